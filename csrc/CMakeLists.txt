@@ -1,0 +1,49 @@
+cmake_minimum_required(VERSION 3.26)
+project(shmvec LANGUAGES C)
+
+if(NOT CMAKE_SYSTEM_NAME STREQUAL "Linux")
+  message(FATAL_ERROR "shmvec needs Linux (for futexes and memfd), and this is ${CMAKE_SYSTEM_NAME}.")
+endif()
+
+option(SHMVEC_WERROR "Treat warnings as errors" OFF)
+set(SHMVEC_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release)
+endif()
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_VISIBILITY_PRESET hidden)
+
+# Exactness: no fused multiply-add unless written out, and no folding of pow(x, 2) into x * x.
+add_compile_options(-ffp-contract=off -fno-fast-math -fno-math-errno -fno-builtin-pow
+                    -fno-builtin-powf -Wall -Wextra)
+if(SHMVEC_WERROR)
+  add_compile_options(-Werror)
+endif()
+if(SHMVEC_SANITIZE)
+  add_compile_options(-fsanitize=${SHMVEC_SANITIZE} -fno-sanitize-recover=all -g)
+  add_link_options(-fsanitize=${SHMVEC_SANITIZE})
+endif()
+include_directories(. include)
+
+# The built-in kernels: one library per instruction set, loaded just as a user's kernel is.
+file(GLOB_RECURSE kernel_sources CONFIGURE_DEPENDS envs/*.c numerics/*.c physics/*.c raster/*.c)
+foreach(source IN LISTS kernel_sources)
+  get_filename_component(stem ${source} NAME_WE)
+  set_source_files_properties(${source} PROPERTIES
+                              COMPILE_DEFINITIONS SHMVEC_KERNEL_SYMBOL=shmvec_export_${stem})
+endforeach()
+
+function(add_kernels isa)
+  add_library(kernels_${isa} MODULE ${kernel_sources})
+  target_compile_options(kernels_${isa} PRIVATE ${ARGN})
+  target_link_libraries(kernels_${isa} PRIVATE m)
+  target_link_options(kernels_${isa} PRIVATE -Wl,-z,now)
+  install(TARGETS kernels_${isa} DESTINATION shmvec/kernels)
+endfunction()
+
+add_kernels(baseline)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  add_kernels(avx2 -mavx2 -mfma -mbmi2)
+endif()
+install(DIRECTORY include DESTINATION shmvec)

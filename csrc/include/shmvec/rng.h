@@ -1,0 +1,70 @@
+/* Each env's generator: PCG64, with the draws of numpy.random.Generator, bit for bit. */
+#ifndef SHMVEC_RNG_H
+#define SHMVEC_RNG_H
+
+#include <stdint.h>
+
+__extension__ typedef unsigned __int128 shmvec_u128;
+
+typedef struct shmvec_rng {
+    uint64_t state_low, state_high;
+    uint64_t increment_low, increment_high;
+    uint32_t has_spare; /* 32-bit draws use both halves of one 64-bit draw */
+    uint32_t spare;
+} shmvec_rng;
+
+static inline uint64_t shmvec_next64(shmvec_rng *rng) {
+    const shmvec_u128 multiplier = (shmvec_u128)0x2360ED051FC65DA4u << 64 | 0x4385DF649FCCF645u;
+    shmvec_u128 state = (shmvec_u128)rng->state_high << 64 | rng->state_low;
+    state = state * multiplier + ((shmvec_u128)rng->increment_high << 64 | rng->increment_low);
+    rng->state_low = (uint64_t)state;
+    rng->state_high = (uint64_t)(state >> 64);
+
+    uint64_t folded = rng->state_high ^ rng->state_low;
+    unsigned turn = (unsigned)(rng->state_high >> 58);
+    return folded >> turn | folded << (-turn & 63);
+}
+
+static inline uint32_t shmvec_next32(shmvec_rng *rng) {
+    if (rng->has_spare) {
+        rng->has_spare = 0;
+        return rng->spare;
+    }
+    uint64_t both = shmvec_next64(rng);
+    rng->has_spare = 1;
+    rng->spare = (uint32_t)(both >> 32);
+    return (uint32_t)both;
+}
+
+/* Generator.random() */
+static inline double shmvec_random(shmvec_rng *rng) {
+    return (double)(int64_t)(shmvec_next64(rng) >> 11) * 0x1p-53;
+}
+
+/* Generator.uniform(low, high) */
+static inline double shmvec_uniform(shmvec_rng *rng, double low, double high) {
+    return low + (high - low) * shmvec_random(rng);
+}
+
+/* Generator.integers(low, high): `high` is excluded and must exceed `low`.
+ * Lemire's method: scale a draw by the span, and reject the few that would bias the result. */
+static inline int64_t shmvec_integers(shmvec_rng *rng, int64_t low, int64_t high) {
+    uint64_t span = (uint64_t)high - (uint64_t)low;
+    if (span <= 1) {
+        return low;
+    }
+    if (span <= (uint64_t)1 << 32) {
+        uint64_t scaled;
+        do {
+            scaled = shmvec_next32(rng) * span;
+        } while ((uint32_t)scaled < span && (uint32_t)scaled < ((uint64_t)1 << 32) % span);
+        return (int64_t)((uint64_t)low + (scaled >> 32));
+    }
+    shmvec_u128 scaled;
+    do {
+        scaled = (shmvec_u128)shmvec_next64(rng) * span;
+    } while ((uint64_t)scaled < span && (uint64_t)scaled < -span % span);
+    return (int64_t)((uint64_t)low + (uint64_t)(scaled >> 64));
+}
+
+#endif

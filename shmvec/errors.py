@@ -1,0 +1,9 @@
+"""The exceptions that shmvec defines."""
+
+
+class WorkerDiedError(RuntimeError):
+    """A worker process ended while the vector env needed it."""
+
+
+class NoKernelError(ValueError):
+    """No kernel reproduces this env exactly. The message says why, in a sentence."""

@@ -1,0 +1,58 @@
+"""What ties a built-in kernel to its twin, the Gymnasium env whose numbers it reproduces."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+Fields = dict[str, Any]
+"""Values of one env's described params and state members, hidden ones too, by Python name.
+
+A scalar is a Python `bool`, `int`, `float` or `str`, an array is an `ndarray`, and a
+`shmvec_number` is a `float`, `int`, `np.float32` or `np.float64`, by its kind.
+"""
+
+
+@dataclass(frozen=True)
+class Attribute:
+    """An attribute whose Python form is not simply that of one field."""
+
+    read: Callable[[Fields], Any]
+    write: Callable[[Any], Fields] | None = None
+    """Gives the fields to change, or raises `TypeError` or `ValueError`. `None`: read-only."""
+
+
+def _no_options(options: Mapping[str, Any]) -> Fields:
+    return {}
+
+
+def _no_arguments(env: Any) -> dict[str, Any]:
+    return {}
+
+
+@dataclass(frozen=True)
+class Twin:
+    """One Gymnasium env class. Time limits and per-id arguments come from Gymnasium's registry."""
+
+    kernel: str
+    """The stem of the kernel's C file."""
+    entry_point: str
+    """The class, as Gymnasium's registry spells it."""
+    ids: tuple[str, ...]
+    metadata: Mapping[str, Any]
+    arguments: Callable[..., Fields]
+    """Has the class's signature less `render_mode`; raises and warns as the class does.
+
+    It gives the fields to set before `configure` runs. Where the class accepts a value that the
+    kernel cannot reproduce, it raises `shmvec.errors.NoKernelError`, and the Python env runs.
+    """
+    options: Callable[[Mapping[str, Any]], Fields] = _no_options
+    """Turns reset options into the kernel's option fields; raises as the class's `reset` does."""
+    attributes: Mapping[str, Attribute] = field(default_factory=dict)
+    static: frozenset[str] = frozenset()
+    """Attributes and pure methods that stepping never changes. A Python twin serves them."""
+    inert: frozenset[str] = frozenset()
+    """Instance attributes that can neither be compared nor change a result before a reset."""
+    float32_safe: frozenset[str] = frozenset()
+    """Fields where an `np.float32` acts as its exact float64 value. Elsewhere it is refused."""
+    recover: Callable[[Any], dict[str, Any]] = _no_arguments
+    """Constructor arguments read off a live env, where its spec may not tell them."""
