@@ -6,6 +6,7 @@
 #ifndef SHMVEC_KERNEL_H
 #define SHMVEC_KERNEL_H
 
+#include "draw.h"
 #include "fields.h"
 #include "rng.h"
 
@@ -73,12 +74,13 @@ typedef struct shmvec_block {
     uint32_t action_size, state_size, obs_size, info_size;
 } shmvec_block;
 
-/* What `configure` may change. The spaces start as the kernel declared them. */
+/* What `configure` may change. The spaces and the frame start as the kernel declared them. */
 typedef struct shmvec_setup {
     void *params; /* the defaults, then the constructor's arguments */
     shmvec_field observation[SHMVEC_MAX_FIELDS];
     shmvec_field action[SHMVEC_MAX_FIELDS];
     shmvec_error *error;
+    uint32_t frame_width, frame_height;
 } shmvec_setup;
 
 typedef struct shmvec_kernel {
@@ -109,6 +111,12 @@ typedef struct shmvec_kernel {
     uint32_t max_episode_steps; /* the default time limit; 0 for none */
     uint32_t step_ns;           /* rough cost of one env's step, to plan the sharing of a batch */
     uint32_t block_size;        /* the most envs per block, up to SHMVEC_MAX_BLOCK; 0 for that */
+
+    /* Optional: paints every pixel of the env's frame, for the render modes "rgb_array" and
+     * "human". The env has been reset, and has no action or options. */
+    void (*draw)(shmvec_env *env, shmvec_canvas *canvas);
+    uint32_t frame_width, frame_height; /* pixels, up to SHMVEC_MAX_FRAME_SIDE */
+    uint32_t render_fps;                /* 0 for 30 */
 } shmvec_kernel;
 
 #define SHMVEC_MAX_BLOCK 256
