@@ -7,3 +7,7 @@ class WorkerDiedError(RuntimeError):
 
 class NoKernelError(ValueError):
     """No kernel reproduces this env exactly. The message says why, in a sentence."""
+
+
+class CompileError(RuntimeError):
+    """A user's kernel could not be compiled. The message includes the compiler's own."""

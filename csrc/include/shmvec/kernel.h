@@ -8,6 +8,7 @@
 
 #include "draw.h"
 #include "fields.h"
+#include "normal.h"
 #include "rng.h"
 
 #include <stdarg.h>

@@ -67,4 +67,27 @@ static inline int64_t shmvec_integers(shmvec_rng *rng, int64_t low, int64_t high
     return (int64_t)((uint64_t)low + (uint64_t)(scaled >> 64));
 }
 
+/* Generator.choice(count), or the index of what Generator.choice picks from `count` items. */
+static inline int64_t shmvec_choice(shmvec_rng *rng, int64_t count) {
+    return shmvec_integers(rng, 0, count);
+}
+
+/* Generator.choice(count, p=probabilities). None may be negative, and their sum must be positive.
+ * As in NumPy, the running sums are divided by the last, so that they end at exactly 1. */
+static inline int64_t shmvec_weighted_choice(shmvec_rng *rng, int64_t count,
+                                             const double *probabilities) {
+    double total = 0;
+    for (int64_t i = 0; i < count; i++) {
+        total += probabilities[i];
+    }
+    double draw = shmvec_random(rng), sum = 0;
+    for (int64_t i = 0; i < count - 1; i++) {
+        sum += probabilities[i];
+        if (draw < sum / total) {
+            return i;
+        }
+    }
+    return count - 1;
+}
+
 #endif

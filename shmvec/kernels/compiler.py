@@ -1,0 +1,206 @@
+"""Compiles a user's kernel, into a cache that is keyed by content and shared between processes."""
+
+import contextlib
+import fcntl
+import hashlib
+import logging
+import os
+import platform
+import re
+import shlex
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from shmvec.errors import CompileError
+
+logger = logging.getLogger(__name__)
+
+StrPath = str | os.PathLike[str]
+
+# The same rules of arithmetic as for the built-in kernels: no fused multiply-add, and no folding of
+# pow(x, 2) into x * x. Left to a warning, the two errors would become crashes.
+_FLAGS = (
+    "-std=gnu11 -O3 -fPIC -fvisibility=hidden -ffp-contract=off -fno-fast-math -fno-math-errno "
+    "-fno-builtin-pow -fno-builtin-powf "
+    "-Werror=implicit-function-declaration -Werror=incompatible-pointer-types"
+)
+_SHARED = ("-shared", "-Wl,-z,defs", "-Wl,-z,now")
+
+
+def get_include() -> str:
+    """The folder to pass to a compiler with `-I`, for `#include <shmvec/kernel.h>`."""
+    return str(Path(__file__).parent.parent / "include")
+
+
+@dataclass(frozen=True)
+class Sources:
+    """A kernel's files, held in memory, so that any machine can compile them."""
+
+    files: Mapping[str, bytes]
+    """C files, the headers they include and static libraries, by path from their common folder."""
+    units: tuple[str, ...]
+    include_dirs: tuple[str, ...]
+    libraries: tuple[str, ...]
+    """Each is `-lname`, one of `files`, or the absolute path of a shared library."""
+
+
+def read_sources(
+    sources: Sequence[StrPath],
+    include_dirs: Sequence[StrPath] = (),
+    libraries: Sequence[StrPath] = (),
+) -> Sources:
+    """Reads the C files and whatever they include, apart from the system's and shmvec's headers."""
+    units = [existing_file(source, "source file") for source in sources]
+    folders = [os.path.abspath(folder) for folder in include_dirs]
+    for folder in folders:
+        if not os.path.isdir(folder):
+            raise FileNotFoundError(f"The include folder {folder} does not exist.")
+    linked = [_link_argument(library) for library in libraries]
+    archives = [path for path in linked if path.endswith(".a")]
+
+    paths = [*units, *_headers(units, folders), *archives]
+    root = os.path.commonpath([*folders, *(os.path.dirname(os.path.abspath(p)) for p in paths)])
+    return Sources(
+        files={os.path.relpath(path, root): Path(path).read_bytes() for path in paths},
+        units=tuple(os.path.relpath(unit, root) for unit in units),
+        include_dirs=tuple(os.path.relpath(folder, root) for folder in folders),
+        libraries=tuple(os.path.relpath(a, root) if a in archives else a for a in linked),
+    )
+
+
+def build(sources: Sources, flags: Sequence[str] = _SHARED) -> Path:
+    """Gives the path of the compiled library; other `flags` can make it a program."""
+    command = [*_command(sources.include_dirs), *flags]
+    libraries = [*sources.libraries, "-lm"]
+    shared = [path for path in sources.libraries if os.path.isabs(path)]
+    libraries += [f"-Wl,-rpath,{os.path.dirname(path)}" for path in shared]
+
+    # Working on a private copy keeps the key true even if a file is edited meanwhile.
+    with tempfile.TemporaryDirectory(prefix="shmvec-") as copy:
+        _unpack(sources, Path(copy))
+        key = _digest(
+            repr((command, libraries, platform.machine(), platform.libc_ver())).encode(),
+            _run([*_compiler(), "--version"]),
+            _run([*_command(sources.include_dirs), "-E", *sources.units], copy),
+            *(sources.files[name] for name in sources.libraries if name in sources.files),
+        )
+        suffix = ".so" if "-shared" in flags else ""
+        target = _cache_folder() / f"{Path(sources.units[0]).stem}-{key}{suffix}"
+        with _creating(target) as draft:
+            if draft is not None:
+                logger.info("Compiling %s into %s", sources.units[0], target)
+                _run([*command, *sources.units, "-o", str(draft), *libraries], copy)
+    return target
+
+
+def store(name: str, library: bytes) -> Path:
+    """Puts a prebuilt library into the cache."""
+    target = _cache_folder() / f"{Path(name).stem}-{_digest(library)}.so"
+    with _creating(target) as draft:
+        if draft is not None:
+            draft.write_bytes(library)
+    return target
+
+
+def existing_file(path: StrPath, what: str) -> str:
+    absolute = os.path.abspath(path)
+    if not os.path.isfile(absolute):
+        raise FileNotFoundError(f"The {what} {absolute} does not exist, or is not a file.")
+    return absolute
+
+
+def _link_argument(library: StrPath) -> str:
+    if isinstance(library, str) and not re.search(r"/|\.a$|\.so(\.\d+)*$", library):
+        return f"-l{library}"
+    return existing_file(library, "library")
+
+
+def _compiler() -> list[str]:
+    chosen = shlex.split(os.environ.get("CC", ""))
+    if chosen:
+        if shutil.which(chosen[0]) is None:
+            raise CompileError(f"No C compiler: CC names {chosen[0]!r}, which was not found.")
+        return chosen
+    for name in ("cc", "gcc", "clang"):
+        if shutil.which(name):
+            return [name]
+    raise CompileError(
+        "No C compiler: none of cc, gcc and clang is on PATH. Install one, set CC, "
+        "or register a prebuilt library with library=."
+    )
+
+
+def _command(include_dirs: Sequence[str]) -> list[str]:
+    return [*_compiler(), *_FLAGS.split(), *(f"-I{d}" for d in (*include_dirs, get_include()))]
+
+
+def _run(command: Sequence[str], folder: str | None = None) -> bytes:
+    done = subprocess.run(command, cwd=folder, stdin=subprocess.DEVNULL, capture_output=True)
+    message = done.stderr.decode(errors="replace").strip()
+    if done.returncode != 0:
+        raise CompileError(f"{command[0]} could not compile the kernel:\n{message}")
+    if message:
+        logger.warning("%s", message)
+    return done.stdout
+
+
+def _headers(units: Sequence[str], include_dirs: Sequence[str]) -> list[str]:
+    """Asks the compiler, which answers with a Make rule for each unit."""
+    rules = os.fsdecode(_run([*_command(include_dirs), "-w", "-MM", "-MT", "unit", *units]))
+    words = re.findall(r"(?:\\[ #]|\S)+", rules.replace("\\\n", " "))
+    paths = [re.sub(r"\\([ #])", r"\1", word).replace("$$", "$") for word in words]
+    return [p for p in paths if p != "unit:" and not Path(p).is_relative_to(get_include())]
+
+
+def _unpack(sources: Sources, root: Path) -> None:
+    for folder in sources.include_dirs:
+        (root / folder).mkdir(parents=True, exist_ok=True)
+    for name, content in sources.files.items():
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / name).write_bytes(content)
+
+
+def _digest(*parts: bytes) -> str:
+    return hashlib.sha256(b"".join(hashlib.sha256(p).digest() for p in parts)).hexdigest()[:32]
+
+
+def _cache_folder() -> Path:
+    caches = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
+    return Path(os.environ.get("SHMVEC_CACHE_DIR") or Path(caches, "shmvec")).absolute()
+
+
+@contextlib.contextmanager
+def _creating(target: Path) -> Iterator[Path | None]:
+    """Gives a file to fill, which then becomes `target`; or `None`, if `target` exists.
+
+    The rename is what makes this safe. The lock only spares other processes the same work.
+    """
+    if target.exists():
+        yield None
+        return
+    with contextlib.ExitStack() as stack:
+        try:
+            target.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            lock = stack.enter_context(open(f"{target}.lock", "wb"))
+            drafts = stack.enter_context(tempfile.TemporaryDirectory(dir=target.parent))
+        except OSError as error:
+            raise CompileError(
+                f"Cannot write to the kernel cache ({error}). "
+                "Set SHMVEC_CACHE_DIR to a folder that you can write to."
+            ) from error
+        with contextlib.suppress(OSError):  # Some network file systems have no locks.
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            # Closing would not release it if another thread has forked meanwhile.
+            stack.callback(fcntl.flock, lock, fcntl.LOCK_UN)
+        if target.exists():
+            yield None
+            return
+        draft = Path(drafts, target.name)
+        yield draft
+        with open(draft, "rb") as written:
+            os.fsync(written.fileno())
+        draft.replace(target)

@@ -1,0 +1,100 @@
+"""The compile cache: keyed by content, and safe for many processes at once."""
+
+import ctypes
+import os
+import shutil
+import subprocess
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
+
+import pytest
+
+from shmvec.errors import CompileError
+from shmvec.kernels import compiler
+
+ANSWER = '__attribute__((visibility("default"))) int answer(void) { return VALUE; }\n'
+
+
+@pytest.fixture(autouse=True)
+def cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("SHMVEC_CACHE_DIR", str(tmp_path / "cache"))
+    return tmp_path / "cache"
+
+
+@pytest.fixture
+def source(tmp_path):
+    folder = tmp_path / "odd #1 $name"
+    (folder / "src").mkdir(parents=True)
+    (folder / "value.h").write_text("#define VALUE 1\n")
+    (folder / "src/main.c").write_text('#include "../value.h"\n' + ANSWER)
+    return folder / "src/main.c"
+
+
+@pytest.fixture
+def links(tmp_path, monkeypatch):
+    """Counts the compiler's runs that write a library."""
+    log, script = tmp_path / "log", tmp_path / "logging-cc"
+    script.write_text(f'#!/bin/sh\necho "$@" >> {log}\nexec cc "$@"\n')
+    script.chmod(0o755)
+    monkeypatch.setenv("CC", str(script))
+    return lambda: log.read_text().count("-shared")
+
+
+def build(source, **options):
+    return compiler.build(compiler.read_sources([source], **options))
+
+
+def answer(source, **options):
+    return ctypes.CDLL(str(build(source, **options))).answer()
+
+
+def test_the_same_content_is_compiled_once_wherever_it_lies(source, links, tmp_path):
+    shutil.copytree(source.parent.parent, tmp_path / "moved")
+    assert build(source) == build(tmp_path / "moved/src/main.c")
+    assert links() == 1
+
+
+def test_a_changed_header_is_compiled_again_even_with_its_old_time(source):
+    header = source.parent.parent / "value.h"
+    assert answer(source) == 1
+    before = header.stat()
+    header.write_text("#define VALUE 2\n")
+    os.utime(header, ns=(before.st_atime_ns, before.st_mtime_ns))
+    assert answer(source) == 2
+
+
+def test_a_changed_static_library_is_linked_again(source, tmp_path):
+    source.write_text("int value(void);\n#define VALUE value()\n" + ANSWER)
+    for value in (3, 4):
+        (tmp_path / "value.c").write_text(f"int value(void) {{ return {value}; }}")
+        make = "cc -fPIC -c value.c && ar rc libvalue.a value.o"
+        subprocess.run(make, shell=True, cwd=tmp_path, check=True)
+        assert answer(source, libraries=[tmp_path / "libvalue.a"]) == value
+
+
+def test_a_shared_library_is_found_again_at_load(source, tmp_path):
+    source.write_text("int value(void);\n#define VALUE value()\n" + ANSWER)
+    (tmp_path / "value.c").write_text("int value(void) { return 5; }")
+    make = "cc -fPIC -shared -Wl,-soname,libfive.so value.c -o libfive.so"
+    subprocess.run(make, shell=True, cwd=tmp_path, check=True)
+    assert answer(source, libraries=[tmp_path / "libfive.so"]) == 5
+
+
+def test_processes_that_start_at_once_compile_once(source, links):
+    with ProcessPoolExecutor(8, get_context("fork")) as pool:
+        assert list(pool.map(answer, [source] * 8)) == [1] * 8
+    assert links() == 1
+
+
+def test_a_failed_build_leaves_nothing_to_load(source, cache):
+    source.write_text("int value(void);\n#define VALUE value()\n" + ANSWER)
+    for _ in range(2):
+        with pytest.raises(CompileError, match=r"undefined.*value"):
+            build(source)
+    assert [path.suffix for path in cache.iterdir()] == [".lock"]
+
+
+def test_a_cache_that_cannot_be_written_says_what_to_set(source, cache):
+    cache.write_text("a file, not a folder")
+    with pytest.raises(CompileError, match="SHMVEC_CACHE_DIR"):
+        build(source)
