@@ -36,7 +36,9 @@ endforeach()
 
 function(add_kernels isa)
   add_library(kernels_${isa} MODULE ${kernel_sources})
-  target_compile_options(kernels_${isa} PRIVATE ${ARGN})
+  # GCC 12's straight-line vectorizer drops the rounding from (double)(float)x.
+  target_compile_options(kernels_${isa} PRIVATE ${ARGN}
+                         $<$<C_COMPILER_ID:GNU>:-fno-tree-slp-vectorize>)
   target_link_libraries(kernels_${isa} PRIVATE m)
   target_link_options(kernels_${isa} PRIVATE -Wl,-z,now)
   install(TARGETS kernels_${isa} DESTINATION shmvec/kernels)

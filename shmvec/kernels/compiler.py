@@ -26,6 +26,7 @@ StrPath = str | os.PathLike[str]
 _FLAGS = (
     "-std=gnu11 -O3 -fPIC -fvisibility=hidden -ffp-contract=off -fno-fast-math -fno-math-errno "
     "-fno-builtin-pow -fno-builtin-powf "
+    "-fno-tree-slp-vectorize "  # in GCC 12 it drops the rounding from (double)(float)x
     "-Werror=implicit-function-declaration -Werror=incompatible-pointer-types"
 )
 _SHARED = ("-shared", "-Wl,-z,defs", "-Wl,-z,now")
