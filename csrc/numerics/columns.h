@@ -1,0 +1,55 @@
+/* Stepping a block of envs in lanes.
+ *
+ * A group is LANE_COUNT consecutive envs, and a column holds one quantity for up to 64 envs. A
+ * kernel makes a few passes over its groups, and between them hands whole columns to exact.h. */
+#ifndef SHMVEC_NUMERICS_COLUMNS_H
+#define SHMVEC_NUMERICS_COLUMNS_H
+
+#include "lanes.h"
+
+#include <shmvec/kernel.h>
+
+#define COLUMN_ENVS 64 /* so that a set of envs is one uint64_t */
+#define COLUMN_GROUPS (COLUMN_ENVS / LANE_COUNT)
+
+typedef lanes column[COLUMN_GROUPS];
+
+/* The element of a column that belongs to env i. */
+#define COLUMN_AT(column, i) ((column)[(i) / LANE_COUNT][(i) % LANE_COUNT])
+
+/* The set of the envs of group g whose lanes are set. */
+LANES_INLINE uint64_t envs_where(lane_mask mask, size_t g) {
+    return lanes_bits(mask) << g * LANE_COUNT;
+}
+
+/* Removes the first env from a set that is not empty, and returns it. */
+LANES_INLINE size_t take_env(uint64_t *envs) {
+    size_t first = (size_t)__builtin_ctzll(*envs);
+    *envs &= *envs - 1;
+    return first;
+}
+
+/* The parameters of the first env of group g. */
+LANES_INLINE const void *params_of_group(const shmvec_block *block, size_t g) {
+    return (const char *)block->params + g * LANE_COUNT * block->params_stride;
+}
+
+/* The most bytes in any one struct of a kernel that uses step_in_groups. */
+#define GROUP_STRUCT_LIMIT 256
+
+/* Steps a block of whole groups, from one to a full column. It has no info, never fails, writes the
+ * whole observation, and of the results sets only `reward` and `terminated`. */
+typedef void group_step(const shmvec_block *block);
+
+LANES_INLINE size_t groups_in(const shmvec_block *block) {
+    size_t groups = (size_t)block->count / LANE_COUNT;
+    if (groups == 0) {
+        __builtin_unreachable(); /* or GCC takes the columns for uninitialised */
+    }
+    return groups;
+}
+
+/* Steps any block, by cutting it into such pieces. */
+void step_in_groups(const shmvec_block *block, group_step *step);
+
+#endif

@@ -1,0 +1,226 @@
+/* `lanes`: one double from each of several envs, with C's operators. All that depends on the
+ * instruction set is in this file, and every operation gives a lane the bits that a scalar gets. */
+#ifndef SHMVEC_NUMERICS_LANES_H
+#define SHMVEC_NUMERICS_LANES_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <string.h>
+
+#if defined(__AVX2__)
+#include <immintrin.h>
+#define LANE_COUNT 4
+#define EACH_LANE(value) {value(0), value(1), value(2), value(3)}
+#else
+#define LANE_COUNT 2
+#define EACH_LANE(value) {value(0), value(1)}
+#endif
+
+#define LANES_INLINE static inline __attribute__((always_inline))
+
+typedef double lanes __attribute__((vector_size(8 * LANE_COUNT)));
+typedef float narrow_lanes __attribute__((vector_size(4 * LANE_COUNT)));
+/* What a comparison gives: all bits set in the lanes where it holds. */
+typedef int64_t lane_mask __attribute__((vector_size(8 * LANE_COUNT)));
+
+#define PI 0x1.921fb54442d18p+1
+
+LANES_INLINE lanes lanes_of(double value) {
+    return value - (lanes){0}; /* unlike a sum, this keeps the sign of a zero */
+}
+
+LANES_INLINE lanes lanes_select(lane_mask mask, lanes yes, lanes no) {
+#if defined(__AVX2__)
+    return _mm256_blendv_pd(no, yes, (lanes)mask);
+#else
+    return (lanes)((mask & (lane_mask)yes) | (~mask & (lane_mask)no));
+#endif
+}
+
+/* `value` where the mask is set, and 0 elsewhere. */
+LANES_INLINE lanes lanes_where(lane_mask mask, lanes value) {
+    return (lanes)(mask & (lane_mask)value);
+}
+
+/* Bit k tells whether lane k is set. */
+LANES_INLINE uint64_t lanes_bits(lane_mask mask) {
+#if defined(__AVX2__)
+    return (unsigned)_mm256_movemask_pd((lanes)mask);
+#else
+    return (uint64_t)((mask[0] & 1) | (mask[1] & 2));
+#endif
+}
+
+LANES_INLINE lanes lanes_abs(lanes x) {
+    return (lanes)((lane_mask)x & INT64_MAX);
+}
+
+/* Negates x in the lanes where the top bit of `sign` is set. */
+LANES_INLINE lanes lanes_flip(lanes x, lane_mask sign) {
+    return (lanes)((lane_mask)x ^ (sign & INT64_MIN));
+}
+
+/* Python's max(x, bound) and min(x, bound): x stays on a tie, or if either is NaN. */
+LANES_INLINE lanes lanes_max(lanes x, lanes bound) {
+#if defined(__AVX2__)
+    return _mm256_max_pd(bound, x);
+#else
+    return lanes_select(bound > x, bound, x);
+#endif
+}
+
+LANES_INLINE lanes lanes_min(lanes x, lanes bound) {
+#if defined(__AVX2__)
+    return _mm256_min_pd(bound, x);
+#else
+    return lanes_select(bound < x, bound, x);
+#endif
+}
+
+/* numpy.clip: a NaN bound gives NaN. */
+LANES_INLINE lanes lanes_clip(lanes x, lanes low, lanes high) {
+    lane_mask undefined = (low != low) | (high != high);
+    return (lanes)((lane_mask)lanes_min(lanes_max(x, low), high) | undefined);
+}
+
+LANES_INLINE narrow_lanes lanes_narrow(lanes x) {
+    return __builtin_convertvector(x, narrow_lanes);
+}
+
+/* The nearest float32, as a double. */
+LANES_INLINE lanes lanes_round_float32(lanes x) {
+#if defined(__AVX2__)
+    return _mm256_cvtps_pd(_mm256_cvtpd_ps(x));
+#else
+    return __builtin_convertvector(lanes_narrow(x), lanes);
+#endif
+}
+
+/* a * b + c with one rounding, on processors that have the instruction. */
+#if defined(__AVX2__) && defined(__FMA__)
+#define LANES_HAVE_FMA 1
+LANES_INLINE lanes lanes_fma(lanes a, lanes b, lanes c) {
+    return _mm256_fmadd_pd(a, b, c);
+}
+#elif defined(__aarch64__)
+#include <arm_neon.h>
+#define LANES_HAVE_FMA 1
+LANES_INLINE lanes lanes_fma(lanes a, lanes b, lanes c) {
+    return (lanes)vfmaq_f64((float64x2_t)c, (float64x2_t)a, (float64x2_t)b);
+}
+#else
+#define LANES_HAVE_FMA 0
+#endif
+
+/* Between lanes and memory. `first` belongs to lane 0, and the others follow `stride` bytes apart.
+ */
+
+#define LANE_AT_(type, k) (*(type *)((char *)first + (size_t)(k) * stride))
+
+LANES_INLINE lanes lanes_load(const double *first, size_t stride) {
+#define VALUE_(k) LANE_AT_(const double, k)
+    return (lanes)EACH_LANE(VALUE_);
+#undef VALUE_
+}
+
+LANES_INLINE lane_mask lanes_load_flags(const bool *first, size_t stride) {
+#define VALUE_(k) -(int64_t)LANE_AT_(const bool, k)
+    return (lane_mask)EACH_LANE(VALUE_);
+#undef VALUE_
+}
+
+/* Where a char array, at least as long as `text`, equals it. */
+LANES_INLINE lane_mask lanes_match_text(const char *first, size_t stride, const char *text) {
+#define VALUE_(k) -(int64_t)(memcmp(&LANE_AT_(const char, k), text, strlen(text) + 1) == 0)
+    return (lane_mask)EACH_LANE(VALUE_);
+#undef VALUE_
+}
+
+/* Consecutive integers. */
+LANES_INLINE lanes lanes_load_int32(const int32_t *first) {
+#if defined(__AVX2__)
+    return _mm256_cvtepi32_pd(_mm_loadu_si128((const __m128i *)first));
+#else
+    return (lanes){first[0], first[1]};
+#endif
+}
+
+/* Two neighbouring doubles of each lane's struct. */
+LANES_INLINE void lanes_load_pair(const void *first, size_t stride, lanes *a, lanes *b) {
+#if defined(__AVX2__)
+    lanes even = _mm256_loadu2_m128d(&LANE_AT_(const double, 2), &LANE_AT_(const double, 0));
+    lanes odd = _mm256_loadu2_m128d(&LANE_AT_(const double, 3), &LANE_AT_(const double, 1));
+    *a = _mm256_unpacklo_pd(even, odd);
+    *b = _mm256_unpackhi_pd(even, odd);
+#else
+    *a = lanes_load(first, stride);
+    *b = lanes_load((const double *)first + 1, stride);
+#endif
+}
+
+LANES_INLINE void lanes_store_pair(void *first, size_t stride, lanes a, lanes b) {
+#if defined(__AVX2__)
+    _mm256_storeu2_m128d(&LANE_AT_(double, 2), &LANE_AT_(double, 0), _mm256_unpacklo_pd(a, b));
+    _mm256_storeu2_m128d(&LANE_AT_(double, 3), &LANE_AT_(double, 1), _mm256_unpackhi_pd(a, b));
+#else
+    for (int k = 0; k < LANE_COUNT; k++) {
+        memcpy(&LANE_AT_(char, k), (double[]){a[k], b[k]}, 2 * sizeof(double));
+    }
+#endif
+}
+
+/* One, two or four neighbouring floats of each lane's struct. */
+LANES_INLINE void lanes_store_float(float *first, size_t stride, lanes a) {
+    narrow_lanes narrow = lanes_narrow(a);
+    for (int k = 0; k < LANE_COUNT; k++) {
+        LANE_AT_(float, k) = narrow[k];
+    }
+}
+
+LANES_INLINE void lanes_store_floats2(float *first, size_t stride, lanes a, lanes b) {
+#if defined(__AVX2__)
+    __m128 low = _mm_unpacklo_ps(lanes_narrow(a), lanes_narrow(b));
+    __m128 high = _mm_unpackhi_ps(lanes_narrow(a), lanes_narrow(b));
+    memcpy(&LANE_AT_(char, 0), &low, 8);
+    memcpy(&LANE_AT_(char, 1), (char *)&low + 8, 8);
+    memcpy(&LANE_AT_(char, 2), &high, 8);
+    memcpy(&LANE_AT_(char, 3), (char *)&high + 8, 8);
+#else
+    lanes_store_float(first, stride, a);
+    lanes_store_float(first + 1, stride, b);
+#endif
+}
+
+LANES_INLINE void lanes_store_floats4(float *first, size_t stride, lanes a, lanes b, lanes c,
+                                      lanes d) {
+#if defined(__AVX2__)
+    __m128 rows[] = {lanes_narrow(a), lanes_narrow(b), lanes_narrow(c), lanes_narrow(d)};
+    _MM_TRANSPOSE4_PS(rows[0], rows[1], rows[2], rows[3]);
+    for (int k = 0; k < LANE_COUNT; k++) {
+        _mm_storeu_ps(&LANE_AT_(float, k), rows[k]);
+    }
+#else
+    lanes_store_floats2(first, stride, a, b);
+    lanes_store_floats2(first + 2, stride, c, d);
+#endif
+}
+
+/* Consecutive doubles. */
+LANES_INLINE void lanes_store(double *first, lanes x) {
+    memcpy(first, &x, sizeof x);
+}
+
+/* Consecutive bytes, as 0 or 1. */
+LANES_INLINE void lanes_store_flags(uint8_t *first, lane_mask mask) {
+#if defined(__AVX2__)
+    uint32_t bytes = (uint32_t)_mm256_movemask_epi8((__m256i)mask);
+    bytes &= 0x01010101;
+    memcpy(first, &bytes, sizeof bytes);
+#else
+    first[0] = (uint8_t)(mask[0] & 1);
+    first[1] = (uint8_t)(mask[1] & 1);
+#endif
+}
+
+#endif
