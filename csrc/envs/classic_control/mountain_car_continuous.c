@@ -1,0 +1,126 @@
+/* The mountain car with a continuous force, with Gymnasium's order of arithmetic.
+ *
+ * Gymnasium mixes float32, float64 and Python numbers here, and a clipped value takes the type of
+ * its bound. So the precision of each operation differs from env to env: all is in `numbers`. */
+#include "mountain_car_continuous.h"
+
+#include "numerics/exact.h"
+#include "reset_bounds.h"
+
+typedef MountainCarContinuousParams Params;
+typedef MountainCarContinuousState State;
+_Static_assert(sizeof(Params) <= GROUP_STRUCT_LIMIT, "too large for step_in_groups");
+
+typedef struct {
+    float values[2];
+} Observation;
+
+typedef struct {
+    double force[1];
+} Action;
+
+static void reset(shmvec_env *env) {
+    double position = draw_within_bounds(env);
+    *(State *)env->state = (State){{position, SHMVEC_NP_FLOAT64}, {0, SHMVEC_NP_FLOAT64}, true};
+    *(Observation *)env->obs = (Observation){{position, 0}};
+}
+
+typedef struct {
+    numbers min_action, max_action, power;
+    numbers min_position, max_position, max_speed, goal_position, goal_velocity;
+} Physics;
+
+LANES_INLINE Physics load_physics(const Params *p, size_t stride) {
+    return (Physics){
+        .min_action = numbers_load(&p->min_action, stride),
+        .max_action = numbers_load(&p->max_action, stride),
+        .power = numbers_load(&p->power, stride),
+        .min_position = numbers_load(&p->min_position, stride),
+        .max_position = numbers_load(&p->max_position, stride),
+        .max_speed = numbers_load(&p->max_speed, stride),
+        .goal_position = numbers_load(&p->goal_position, stride),
+        .goal_velocity = numbers_load(&p->goal_velocity, stride),
+    };
+}
+
+static void step_groups(const shmvec_block *block) {
+    size_t groups = groups_in(block);
+    State *states = block->state;
+    Observation *observations = block->obs;
+    const Action *actions = block->action;
+
+    column action, effort, phase, slope;
+    for (size_t g = 0, i = 0; g < groups; g++, i += LANE_COUNT) {
+        action[g] = lanes_load(actions[i].force, sizeof(Action));
+        phase[g] =
+            numbers_multiply(literal(3), numbers_load(&states[i].position, sizeof(State))).value;
+    }
+    column_cos(slope, phase, groups);
+    column_square(effort, action, groups);
+
+    Physics p = load_physics(block->params, 0);
+    for (size_t g = 0, i = 0; g < groups; g++, i += LANE_COUNT) {
+        if (block->params_stride) {
+            p = load_physics(params_of_group(block, g), block->params_stride);
+        }
+        numbers force = numbers_of(action[g], block->action_kind);
+        force = numbers_min(numbers_max(force, p.min_action), p.max_action);
+        numbers downhill = numbers_of(0.0025 * slope[g], SHMVEC_PY_FLOAT);
+        numbers acceleration = numbers_subtract(numbers_multiply(force, p.power), downhill);
+
+        numbers velocity = numbers_load(&states[i].velocity, sizeof(State));
+        velocity = numbers_add(velocity, acceleration);
+        velocity = numbers_max(numbers_min(velocity, p.max_speed), numbers_negate(p.max_speed));
+
+        numbers position = numbers_load(&states[i].position, sizeof(State));
+        position = numbers_add(position, velocity);
+        position = numbers_max(numbers_min(position, p.max_position), p.min_position);
+
+        lane_mask hit_wall = numbers_equal(position, p.min_position) & (velocity.value < 0);
+        velocity = numbers_select(hit_wall, literal(0), velocity);
+        lane_mask arrived = numbers_at_least(position, p.goal_position) &
+                            numbers_at_least(velocity, p.goal_velocity);
+
+        numbers_store(&states[i].position, sizeof(State), numbers_as_float32(position));
+        numbers_store(&states[i].velocity, sizeof(State), numbers_as_float32(velocity));
+        lanes_store_floats2(observations[i].values, sizeof(Observation), position.value,
+                            velocity.value);
+        lanes_store(block->reward + i, lanes_where(arrived, lanes_of(100)) - effort[g] * 0.1);
+        lanes_store_flags(block->terminated + i, arrived);
+    }
+}
+
+static void step_block(const shmvec_block *block) {
+    step_in_groups(block, step_groups);
+}
+
+#define MIN_POSITION (-1.2)
+#define MAX_POSITION 0.6
+#define MAX_SPEED 0.07
+
+static const double LOWS[] = {MIN_POSITION, -MAX_SPEED};
+static const double HIGHS[] = {MAX_POSITION, MAX_SPEED};
+
+// clang-format off
+SHMVEC_KERNEL(
+    .params = SHMVEC_RECORD(Params,
+        SHMVEC_FIELD(Params, min_action, .value = -1.0),
+        SHMVEC_FIELD(Params, max_action, .value = 1.0),
+        SHMVEC_FIELD(Params, power, .value = 0.0015),
+        SHMVEC_FIELD(Params, min_position, .value = MIN_POSITION),
+        SHMVEC_FIELD(Params, max_position, .value = MAX_POSITION),
+        SHMVEC_FIELD(Params, max_speed, .value = MAX_SPEED),
+        SHMVEC_FIELD(Params, goal_position, .value = 0.45),
+        SHMVEC_FIELD(Params, goal_velocity, .value = 0)),
+    .options = RESET_BOUNDS(-0.6, -0.4),
+    .state = SHMVEC_RECORD(State,
+        SHMVEC_FIELD(State, position, .flags = SHMVEC_HIDDEN),
+        SHMVEC_FIELD(State, velocity, .flags = SHMVEC_HIDDEN),
+        SHMVEC_FIELD(State, has_state, .flags = SHMVEC_HIDDEN)),
+    .observation = SHMVEC_RECORD(Observation,
+        SHMVEC_FIELD(Observation, values, .lows = LOWS, .highs = HIGHS)),
+    .action = SHMVEC_RECORD(Action, SHMVEC_FIELD(Action, force, .low = -1, .high = 1)),
+    .reset = reset,
+    .step_block = step_block,
+    .step_ns = 14);
+// clang-format on

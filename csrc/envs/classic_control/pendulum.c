@@ -1,0 +1,144 @@
+/* The pendulum swing-up, with Gymnasium's order of arithmetic. */
+#include "pendulum.h"
+
+#include "numerics/exact.h"
+
+typedef PendulumParams Params;
+typedef PendulumState State;
+_Static_assert(sizeof(Params) <= GROUP_STRUCT_LIMIT, "too large for step_in_groups");
+
+typedef struct {
+    double x_init, y_init; /* the largest first angle and velocity */
+} Options;
+
+typedef struct {
+    float values[3];
+} Observation;
+
+typedef struct {
+    double torque[1];
+} Action;
+
+static void reset(shmvec_env *env) {
+    const Options *options = env->options;
+    double theta = shmvec_uniform(env->rng, -options->x_init, options->x_init);
+    double theta_dot = shmvec_uniform(env->rng, -options->y_init, options->y_init);
+    *(State *)env->state = (State){theta, theta_dot, .has_state = true};
+
+    lanes angle = lanes_of(theta), sine, cosine;
+    column_sincos_rough(&sine, &cosine, &angle, 1);
+    *(Observation *)env->obs = (Observation){{cosine[0], sine[0], theta_dot}};
+}
+
+typedef struct {
+    lanes max_speed, dt;
+    lanes gravity_gain;  /* 3g / 2l */
+    numbers torque_gain; /* 3 / ml^2 */
+} Physics;
+
+LANES_INLINE Physics load_physics(const Params *p, size_t stride) {
+    numbers g = numbers_load(&p->g, stride), m = numbers_load(&p->m, stride);
+    numbers l = numbers_load(&p->l, stride), l_squared;
+    column_square_numbers(&l_squared, &l, 1);
+    return (Physics){
+        .max_speed = lanes_load(&p->max_speed.value, stride),
+        .dt = lanes_load(&p->dt, stride),
+        .gravity_gain =
+            numbers_divide(numbers_multiply(literal(3), g), numbers_multiply(literal(2), l)).value,
+        .torque_gain = numbers_divide(literal(3), numbers_multiply(m, l_squared)),
+    };
+}
+
+static void step_groups(const shmvec_block *block) {
+    size_t groups = groups_in(block);
+    State *states = block->state;
+    Observation *observations = block->obs;
+    const Action *actions = block->action;
+
+    /* The torque stays float32 if the action is, so its terms are `numbers`. */
+    column theta, theta_dot, from_bottom;
+    numbers u[COLUMN_GROUPS];
+    for (size_t g = 0, i = 0; g < groups; g++, i += LANE_COUNT) {
+        const Params *params = params_of_group(block, g);
+        numbers action =
+            numbers_of(lanes_load(actions[i].torque, sizeof(Action)), block->action_kind);
+        u[g] = numbers_clip(action, numbers_load(&params->max_torque, block->params_stride));
+        lanes_load_pair(&states[i].theta, sizeof(State), &theta[g], &theta_dot[g]);
+        from_bottom[g] = theta[g] + PI;
+    }
+
+    column tilt, tilt_squared, speed_squared, sine, cosine;
+    numbers u_squared[COLUMN_GROUPS];
+    column_modulo(tilt, from_bottom, 2 * PI, groups);
+    for (size_t g = 0; g < groups; g++) {
+        tilt[g] -= PI;
+    }
+    column_square(tilt_squared, tilt, groups);
+    column_square(speed_squared, theta_dot, groups);
+    column_square_numbers(u_squared, u, groups);
+    column_sin(sine, theta, groups);
+
+    Physics p = load_physics(block->params, 0);
+    for (size_t g = 0, i = 0; g < groups; g++, i += LANE_COUNT) {
+        if (block->params_stride) {
+            p = load_physics(params_of_group(block, g), block->params_stride);
+        }
+        lanes cost = tilt_squared[g] + 0.1 * speed_squared[g] +
+                     numbers_multiply(literal(0.001), u_squared[g]).value;
+        lanes acceleration = p.gravity_gain * sine[g] + numbers_multiply(p.torque_gain, u[g]).value;
+        theta_dot[g] = lanes_clip(theta_dot[g] + acceleration * p.dt, -p.max_speed, p.max_speed);
+        theta[g] += theta_dot[g] * p.dt;
+
+        lanes_store_pair(&states[i].theta, sizeof(State), theta[g], theta_dot[g]);
+        numbers_store(&states[i].last_u, sizeof(State), u[g]);
+        lanes_store(block->reward + i, -cost);
+    }
+
+    column_sincos_rough(sine, cosine, theta, groups);
+    for (size_t g = 0, i = 0; g < groups; g++, i += LANE_COUNT) {
+        lanes_store_floats2(observations[i].values, sizeof(Observation), cosine[g], sine[g]);
+        lanes_store_float(observations[i].values + 2, sizeof(Observation), theta_dot[g]);
+        for (size_t k = 0; k < LANE_COUNT; k++) {
+            states[i + k].has_last_u = true;
+        }
+    }
+}
+
+static void step_block(const shmvec_block *block) {
+    step_in_groups(block, step_groups);
+    memset(block->terminated, 0, (size_t)block->count);
+    memset(block->reward_kind, SHMVEC_NP_FLOAT64, (size_t)block->count);
+}
+
+#define MAX_SPEED 8
+#define MAX_TORQUE 2.0
+
+static const double LOWS[] = {-1, -1, -MAX_SPEED};
+static const double HIGHS[] = {1, 1, MAX_SPEED};
+
+// clang-format off
+SHMVEC_KERNEL(
+    .params = SHMVEC_RECORD(Params,
+        SHMVEC_FIELD(Params, max_speed, .value = MAX_SPEED),
+        SHMVEC_FIELD(Params, max_torque, .value = MAX_TORQUE),
+        SHMVEC_FIELD(Params, g, .value = 10.0),
+        SHMVEC_FIELD(Params, m, .value = 1.0),
+        SHMVEC_FIELD(Params, l, .value = 1.0),
+        SHMVEC_FIELD(Params, dt, .value = 0.05)),
+    .options = SHMVEC_RECORD(Options,
+        SHMVEC_FIELD(Options, x_init, .value = PI),
+        SHMVEC_FIELD(Options, y_init, .value = 1.0)),
+    .state = SHMVEC_RECORD(State,
+        SHMVEC_FIELD(State, theta, .flags = SHMVEC_HIDDEN),
+        SHMVEC_FIELD(State, theta_dot, .flags = SHMVEC_HIDDEN),
+        SHMVEC_FIELD(State, last_u, .name = "torque", .flags = SHMVEC_HIDDEN),
+        SHMVEC_FIELD(State, has_last_u, .name = "has_torque", .flags = SHMVEC_HIDDEN),
+        SHMVEC_FIELD(State, has_state, .flags = SHMVEC_HIDDEN)),
+    .observation = SHMVEC_RECORD(Observation,
+        SHMVEC_FIELD(Observation, values, .lows = LOWS, .highs = HIGHS)),
+    .action = SHMVEC_RECORD(Action,
+        SHMVEC_FIELD(Action, torque, .low = -MAX_TORQUE, .high = MAX_TORQUE)),
+    .reset = reset,
+    .step_block = step_block,
+    .step_ns = 18);
+// clang-format on
