@@ -258,6 +258,7 @@ SHMVEC_KERNEL(
     .observation = SHMVEC_RECORD(Observation,
         SHMVEC_FIELD(Observation, values, .lows = LOWS, .highs = HIGHS)),
     .action = SHMVEC_RECORD(Action, SHMVEC_FIELD(Action, torque, .n = 3)),
+    .draw = acrobot_draw, .frame_width = 500, .frame_height = 500,
     .reset = reset,
     .step_block = step_block,
     .step_ns = 90);

@@ -23,4 +23,6 @@ typedef struct {
     bool has_state;  /* false before the first reset */
 } AcrobotState;
 
+void acrobot_draw(shmvec_env *env, shmvec_canvas *canvas);
+
 #endif

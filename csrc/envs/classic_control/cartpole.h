@@ -22,4 +22,6 @@ typedef struct {
     bool has_state; /* false before the first reset */
 } CartPoleState;
 
+void cartpole_draw(shmvec_env *env, shmvec_canvas *canvas);
+
 #endif

@@ -18,4 +18,6 @@ typedef struct {
     bool has_state; /* false before the first reset */
 } MountainCarState;
 
+void mountain_car_draw(shmvec_env *env, shmvec_canvas *canvas);
+
 #endif

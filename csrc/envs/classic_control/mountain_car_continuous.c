@@ -120,6 +120,7 @@ SHMVEC_KERNEL(
     .observation = SHMVEC_RECORD(Observation,
         SHMVEC_FIELD(Observation, values, .lows = LOWS, .highs = HIGHS)),
     .action = SHMVEC_RECORD(Action, SHMVEC_FIELD(Action, force, .low = -1, .high = 1)),
+    .draw = mountain_car_continuous_draw, .frame_width = 600, .frame_height = 400,
     .reset = reset,
     .step_block = step_block,
     .step_ns = 14);

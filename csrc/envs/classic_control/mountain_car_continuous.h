@@ -14,4 +14,6 @@ typedef struct {
     bool has_state;                   /* false before the first reset */
 } MountainCarContinuousState;
 
+void mountain_car_continuous_draw(shmvec_env *env, shmvec_canvas *canvas);
+
 #endif

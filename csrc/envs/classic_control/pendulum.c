@@ -138,6 +138,7 @@ SHMVEC_KERNEL(
         SHMVEC_FIELD(Observation, values, .lows = LOWS, .highs = HIGHS)),
     .action = SHMVEC_RECORD(Action,
         SHMVEC_FIELD(Action, torque, .low = -MAX_TORQUE, .high = MAX_TORQUE)),
+    .draw = pendulum_draw, .frame_width = 500, .frame_height = 500,
     .reset = reset,
     .step_block = step_block,
     .step_ns = 18);

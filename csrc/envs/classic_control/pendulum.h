@@ -16,4 +16,6 @@ typedef struct {
     bool has_state; /* false before the first reset */
 } PendulumState;
 
+void pendulum_draw(shmvec_env *env, shmvec_canvas *canvas);
+
 #endif
