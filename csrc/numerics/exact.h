@@ -15,8 +15,7 @@
 
 #include <math.h>
 
-/* SHMVEC_PLAIN_LIBM lets a test take the path of another libm. */
-#if LANES_HAVE_FMA && defined(__GLIBC__) && !defined(SHMVEC_PLAIN_LIBM)
+#if LANES_HAVE_FMA && defined(__GLIBC__)
 #define EXACT_IN_LANES 1
 #else
 #define EXACT_IN_LANES 0

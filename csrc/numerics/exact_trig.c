@@ -1,7 +1,7 @@
 /* Sine and cosine on columns. exact.h explains the method.
  *
- * glibc documents 0.55 ulp. That worst case belongs to results just above 1/8, and a bound that
- * follows the size of the result leaves far fewer envs in doubt. Since 2.28 glibc reduces the angle
+ * glibc documents 0.55 ulp for all results. A bound that follows the size of the result leaves far
+ * fewer envs in doubt. Since 2.28 glibc reduces the angle
  * in twice the precision, and its last operation adds a correction to an exact leading term:
  *
  *   - A result v below 0.126 is a series. The correction, near v^3 / 6, suffers at most 5.3
@@ -87,10 +87,12 @@ LANES_INLINE lane_mask lower_half_sign(lane_mask quadrant) {
 
 typedef struct {
     precise sine, cosine;
+    lanes error;
 } precise_pair;
 
-/* For |x| <= pi/4. The terms down to x^4 are kept in twice the precision, which leaves errors below
- * 2^-60, and for the sine also below 2^-57 * x^3. */
+/* For |x| <= pi/4. The terms down to x^4 are kept in twice the precision. Most of the error is the
+ * rounding of the sine's x^5 term; the constant covers the reduction, and leaves a zero in doubt,
+ * so that libm gives it its sign. */
 LANES_INLINE precise_pair precise_sincos(precise x) {
     lanes r = x.high;
     lanes z = r * r, z_low = lanes_fma(r, r, -z);
@@ -114,6 +116,7 @@ LANES_INLINE precise_pair precise_sincos(precise x) {
     return (precise_pair){
         {sine, lanes_fma(cube, sine_tail, lanes_fma(x.low, cosine, sine_low))},
         {cosine, lanes_fma(fourth, cosine_tail, lanes_fma(x.low, -sine, cosine_low))},
+        lanes_fma(lanes_abs(cube), lanes_of(0x1.4p-58), lanes_of(0x1p-84)),
     };
 }
 
@@ -122,11 +125,10 @@ LANES_INLINE lane_mask sine_in_quadrant(lanes *result, precise_pair pair, lane_m
     lane_mask odd = is_odd(quadrant);
     precise v = {lanes_select(odd, pair.cosine.high, pair.sine.high),
                  lanes_select(odd, pair.cosine.low, pair.sine.low)};
-    /* glibc's error and ours. The cubic reaches the table's bound at 1/8; the constant covers the
-     * reduction, and sends a zero to libm for its sign. */
+    /* One bound for both of glibc's methods: the cubic passes the table's just below 1/8. */
     lanes size = lanes_abs(v.high);
-    lanes error = lanes_fma(size * size, size * 0x1.4p-51, lanes_of(0x1p-84));
-    lane_mask doubt = round_or_doubt(result, v, lanes_min(error, lanes_of(0x1p-59)));
+    lanes glibc_error = lanes_min(size * size * (size * 0x1.4p-51), lanes_of(0x1.2p-60));
+    lane_mask doubt = round_or_doubt(result, v, glibc_error + pair.error);
     *result = lanes_flip(*result, lower_half_sign(quadrant));
     return doubt;
 }
