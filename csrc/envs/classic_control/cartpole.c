@@ -46,10 +46,32 @@ LANES_INLINE Physics load_physics(const Params *p, size_t stride) {
     };
 }
 
+/* A loop of its own, because in a longer one the chain of divisions would stall the processor. */
+LANES_INLINE void accelerate(column x_acc, column theta_acc, const column theta,
+                             const column theta_dot, const shmvec_block *block) {
+    size_t groups = groups_in(block);
+    const int32_t *pushes = block->action;
+    column sine, cosine;
+    column_sincos_small(sine, cosine, theta, groups);
+
+    Physics p = load_physics(block->params, 0);
+    for (size_t g = 0; g < groups; g++) {
+        if (block->params_stride) {
+            p = load_physics(params_of_group(block, g), block->params_stride);
+        }
+        lanes s = sine[g], c = cosine[g], spin = theta_dot[g];
+        lanes force = lanes_flip(p.force_mag, lanes_load_int32(pushes + g * LANE_COUNT) == 0);
+        lanes drive = (force + p.polemass_length * (spin * spin) * s) / p.total_mass;
+        theta_acc[g] = (p.gravity * s - c * drive) /
+                       (p.length * (4.0 / 3.0 - p.masspole * (c * c) / p.total_mass));
+        x_acc[g] = drive - p.polemass_length * theta_acc[g] * c / p.total_mass;
+    }
+}
+
 /* The reward of a step that ends out of bounds. */
 static double fall(const Params *params, State *state) {
     bool again = state->has_fallen;
-    state->steps_beyond_terminated = again ? state->steps_beyond_terminated + 1 : 0;
+    state->steps_beyond_terminated = (state->steps_beyond_terminated + 1) * again;
     state->has_fallen = true;
     return params->sutton_barto_reward ? -1 : !again;
 }
@@ -58,13 +80,12 @@ static void step_groups(const shmvec_block *block) {
     size_t groups = groups_in(block);
     State *states = block->state;
     Observation *observations = block->obs;
-    const int32_t *pushes = block->action;
 
-    column theta, theta_dot, sine, cosine;
+    column theta, theta_dot, x_acc, theta_acc;
     for (size_t g = 0; g < groups; g++) {
         lanes_load_pair(&states[g * LANE_COUNT].theta, sizeof(State), &theta[g], &theta_dot[g]);
     }
-    column_sincos_small(sine, cosine, theta, groups);
+    accelerate(x_acc, theta_acc, theta, theta_dot, block);
 
     uint64_t fallen = 0;
     Physics p = load_physics(block->params, 0);
@@ -72,27 +93,21 @@ static void step_groups(const shmvec_block *block) {
         if (block->params_stride) {
             p = load_physics(params_of_group(block, g), block->params_stride);
         }
-        lanes x, x_dot, s = sine[g], c = cosine[g], spin = theta_dot[g];
+        lanes x, x_dot;
         lanes_load_pair(&states[i].x, sizeof(State), &x, &x_dot);
-        lanes force = lanes_flip(p.force_mag, lanes_load_int32(pushes + i) == 0);
-
-        lanes drive = (force + p.polemass_length * (spin * spin) * s) / p.total_mass;
-        lanes theta_acc = (p.gravity * s - c * drive) /
-                          (p.length * (4.0 / 3.0 - p.masspole * (c * c) / p.total_mass));
-        lanes x_acc = drive - p.polemass_length * theta_acc * c / p.total_mass;
 
         /* Euler moves by the old velocities, and its semi-implicit form by the new. */
-        lanes new_x_dot = x_dot + p.tau * x_acc;
-        lanes new_spin = spin + p.tau * theta_acc;
+        lanes new_x_dot = x_dot + p.tau * x_acc[g];
+        lanes new_theta_dot = theta_dot[g] + p.tau * theta_acc[g];
         lanes new_x = x + p.tau * lanes_select(p.euler, x_dot, new_x_dot);
-        lanes new_theta = theta[g] + p.tau * lanes_select(p.euler, spin, new_spin);
+        lanes new_theta = theta[g] + p.tau * lanes_select(p.euler, theta_dot[g], new_theta_dot);
         lane_mask out =
             (lanes_abs(new_x) > p.x_threshold) | (lanes_abs(new_theta) > p.theta_threshold);
 
         lanes_store_pair(&states[i].x, sizeof(State), new_x, new_x_dot);
-        lanes_store_pair(&states[i].theta, sizeof(State), new_theta, new_spin);
+        lanes_store_pair(&states[i].theta, sizeof(State), new_theta, new_theta_dot);
         lanes_store_floats4(observations[i].values, sizeof(Observation), new_x, new_x_dot,
-                            new_theta, new_spin);
+                            new_theta, new_theta_dot);
         lanes_store(block->reward + i, p.upright_reward);
         lanes_store_flags(block->terminated + i, out);
         fallen |= envs_where(out, g);
