@@ -1,0 +1,266 @@
+/* The position solver. It removes the drift that solving for velocities leaves, by moving bodies
+ * directly. An island is done after the first iteration that finds it within tolerance. */
+#include "island.h"
+#include "vec_lanes.h"
+
+#include <string.h>
+
+#define MAX_SHIFT 0.2f                      /* metres per correction */
+#define MAX_TWIST (8.0f / 180.0f * PHYS_PI) /* radians per correction */
+
+typedef struct Place {
+    vecx center;
+    f32x angle;
+    f32x_sincos rotation; /* scratch */
+    f32x inverse_mass, inverse_inertia;
+    vecx local_center;
+} Place;
+
+typedef struct Stop {
+    f32x side;  /* enum phys_limit */
+    f32x angle; /* of that limit */
+} Stop;
+
+typedef struct Overlap {
+    f32x_mask face_on_body, present[2];
+    vecx normal, anchor, points[2];
+} Overlap;
+
+typedef struct Lanes {
+    phys_batch batch;
+    Place places[PHYS_MAX_BODIES][PHYS_PACKS];
+    Stop stops[PHYS_MAX_JOINTS][PHYS_PACKS];
+    f32x_mask within_tolerance[PHYS_PACKS];
+    unsigned running[PHYS_PACKS]; /* a bit per lane; the others have been stored, and drift on */
+    Overlap overlaps[PHYS_SLOTS];
+} Lanes;
+
+static inline void shift(Place *body, vecx arm, vecx impulse) {
+    body->center = vecx_add(body->center, vecx_scale(body->inverse_mass, impulse));
+    body->angle += body->inverse_inertia * vecx_cross(arm, impulse);
+}
+
+/* Each of the three corrections gives the lanes that it found within tolerance. */
+
+static inline f32x_mask correct_overlap(const phys_plan *plan, const Overlap *overlap, int which,
+                                        Place *body) {
+    f32x_sincos rotation = body->rotation;
+    f32x_mask on_body = overlap->face_on_body;
+    vecx origin = vecx_sub(body->center, vecx_rotate(rotation, body->local_center));
+    vecx carried = vecx_select(on_body, overlap->anchor, overlap->points[which]);
+    carried = vecx_add(vecx_rotate(rotation, carried), origin);
+    vecx anchor = vecx_select(on_body, carried, overlap->anchor);
+    vecx point = vecx_select(on_body, overlap->points[which], carried);
+    vecx normal = vecx_select(on_body, vecx_rotate(rotation, overlap->normal), overlap->normal);
+
+    f32x gap = vecx_dot(vecx_sub(point, anchor), normal) - PHYS_SKIN - PHYS_SKIN;
+    gap = f32x_keep(overlap->present[which], gap);
+    f32x error = f32x_clamp(plan->stiffness * (gap + PHYS_SLOP), f32x_all(-MAX_SHIFT), (f32x){0});
+    vecx arm = vecx_sub(point, body->center);
+    f32x lever = vecx_cross(arm, normal);
+    f32x push = f32x_select(on_body, error, -error) /
+                (body->inverse_mass + body->inverse_inertia * lever * lever);
+    shift(body, arm, vecx_scale(push, normal));
+    return gap >= -plan->overlap_allowed;
+}
+
+static inline f32x_mask correct_limit(const phys_hinge *hinge, const Stop *stop, float mass,
+                                      Place *a, Place *b) {
+    f32x excess = stop->side * (b->angle - a->angle - hinge->reference - stop->angle);
+    f32x twist =
+        mass * stop->side * f32x_clamp(excess - PHYS_ANGULAR_SLOP, (f32x){0}, f32x_all(MAX_TWIST));
+    a->angle += a->inverse_inertia * twist;
+    b->angle -= b->inverse_inertia * twist;
+    return excess <= PHYS_ANGULAR_SLOP;
+}
+
+static inline f32x_mask correct_pin(vecx local_a, vecx local_b, Place *a, Place *b) {
+    vecx ra = vecx_rotate(a->rotation, local_a), rb = vecx_rotate(b->rotation, local_b);
+    vecx error = vecx_sub(vecx_sub(vecx_add(b->center, rb), a->center), ra);
+    f32x ia = a->inverse_inertia, ib = b->inverse_inertia;
+    f32x linear = a->inverse_mass + b->inverse_mass;
+    f32x xx = linear + ia * ra.y * ra.y + ib * rb.y * rb.y;
+    f32x xy = -ia * ra.x * ra.y - ib * rb.x * rb.y;
+    f32x yy = linear + ia * ra.x * ra.x + ib * rb.x * rb.x;
+    f32x scale = f32x_inverse(xx * yy - xy * xy);
+    vecx impulse = {scale * (yy * error.x - xy * error.y), scale * (xx * error.y - xy * error.x)};
+    shift(a, ra, impulse);
+    shift(b, rb, (vecx){-impulse.x, -impulse.y});
+    return f32x_sqrt(vecx_dot(error, error)) <= PHYS_SLOP;
+}
+
+static void correct_contacts(Lanes *lanes, const phys_plan *plan) {
+    const phys_batch *batch = &lanes->batch;
+    for (int layer = 0; layer < batch->layer_count; layer++) {
+        for (int which = 0; which < 2; which++) {
+            int due[PHYS_PACKS * PHYS_MAX_BODIES], count = 0;
+            for (int s = batch->layer_starts[layer]; s < batch->layer_starts[layer + 1]; s++) {
+                struct phys_slot slot = batch->slots[s];
+                if (lanes->running[slot.pack] & f32x_bits(lanes->overlaps[s].present[which])) {
+                    Place *body = &lanes->places[slot.body][slot.pack];
+                    body->rotation = f32x_sincos_of(body->angle);
+                    due[count++] = s;
+                }
+            }
+            for (int i = 0; i < count; i++) {
+                struct phys_slot slot = batch->slots[due[i]];
+                lanes->within_tolerance[slot.pack] &= correct_overlap(
+                    plan, &lanes->overlaps[due[i]], which, &lanes->places[slot.body][slot.pack]);
+            }
+        }
+    }
+}
+
+static void correct_joint(Lanes *lanes, const phys_hinge *hinge, const Stop *stops) {
+    const phys_part *parts = lanes->batch.islands[0]->parts;
+    const phys_mass *mass_a = &parts[hinge->a].mass, *mass_b = &parts[hinge->b].mass;
+    float mass = 1.0f / (mass_a->inverse_inertia + mass_b->inverse_inertia);
+    Place *a = lanes->places[hinge->a], *b = lanes->places[hinge->b];
+    for (int pack = 0; pack < lanes->batch.pack_count; pack++) {
+        if (lanes->running[pack]) {
+            lanes->within_tolerance[pack] &=
+                correct_limit(hinge, &stops[pack], mass, &a[pack], &b[pack]);
+            a[pack].rotation = f32x_sincos_of(a[pack].angle);
+            b[pack].rotation = f32x_sincos_of(b[pack].angle);
+        }
+    }
+    vecx local_a = vecx_all(phys_sub(hinge->anchor_a, mass_a->center));
+    vecx local_b = vecx_all(phys_sub(hinge->anchor_b, mass_b->center));
+    for (int pack = 0; pack < lanes->batch.pack_count; pack++) {
+        if (lanes->running[pack]) {
+            lanes->within_tolerance[pack] &= correct_pin(local_a, local_b, &a[pack], &b[pack]);
+        }
+    }
+}
+
+static void load_pack(Lanes *lanes, const phys_plan *plan, int pack) {
+    int used = phys_lanes_used(&lanes->batch, pack);
+    lanes->running[pack] = (1u << used) - 1;
+    /* A spare lane repeats the first, so that its angles stay in the fast range. */
+    for (int lane = 0; lane < F32_LANES; lane++) {
+        const phys_island *island = phys_island_in(&lanes->batch, pack, lane < used ? lane : 0);
+        for (int b = 0; b < plan->body_count; b++) {
+            Place *place = &lanes->places[b][pack];
+            const phys_mass *mass = &island->parts[b].mass;
+            vecx_set(&place->center, lane, island->bodies[b].center);
+            place->angle[lane] = island->bodies[b].angle;
+            place->inverse_mass[lane] = mass->inverse_mass;
+            place->inverse_inertia[lane] = mass->inverse_inertia;
+            vecx_set(&place->local_center, lane, mass->center);
+        }
+        for (int j = 0; j < plan->joint_count; j++) {
+            lanes->stops[j][pack].side[lane] = (float)island->joints[j].limit;
+        }
+    }
+    for (int j = 0; j < plan->joint_count; j++) {
+        Stop *stop = &lanes->stops[j][pack];
+        stop->angle = f32x_select(stop->side < 0, f32x_all(plan->hinges[j].lower),
+                                  f32x_all(plan->hinges[j].upper));
+    }
+}
+
+static void load_slot(Lanes *lanes, int s) {
+    struct phys_slot slot = lanes->batch.slots[s];
+    Overlap *overlap = &lanes->overlaps[s];
+    memset(overlap, 0, sizeof *overlap);
+    for (int lane = 0; lane < phys_lanes_used(&lanes->batch, slot.pack); lane++) {
+        const phys_contact *contact =
+            phys_contact_in(phys_island_in(&lanes->batch, slot.pack, lane), slot);
+        if (contact) {
+            const phys_manifold *manifold = &contact->manifold;
+            overlap->face_on_body[lane] = -(int32_t)manifold->face_on_body;
+            vecx_set(&overlap->normal, lane, manifold->normal);
+            vecx_set(&overlap->anchor, lane, manifold->anchor);
+            for (int p = 0; p < 2; p++) {
+                overlap->present[p][lane] = -(int32_t)(p < manifold->count);
+                vecx_set(&overlap->points[p], lane, manifold->points[p]);
+            }
+        }
+    }
+}
+
+static void store(Lanes *lanes, const phys_plan *plan, int pack, unsigned which, bool settled) {
+    lanes->running[pack] &= ~which;
+    for (; which; which &= which - 1) {
+        int lane = __builtin_ctz(which);
+        phys_island *island = phys_island_in(&lanes->batch, pack, lane);
+        island->settled = settled;
+        for (int b = 0; b < plan->body_count; b++) {
+            island->bodies[b].center = vecx_get(&lanes->places[b][pack].center, lane);
+            island->bodies[b].angle = lanes->places[b][pack].angle[lane];
+        }
+    }
+}
+
+static void run_batch(Lanes *lanes, const phys_plan *plan, int iterations) {
+    const int packs = lanes->batch.pack_count;
+    for (int pack = 0; pack < packs; pack++) {
+        load_pack(lanes, plan, pack);
+    }
+    for (int s = 0; s < phys_slot_count(&lanes->batch); s++) {
+        load_slot(lanes, s);
+    }
+
+    unsigned running = 1;
+    for (int iteration = 0; iteration < iterations && running; iteration++) {
+        for (int pack = 0; pack < packs; pack++) {
+            lanes->within_tolerance[pack] = ~(f32x_mask){0};
+        }
+        correct_contacts(lanes, plan);
+        for (int n = 0; n < plan->joint_count; n++) {
+            int j = plan->joint_order[n];
+            correct_joint(lanes, &plan->hinges[j], lanes->stops[j]);
+        }
+        running = 0;
+        for (int pack = 0; pack < packs; pack++) {
+            unsigned settled = lanes->running[pack] & f32x_bits(lanes->within_tolerance[pack]);
+            store(lanes, plan, pack, settled, true);
+            running |= lanes->running[pack];
+        }
+    }
+    for (int pack = 0; pack < packs; pack++) {
+        store(lanes, plan, pack, lanes->running[pack], false);
+    }
+}
+
+/* Most islands settle at once and some never do, so the rest are packed anew between rounds. */
+void phys_solve_positions(const phys_plan *plan, phys_island *const *islands, int count) {
+    Lanes lanes;
+    phys_island *unsettled[PHYS_MAX_WORLDS];
+    int round = 2;
+    for (int left = plan->position_iterations; left > 0 && count > 0; left -= round, round *= 3) {
+        round = count <= F32_LANES || round > left ? left : round;
+        for (int done = 0; done < count; done += lanes.batch.count) {
+            phys_form_batch(&lanes.batch, plan, islands + done, count - done);
+            run_batch(&lanes, plan, round);
+        }
+        int kept = 0;
+        for (int i = 0; i < count; i++) {
+            unsettled[kept] = islands[i];
+            kept += !islands[i]->settled;
+        }
+        islands = unsettled;
+        count = kept;
+    }
+}
+
+void phys_update_poses(const phys_plan *plan, phys_island *const *islands, int count) {
+    for (int first = 0; first < count; first += F32_LANES) {
+        int used = count - first < F32_LANES ? count - first : F32_LANES;
+        f32x angles[PHYS_MAX_BODIES] = {{0}};
+        for (int lane = 0; lane < used; lane++) {
+            for (int b = 0; b < plan->body_count; b++) {
+                angles[b][lane] = islands[first + lane]->bodies[b].angle;
+            }
+        }
+        for (int b = 0; b < plan->body_count; b++) {
+            f32x_sincos rotations = f32x_sincos_of(angles[b]);
+            for (int lane = 0; lane < used; lane++) {
+                const phys_island *island = islands[first + lane];
+                phys_body *body = &island->bodies[b];
+                phys_rotation rotation = {rotations.sin[lane], rotations.cos[lane]};
+                body->pose = phys_pose_about(body->center, rotation, island->parts[b].mass.center);
+            }
+        }
+    }
+}
