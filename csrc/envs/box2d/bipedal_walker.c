@@ -1,0 +1,252 @@
+/* BipedalWalker, with Gymnasium's order of arithmetic: doubles here, float32 in the engine. */
+#include "bipedal_walker.h"
+
+#include <string.h>
+
+typedef WalkerParams Params;
+typedef WalkerState State;
+
+enum { BODY_READINGS = 14 };
+
+typedef struct {
+    float values[BODY_READINGS + WALKER_RAYS];
+} Observation;
+
+typedef struct {
+    double efforts[WALKER_JOINTS]; /* hip, knee, hip, knee */
+} Action;
+
+#define FPS 50
+#define SCALE WALKER_SCALE
+#define MOTORS_TORQUE 80
+#define LIDAR_RANGE (160 / SCALE)
+#define INITIAL_RANDOM 5
+#define LEG_DOWN (-8 / SCALE)
+#define LEG_W (8 / SCALE)
+#define LEG_H (34 / SCALE)
+#define FINISH ((WALKER_TERRAIN_LENGTH - WALKER_GRASS) * WALKER_TERRAIN_STEP)
+#define DEFAULT_FRICTION 0.2f
+
+static const double MOTOR_SPEEDS[WALKER_JOINTS] = {4, 6, 4, 6};
+
+/* These two are built when the library loads. */
+phys_rig walker_rig;
+static double lidar_offsets[WALKER_RAYS][2];
+
+static float first_angle_of_leg(int leg) {
+    return (float)((2 * leg - 1) * 0.05);
+}
+
+static phys_part make_limb(double width) {
+    phys_polygon shape = phys_rectangle((float)(width / 2), (float)(LEG_H / 2));
+    return (phys_part){phys_weigh(&shape, 1, 1), shape, DEFAULT_FRICTION};
+}
+
+__attribute__((constructor)) static void build_rig(void) {
+    static const int outline[5][2] = {{-30, 9}, {6, 9}, {34, 1}, {34, -8}, {-30, -8}};
+    phys_vec points[5];
+    for (int i = 0; i < 5; i++) {
+        points[i] = phys_vec_of(outline[i][0] / SCALE, outline[i][1] / SCALE);
+    }
+    phys_polygon hull = phys_polygon_around(points, 5);
+
+    walker_rig = (phys_rig){.body_count = WALKER_BODIES,
+                            .joint_count = WALKER_JOINTS,
+                            .parts = {{phys_weigh(&hull, 1, 5), hull, 0.1f}},
+                            .contact_capacity = PHYS_MAX_CONTACTS,
+                            .dt = (float)(1.0 / FPS),
+                            .velocity_iterations = 180,
+                            .position_iterations = 60};
+    phys_vec top = phys_vec_of(0, LEG_H / 2);
+    for (int leg = 0; leg < 2; leg++) {
+        int thigh = 1 + 2 * leg, shin = thigh + 1;
+        walker_rig.parts[thigh] = make_limb(LEG_W);
+        walker_rig.parts[shin] = make_limb(0.8 * LEG_W);
+        walker_rig.hinges[2 * leg] = (phys_hinge){.a = WALKER_HULL,
+                                                  .b = thigh,
+                                                  .anchor_a = phys_vec_of(0, LEG_DOWN),
+                                                  .anchor_b = top,
+                                                  .reference = first_angle_of_leg(leg),
+                                                  .lower = -0.8f,
+                                                  .upper = 1.1f};
+        walker_rig.hinges[2 * leg + 1] = (phys_hinge){.a = thigh,
+                                                      .b = shin,
+                                                      .anchor_a = phys_vec_of(0, -LEG_H / 2),
+                                                      .anchor_b = top,
+                                                      .lower = -1.6f,
+                                                      .upper = -0.1f};
+    }
+
+    for (int i = 0; i < WALKER_RAYS; i++) {
+        volatile double angle = 1.5 * i / 10.0; /* libm must round these, not the compiler */
+        lidar_offsets[i][0] = sin(angle) * LIDAR_RANGE;
+        lidar_offsets[i][1] = -cos(angle) * LIDAR_RANGE;
+    }
+}
+
+static void begin_episode(const shmvec_env *env) {
+    State *state = env->state;
+    walker_make_landscape(&state->landscape, env->rng, ((const Params *)env->params)->hardcore,
+                          !state->has_state);
+    state->has_state = true;
+    state->has_prev_shaping = false;
+    state->lidar_render = 0;
+
+    const double x = WALKER_TERRAIN_STEP * WALKER_START_PAD / 2;
+    const double y = WALKER_TERRAIN_HEIGHT + 2 * LEG_H;
+    const double thigh_y = y - LEG_H / 2 - LEG_DOWN, shin_y = y - LEG_H * 3 / 2 - LEG_DOWN;
+    const double heights[WALKER_BODIES] = {y, thigh_y, shin_y, thigh_y, shin_y};
+    for (int b = 0; b < WALKER_BODIES; b++) {
+        state->bodies[b] = phys_new_body(&walker_rig.parts[b], phys_vec_of(x, heights[b]),
+                                         b == WALKER_HULL ? 0 : first_angle_of_leg((b - 1) / 2),
+                                         walker_body_rank(&state->landscape, b));
+    }
+    memset(state->joints, 0, sizeof state->joints);
+    double push = shmvec_uniform(env->rng, -INITIAL_RANDOM, INITIAL_RANDOM);
+    phys_apply_force(&state->bodies[WALKER_HULL], phys_vec_of(push, 0));
+}
+
+static double strength_of(double effort) {
+    return fabs(effort) < 1 ? fabs(effort) : 1;
+}
+
+static void drive_motors(State *state, const Action *action) {
+    for (int j = 0; j < WALKER_JOINTS; j++) {
+        double effort = action->efforts[j];
+        /* With a float32 effort the product is exact in a double, so it rounds as NumPy's does. */
+        phys_drive(&walker_rig.hinges[j], state->bodies, &state->joints[j],
+                   (float)(MOTOR_SPEEDS[j] * ((effort > 0) - (effort < 0))),
+                   (float)(MOTORS_TORQUE * strength_of(effort)));
+    }
+}
+
+static void scan(State *state, const phys_ground *ground, float fractions[WALKER_RAYS]) {
+    phys_vec origin = state->bodies[WALKER_HULL].pose.origin, ends[WALKER_RAYS];
+    for (int i = 0; i < WALKER_RAYS; i++) {
+        state->lidar_ends[i][0] = origin.x + lidar_offsets[i][0];
+        state->lidar_ends[i][1] = origin.y + lidar_offsets[i][1];
+        ends[i] = phys_vec_of(state->lidar_ends[i][0], state->lidar_ends[i][1]);
+    }
+    uint32_t hits = phys_cast_rays(ground, origin, ends, fractions, WALKER_RAYS);
+    for (; hits; hits &= hits - 1) {
+        int i = __builtin_ctz(hits);
+        phys_vec point = phys_lerp(origin, ends[i], fractions[i]);
+        state->lidar_ends[i][0] = point.x;
+        state->lidar_ends[i][1] = point.y;
+    }
+}
+
+static void observe(const shmvec_env *env, const phys_ground *ground) {
+    State *state = env->state;
+    const phys_body *hull = &state->bodies[WALKER_HULL];
+    float *next = ((Observation *)env->obs)->values;
+    *next++ = hull->angle;
+    *next++ = (float)(2.0 * hull->spin / FPS);
+    *next++ = (float)(0.3 * hull->velocity.x * WALKER_WIDTH / FPS);
+    *next++ = (float)(0.3 * hull->velocity.y * WALKER_HEIGHT / FPS);
+    for (int j = 0; j < WALKER_JOINTS; j++) {
+        const phys_hinge *hinge = &walker_rig.hinges[j];
+        bool is_knee = j % 2;
+        *next++ = (float)(phys_joint_angle(hinge, state->bodies) + (is_knee ? 1.0 : 0.0));
+        *next++ = (float)(phys_joint_speed(hinge, state->bodies) / MOTOR_SPEEDS[j]);
+        if (is_knee) {
+            *next++ = state->bodies[hinge->b].grounded;
+        }
+    }
+    scan(state, ground, next);
+    state->scroll = hull->pose.origin.x - WALKER_WIDTH / 5;
+}
+
+static void score(shmvec_env *env, const Action *action) {
+    State *state = env->state;
+    const phys_body *hull = &state->bodies[WALKER_HULL];
+    double x = hull->pose.origin.x;
+    double shaping = 130 * x / SCALE - 5.0 * fabs(hull->angle);
+    double reward = state->has_prev_shaping ? shaping - state->prev_shaping : 0;
+    state->prev_shaping = shaping;
+    state->has_prev_shaping = true;
+
+    const double price = 0.00035 * MOTORS_TORQUE;
+    bool in_float32 = env->action_kind == SHMVEC_NP_FLOAT32;
+    for (int j = 0; j < WALKER_JOINTS; j++) {
+        double strength = strength_of(action->efforts[j]);
+        reward =
+            in_float32 ? (float)reward - (float)price * (float)strength : reward - price * strength;
+    }
+
+    bool lost = hull->has_touched || x < 0;
+    env->reward = lost ? -100 : reward;
+    env->reward_kind = lost ? SHMVEC_PY_INT : in_float32 ? SHMVEC_NP_FLOAT32 : SHMVEC_NP_FLOAT64;
+    env->terminated = lost || x > FINISH;
+}
+
+/* A reset ends with a step in which no motor works. */
+static void advance(const shmvec_block *block, bool resetting) {
+    static const Action idle;
+    phys_world worlds[SHMVEC_MAX_BLOCK];
+    int indices[SHMVEC_MAX_BLOCK], count = 0;
+    for (int i = 0; i < block->count; i++) {
+        if (block->skip[i]) {
+            continue;
+        }
+        shmvec_env env = shmvec_env_at(block, i);
+        State *state = env.state;
+        if (resetting) {
+            begin_episode(&env);
+        }
+        drive_motors(state, resetting ? &idle : env.action);
+        const WalkerLandscape *landscape = &state->landscape;
+        worlds[count] = (phys_world){
+            .bodies = state->bodies,
+            .joints = state->joints,
+            .contacts = state->contacts,
+            .ground = {landscape->pieces, landscape->obstacles, walker_piece_count(landscape)},
+            .gravity = {0, -10}};
+        indices[count++] = i;
+    }
+
+    phys_step(&walker_rig, worlds, count);
+
+    for (int w = 0; w < count; w++) {
+        shmvec_env env = shmvec_env_at(block, indices[w]);
+        if (worlds[w].fault) {
+            shmvec_fail(&env, "%s", phys_fault_text(worlds[w].fault));
+        }
+        observe(&env, &worlds[w].ground);
+        score(&env, resetting ? &idle : env.action);
+        if (!resetting) {
+            shmvec_store_results(block, indices[w], &env);
+        }
+    }
+}
+
+static void reset_block(const shmvec_block *block) {
+    advance(block, true);
+}
+
+static void step_block(const shmvec_block *block) {
+    memset(block->reward, 0, (size_t)block->count * sizeof *block->reward);
+    memset(block->terminated, 0, (size_t)block->count);
+    advance(block, false);
+}
+
+// clang-format off
+static const double LOWS[] = {-M_PI, -5, -5, -5,
+                              -M_PI, -5, -M_PI, -5, -0.0,
+                              -M_PI, -5, -M_PI, -5, -0.0,
+                              -1, -1, -1, -1, -1, -1, -1, -1, -1, -1};
+static const double HIGHS[] = {M_PI, 5, 5, 5,
+                               M_PI, 5, M_PI, 5, 5,
+                               M_PI, 5, M_PI, 5, 5,
+                               1, 1, 1, 1, 1, 1, 1, 1, 1, 1};
+
+SHMVEC_KERNEL(
+    .params = SHMVEC_RECORD(Params, SHMVEC_FIELD(Params, hardcore)),
+    .state = SHMVEC_OPAQUE(State),
+    .observation = SHMVEC_RECORD(Observation,
+        SHMVEC_FIELD(Observation, values, .lows = LOWS, .highs = HIGHS)),
+    .action = SHMVEC_RECORD(Action, SHMVEC_FIELD(Action, efforts, .low = -1, .high = 1)),
+    .reset_block = reset_block,
+    .step_block = step_block,
+    .step_ns = 8000);
+// clang-format on
