@@ -19,6 +19,7 @@ _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "red must be a lane's 
 
 /* One integer per lane: a pixel, a coordinate, or a comparison's mask. */
 typedef int32_t pixels __attribute__((vector_size(4 * PIXEL_LANES), may_alias));
+typedef uint32_t pixel_words __attribute__((vector_size(4 * PIXEL_LANES)));
 typedef uint16_t pixel_halves __attribute__((vector_size(4 * PIXEL_LANES)));
 
 /* Pixels with 16 bits a channel, which leaves room for sums and products. */

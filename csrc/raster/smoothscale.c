@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+enum { AT_ONCE = RASTER_SHRINK_PADDING / PIXEL_LANES }; /* groups of lanes */
+
 /* Turns PIXEL_LANES columns into as many rows, which land `stride` apart. */
 static inline void transpose(const pixels *columns, pixels *rows, int stride) {
 #if defined(__AVX2__)
@@ -45,7 +47,26 @@ static void emit_row(raster_shrinker *shrinker, const pixels *row) {
 }
 
 static inline int groups_of(const raster_shrinker *shrinker) {
-    return (shrinker->width + PIXEL_LANES - 1) / PIXEL_LANES;
+    return (shrinker->width + RASTER_SHRINK_PADDING - 1) / RASTER_SHRINK_PADDING * AT_ONCE;
+}
+
+/* Adds rows that lie wholly in the current cell. */
+static inline void add_rows(raster_shrinker *shrinker, const pixels *rows, int count) {
+    for (int i = 0, groups = groups_of(shrinker); i < groups; i += AT_ONCE) {
+        /* Green is summed into the same halves as red, and taken out at the end. */
+        pixel_halves mixed[AT_ONCE] = {0}, green[AT_ONCE] = {0};
+        for (int y = 0; y < count; y++) {
+            for (int k = 0; k < AT_ONCE; k++) {
+                pixel_halves source = (pixel_halves)rows[y * groups + i + k];
+                mixed[k] += source;
+                green[k] += source >> 8;
+            }
+        }
+        for (int k = 0; k < AT_ONCE; k++) {
+            shrinker->sums[i + k].red_blue += mixed[k] - (green[k] << 8);
+            shrinker->sums[i + k].green += green[k];
+        }
+    }
 }
 
 /* `row` is the last of the current cell. What is left of it opens the next one. */
@@ -83,13 +104,7 @@ void raster_shrink_narrow_band(raster_shrinker *shrinker, const pixels *narrow) 
         raster_cell cell = raster_cell_at(shrinker->down, shrinker->rows_out);
         int end = cell.last - shrinker->rows_in < PIXEL_LANES ? cell.last - shrinker->rows_in
                                                               : PIXEL_LANES;
-        for (int i = 0; i < groups && y < end; i++) {
-            wide_pixels sum = shrinker->sums[i];
-            for (int inner = y; inner < end; inner++) {
-                sum = wide_pixels_add(sum, pixels_widen(rows[inner * groups + i]));
-            }
-            shrinker->sums[i] = sum;
-        }
+        add_rows(shrinker, rows + y * groups, end - y);
         y = end;
         if (y < PIXEL_LANES) {
             close_cell(shrinker, rows + y * groups, cell.last_weight);

@@ -14,6 +14,7 @@
 enum {
     RASTER_WHOLE_PIXEL = 1 << 14, /* positions and weights are fixed-point */
     RASTER_MAX_SHRUNK_WIDTH = 1024,
+    RASTER_SHRINK_PADDING = 4 * PIXEL_LANES,
 };
 
 /* One axis of the scaling. */
@@ -69,8 +70,12 @@ static inline pixels raster_shrink_cell(const pixels *band, raster_ratio across,
     raster_cell cell = raster_cell_at(across, index);
     wide_pixels sum = wide_pixels_add(raster_weigh(band[cell.first], cell.first_weight),
                                       raster_weigh(band[cell.last], cell.last_weight));
-    for (int32_t x = cell.first + 1; x < cell.last; x++) {
-        sum = wide_pixels_add(sum, pixels_widen(band[x]));
+    /* A cell has `fewest` whole pixels or one more. A fixed count spares a mispredicted branch. */
+    const int32_t fewest = (across.pitch - 1) / RASTER_WHOLE_PIXEL - 1;
+    pixels extra = band[cell.last - 1] & -(cell.last - cell.first - 1 > fewest);
+    sum = wide_pixels_add(sum, pixels_widen(extra));
+    for (int32_t i = 1; i <= fewest; i++) {
+        sum = wide_pixels_add(sum, pixels_widen(band[cell.first + i]));
     }
     return raster_mean(sum, across);
 }
@@ -82,7 +87,7 @@ void raster_shrink_begin(raster_shrinker *shrinker, int32_t source_width, int32_
 void raster_shrink_band(raster_shrinker *shrinker, const pixels *band);
 
 /* Or takes it with its rows shrunk already. Column x is `narrow[x]`, as from raster_shrink_cell;
- * the array is padded to a multiple of PIXEL_LANES. */
+ * the array is padded to a multiple of RASTER_SHRINK_PADDING. */
 void raster_shrink_narrow_band(raster_shrinker *shrinker, const pixels *narrow);
 
 #endif
