@@ -115,6 +115,7 @@ static void step_groups(const shmvec_block *block) {
     while (fallen) {
         size_t i = take_env(&fallen);
         block->reward[i] = fall(shmvec_env_at(block, (int32_t)i).params, &states[i]);
+        __builtin_prefetch(&block->rng[i]); /* for the reset that follows */
     }
 }
 
