@@ -206,6 +206,30 @@ LANES_INLINE void lanes_store_floats4(float *first, size_t stride, lanes a, lane
 #endif
 }
 
+/* Four neighbouring doubles of each lane's struct, and again as floats of another struct. The two
+ * share one transposition. */
+LANES_INLINE void lanes_store4_twice(void *first, size_t stride, float *floats,
+                                     size_t floats_stride, lanes a, lanes b, lanes c, lanes d) {
+#if defined(__AVX2__)
+    lanes ab_even = _mm256_unpacklo_pd(a, b), ab_odd = _mm256_unpackhi_pd(a, b);
+    lanes cd_even = _mm256_unpacklo_pd(c, d), cd_odd = _mm256_unpackhi_pd(c, d);
+    lanes rows[] = {
+        _mm256_insertf128_pd(ab_even, _mm256_castpd256_pd128(cd_even), 1),
+        _mm256_insertf128_pd(ab_odd, _mm256_castpd256_pd128(cd_odd), 1),
+        _mm256_permute2f128_pd(ab_even, cd_even, 0x31),
+        _mm256_permute2f128_pd(ab_odd, cd_odd, 0x31),
+    };
+    for (size_t k = 0; k < LANE_COUNT; k++) {
+        _mm256_storeu_pd(&LANE_AT_(double, k), rows[k]);
+        _mm_storeu_ps((float *)((char *)floats + k * floats_stride), lanes_narrow(rows[k]));
+    }
+#else
+    lanes_store_pair(first, stride, a, b);
+    lanes_store_pair((double *)first + 2, stride, c, d);
+    lanes_store_floats4(floats, floats_stride, a, b, c, d);
+#endif
+}
+
 /* Consecutive doubles. */
 LANES_INLINE void lanes_store(double *first, lanes x) {
     memcpy(first, &x, sizeof x);

@@ -104,10 +104,8 @@ static void step_groups(const shmvec_block *block) {
         lane_mask out =
             (lanes_abs(new_x) > p.x_threshold) | (lanes_abs(new_theta) > p.theta_threshold);
 
-        lanes_store_pair(&states[i].x, sizeof(State), new_x, new_x_dot);
-        lanes_store_pair(&states[i].theta, sizeof(State), new_theta, new_theta_dot);
-        lanes_store_floats4(observations[i].values, sizeof(Observation), new_x, new_x_dot,
-                            new_theta, new_theta_dot);
+        lanes_store4_twice(&states[i], sizeof(State), observations[i].values, sizeof(Observation),
+                           new_x, new_x_dot, new_theta, new_theta_dot);
         lanes_store(block->reward + i, p.upright_reward);
         lanes_store_flags(block->terminated + i, out);
         fallen |= envs_where(out, g);
