@@ -49,3 +49,22 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   add_kernels(avx2 -mavx2 -mfma -mbmi2)
 endif()
 install(DIRECTORY include DESTINATION shmvec)
+
+# The runtime and its cffi binding: one extension module for every Python from 3.10 on.
+file(GLOB runtime_sources CONFIGURE_DEPENDS runtime/*.c)
+add_library(runtime STATIC ${runtime_sources})
+set_target_properties(runtime PROPERTIES POSITION_INDEPENDENT_CODE ON)
+target_link_libraries(runtime PUBLIC m rt pthread)
+
+if(NOT CMAKE_CROSSCOMPILING OR SKBUILD)
+  find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.SABIModule)
+  file(GLOB headers CONFIGURE_DEPENDS runtime/*.h include/shmvec/*.h)
+  add_custom_command(
+    OUTPUT ${CMAKE_CURRENT_BINARY_DIR}/binding.c
+    COMMAND Python::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/binding/generate.py binding.c
+    COMMAND ${CMAKE_COMMAND} -E touch binding.c
+    DEPENDS binding/generate.py ${headers})
+  Python_add_library(_binding MODULE USE_SABI 3.10 WITH_SOABI ${CMAKE_CURRENT_BINARY_DIR}/binding.c)
+  target_link_libraries(_binding PRIVATE runtime)
+  install(TARGETS _binding DESTINATION shmvec)
+endif()

@@ -29,6 +29,10 @@ def _no_arguments(env: Any) -> dict[str, Any]:
     return {}
 
 
+def _nothing_random(kwargs: Mapping[str, Any]) -> dict[str, Any] | None:
+    return None
+
+
 @dataclass(frozen=True)
 class Twin:
     """One Gymnasium env class. Time limits and per-id arguments come from Gymnasium's registry."""
@@ -56,3 +60,7 @@ class Twin:
     """Fields where an `np.float32` acts as its exact float64 value. Elsewhere it is refused."""
     recover: Callable[[Any], dict[str, Any]] = _no_arguments
     """Constructor arguments read off a live env, where its spec may not tell them."""
+    draw_arguments: Callable[[Mapping[str, Any]], dict[str, Any] | None] = _nothing_random
+    """Where the class's constructor is random: fixed arguments for one env, drawn anew each call."""
+    step_after_end: str | None = None
+    """The class's warning when it terminates again, which only disabled autoreset allows."""

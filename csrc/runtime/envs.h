@@ -1,0 +1,84 @@
+/* A kernel's envs: where their data lie in the arena, and running a job on some of them. */
+#ifndef SHMVEC_ENVS_H
+#define SHMVEC_ENVS_H
+
+#include "handoff.h"
+
+#include <shmvec/kernel.h>
+
+/* Binding: begin */
+
+enum shmvec_autoreset { SHMVEC_NEXT_STEP, SHMVEC_SAME_STEP, SHMVEC_DISABLED };
+
+/* What a job reports, as bits. The bits from SHMVEC_SAW_INFO up are the info fields present. */
+enum shmvec_summary {
+    SHMVEC_SAW_FAILURE = 1,
+    SHMVEC_SAW_END = 2,           /* only where an episode's end adds to the info */
+    SHMVEC_SAW_NARROW_NUMBER = 4, /* a shmvec_number that is not a float64 to NumPy */
+    SHMVEC_SAW_STEP_AFTER_END = 8,
+    SHMVEC_SAW_SUSPECT_WORKER = 16, /* from the pool: time to check that the workers live */
+    SHMVEC_SAW_INFO = 256,
+};
+
+/* The way from one member of a per-env struct to its batch in a ring slot. */
+typedef struct shmvec_column {
+    uint32_t offset, size; /* in the struct */
+    bool is_number;
+    size_t values, mask, kinds; /* offsets in the slot; the last two for info only */
+} shmvec_column;
+
+typedef struct shmvec_episode {
+    shmvec_number total; /* of the rewards */
+    int64_t length;
+    double seconds;
+} shmvec_episode;
+
+typedef struct shmvec_statistics {
+    shmvec_episode current; /* `seconds` is the clock at its start */
+    int64_t finished;
+} shmvec_statistics;
+
+/* Filled in before the fork and constant after it. The pointers lead into the arena. */
+typedef struct shmvec_envs {
+    const shmvec_kernel *kernel;
+    int32_t count;
+    uint8_t autoreset; /* enum shmvec_autoreset */
+    bool rendering;
+
+    /* One element per env, unless said otherwise. */
+    char *shared_params; /* one */
+    char *own_params;
+    char *default_options, *options; /* one each */
+    char *action, *state, *obs, *info;
+    shmvec_rng *rng;
+    uint32_t *elapsed, *time_limit; /* a limit of 0 is none */
+    uint8_t *ended;                 /* awaits its next-step reset, or with none, has terminated */
+    uint32_t *omitted_info;
+    uint8_t *selected;
+    shmvec_statistics *statistics; /* NULL if not recorded */
+    shmvec_episode *history;       /* a circular queue of `history_length` per env */
+    int32_t history_length;
+
+    char *obs_ring, *outcome_ring;
+    size_t obs_slot_size, outcome_slot_size;
+    shmvec_column obs_columns[SHMVEC_MAX_FIELDS];
+
+    /* In a slot of the outcome ring. */
+    size_t reward, terminated, truncated;
+    shmvec_column info_columns[SHMVEC_MAX_FIELDS];
+    shmvec_column final_obs_columns[SHMVEC_MAX_FIELDS], final_info_columns[SHMVEC_MAX_FIELDS];
+    size_t episode_total, episode_kind, episode_length, episode_seconds;
+    size_t end_masks[6]; /* copies of one mask, so that no two keys of the info share an array */
+    int32_t end_mask_count;
+} shmvec_envs;
+
+/* Binding: end */
+
+/* The kernel's view of `count` envs from `first` on, all but its `reward_kind`. */
+shmvec_block shmvec_block_at(const shmvec_envs *envs, const shmvec_job *job, size_t first,
+                             int32_t count, shmvec_error *error);
+
+/* Steps, resets or aborts the job's envs. Returns bits of enum shmvec_summary. */
+uint64_t shmvec_run(const shmvec_envs *envs, const shmvec_job *job, shmvec_error *error);
+
+#endif

@@ -1,0 +1,163 @@
+#define _GNU_SOURCE
+#include "os.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/futex.h>
+#include <poll.h>
+#include <pthread.h>
+#include <sched.h>
+#include <signal.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+
+enum { SECOND = 1000000000 };
+
+int64_t shmvec_now_ns(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (int64_t)now.tv_sec * SECOND + now.tv_nsec;
+}
+
+void shmvec_yield(void) {
+    sched_yield();
+}
+
+bool shmvec_futex_wait(void *word, uint32_t expected, int64_t timeout_ns) {
+    struct timespec timeout = {timeout_ns / SECOND, timeout_ns % SECOND};
+    long result =
+        syscall(SYS_futex, word, FUTEX_WAIT, expected, timeout_ns < 0 ? NULL : &timeout, NULL, 0);
+    return result == 0 || errno != EINTR;
+}
+
+void shmvec_futex_wake(void *word) {
+    syscall(SYS_futex, word, FUTEX_WAKE, 1, NULL, NULL, 0);
+}
+
+void *shmvec_map(int descriptor, size_t size) {
+    void *address = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, 0);
+    return address == MAP_FAILED ? NULL : address;
+}
+
+void shmvec_unmap(void *address, size_t size) {
+    munmap(address, size);
+}
+
+bool shmvec_has_avx2(void) {
+#ifdef __x86_64__
+    return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") &&
+           __builtin_cpu_supports("bmi2");
+#else
+    return false;
+#endif
+}
+
+/* The lifeline is a pipe that only the caller can write to, and never does. When the caller ends,
+ * however it ends, the kernel signals each reader that asked. PR_SET_PDEATHSIG cannot serve: it
+ * fires when the forking thread ends, and under a fork server it watches the wrong process.
+ * Returns the descriptor that must stay open, or -1. */
+static int signal_on_hangup(int lifeline, int signal_number) {
+    /* A signal's target belongs to the open file, so each worker opens the pipe anew. */
+    char path[32] = "/proc/self/fd/";
+    int length = 14;
+    for (int rest = lifeline; rest >= 10; rest /= 10) {
+        length++;
+    }
+    for (int rest = lifeline; length >= 14; rest /= 10) {
+        path[length--] = (char)('0' + rest % 10);
+    }
+    int own = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    if (own < 0 || fcntl(own, F_SETOWN, getpid()) < 0 || fcntl(own, F_SETSIG, signal_number) < 0 ||
+        fcntl(own, F_SETFL, O_ASYNC | O_NONBLOCK) < 0) {
+        return -1;
+    }
+    /* Ask the inherited descriptor: one opened after the hang-up does not report it. */
+    struct pollfd already = {.fd = lifeline};
+    if (poll(&already, 1, 0) > 0) {
+        kill(getpid(), signal_number);
+    }
+    return own;
+}
+
+static void close_descriptors(unsigned first, unsigned last) {
+#ifdef SYS_close_range
+    if (first > last || syscall(SYS_close_range, first, last, 0) == 0) {
+        return;
+    }
+#endif
+    unsigned long limit = (unsigned long)sysconf(_SC_OPEN_MAX);
+    for (unsigned descriptor = first; descriptor <= last && descriptor < limit; descriptor++) {
+        close((int)descriptor);
+    }
+}
+
+static void become_worker(int lifeline) {
+    for (int number = 1; number < NSIG; number++) {
+        struct sigaction action;
+        if (sigaction(number, NULL, &action) == 0 && action.sa_handler != SIG_IGN) {
+            signal(number, SIG_DFL); /* Python's handlers would wait for an interpreter */
+        }
+    }
+    signal(SIGINT, SIG_IGN);
+    prctl(PR_SET_NAME, "shmvec-worker");
+
+    close_descriptors(3, (unsigned)lifeline - 1);
+    close_descriptors((unsigned)lifeline + 1, ~0u);
+    if (signal_on_hangup(lifeline, SIGKILL) < 0) {
+        _exit(71); /* EX_OSERR */
+    }
+    sigset_t none;
+    sigemptyset(&none);
+    sigprocmask(SIG_SETMASK, &none, NULL);
+}
+
+/* Unlike fork, it runs no atfork handlers, some of which (OpenBLAS's) can deadlock while another
+ * thread is busy. It came with glibc 2.34. */
+extern pid_t _Fork(void) __attribute__((weak));
+
+int shmvec_fork_bare(int lifeline) {
+    sigset_t all, before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    pid_t pid = _Fork ? _Fork() : fork();
+    if (pid == 0) {
+        become_worker(lifeline);
+        return 0;
+    }
+    int fork_errno = errno;
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    errno = fork_errno;
+    return pid;
+}
+
+static volatile sig_atomic_t orphaned;
+static timer_t last_resort;
+
+static void on_orphaned(int number) {
+    (void)number;
+    if (!orphaned) {
+        orphaned = 1;
+        timer_settime(last_resort, 0, &(struct itimerspec){.it_value.tv_sec = 1}, NULL);
+    }
+}
+
+int shmvec_watch_parent(int lifeline) {
+    int number = SIGRTMIN + 7;
+    struct sigevent kill_event = {.sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGKILL};
+    struct sigaction action = {.sa_handler = on_orphaned};
+    sigset_t ours;
+    sigemptyset(&ours);
+    sigaddset(&ours, number);
+    if (timer_create(CLOCK_MONOTONIC, &kill_event, &last_resort) < 0 ||
+        sigaction(number, &action, NULL) < 0 || pthread_sigmask(SIG_UNBLOCK, &ours, NULL) != 0) {
+        return -1;
+    }
+    return signal_on_hangup(lifeline, number) < 0 ? -1 : 0;
+}
+
+bool shmvec_orphaned(void) {
+    return orphaned;
+}

@@ -1,0 +1,37 @@
+/* Everything that the runtime asks of Linux. */
+#ifndef SHMVEC_OS_H
+#define SHMVEC_OS_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+int64_t shmvec_now_ns(void);
+void shmvec_yield(void);
+
+/* Sleeps while the 32-bit word equals `expected`; forever if the timeout is negative.
+ * Returns false if a signal handler ended the sleep. */
+bool shmvec_futex_wait(void *word, uint32_t expected, int64_t timeout_ns);
+void shmvec_futex_wake(void *word);
+
+/* Forks a process that will run only C. The child has default signal handling but for Ctrl-C,
+ * keeps no descriptor above stderr, and is killed when the lifeline's write end closes. */
+int shmvec_fork_bare(int lifeline);
+
+/* Binding: begin */
+
+/* A shared mapping of a whole file, or NULL with errno set. */
+void *shmvec_map(int descriptor, size_t size);
+void shmvec_unmap(void *address, size_t size);
+
+/* For a Python worker. When the lifeline's write end closes, a signal interrupts the process,
+ * shmvec_orphaned turns true, and SIGKILL follows in a second. Returns 0, or -1 with errno set. */
+int shmvec_watch_parent(int lifeline);
+bool shmvec_orphaned(void);
+
+/* Whether this CPU runs the kernels that were built for AVX2. */
+bool shmvec_has_avx2(void);
+
+/* Binding: end */
+
+#endif

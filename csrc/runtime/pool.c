@@ -1,0 +1,153 @@
+#include "pool.h"
+
+#include "actions.h"
+#include "os.h"
+
+/* Waking a sleeper costs the caller about 10 µs and brings help some 50 µs later. */
+enum { WORTH_A_WAKE_NS = 100000, STILL_AWAKE_NS = 100000 };
+
+int32_t shmvec_share(int32_t count, int32_t shares, int32_t index) {
+    if (index == shares) {
+        return count;
+    }
+    /* Round to whole SIMD lanes and cache lines, as far as that keeps the shares even. */
+    int32_t grain = 1;
+    while (grain < 64 && 16 * grain <= count / shares) {
+        grain *= 2;
+    }
+    return (int32_t)((int64_t)count * index / shares) / grain * grain;
+}
+
+static void clear_error(shmvec_error *error) {
+    if (error->text[0]) { /* reading first keeps the cache line shared */
+        error->text[0] = '\0';
+    }
+}
+
+int shmvec_spawn(const shmvec_pool *pool, int32_t lane, int lifeline) {
+    int pid = shmvec_fork_bare(lifeline);
+    if (pid != 0) {
+        return pid;
+    }
+    shmvec_error *error = &pool->errors[lane];
+    for (;;) {
+        const shmvec_job *job = shmvec_take(pool->handoff, lane);
+        if (job) {
+            clear_error(error);
+            shmvec_complete(pool->handoff, lane, shmvec_run(&pool->envs, job, error));
+        }
+    }
+}
+
+static int64_t step_ns(const shmvec_pool *pool) {
+    return pool->envs.kernel->step_ns ? pool->envs.kernel->step_ns : 1000;
+}
+
+/* After a pause the workers are asleep, and a light batch is done before they could join in. */
+static bool quicker_alone(const shmvec_pool *pool) {
+    return pool->envs.count * step_ns(pool) < WORTH_A_WAKE_NS &&
+           shmvec_now_ns() - pool->finished_ns > STILL_AWAKE_NS;
+}
+
+void shmvec_start(shmvec_pool *pool, bool blocking) {
+    const int32_t count = pool->envs.count;
+    const bool joins = pool->workers == 0 || (pool->caller_helps && blocking);
+    pool->posted = pool->workers > 0 && !(joins && quicker_alone(pool));
+    pool->summary = 0;
+    pool->taken = -1;
+    pool->own = pool->job;
+    pool->own.first = 0;
+    pool->own.count = count;
+    clear_error(&pool->errors[pool->workers]);
+    if (!pool->posted) {
+        return;
+    }
+    const int32_t shares = pool->workers + joins;
+    int32_t first = pool->own.count = shmvec_share(count, shares, joins);
+    for (int32_t lane = 0; lane < pool->workers; lane++) {
+        shmvec_job job = pool->job;
+        job.first = first;
+        first = shmvec_share(count, shares, lane + joins + 1);
+        job.count = first - job.first;
+        *shmvec_job_of(pool->handoff, lane) = job;
+        shmvec_post(pool->handoff, lane);
+    }
+}
+
+/* Runs about a millisecond of the caller's own share. */
+static void work(shmvec_pool *pool) {
+    shmvec_job part = pool->own;
+    if (part.count * step_ns(pool) > 1000000) {
+        int32_t block = pool->envs.kernel->block_size ? (int32_t)pool->envs.kernel->block_size : 16;
+        int32_t most = (int32_t)(1000000 / step_ns(pool) / block + 1) * block;
+        part.count = most < part.count ? most : part.count;
+    }
+    pool->summary |= shmvec_run(&pool->envs, &part, &pool->errors[pool->workers]);
+    pool->own.first += part.count;
+    pool->own.count -= part.count;
+}
+
+/* Takes over a share whose worker has not begun: it is asleep, crowded out, or dead. */
+static bool take_over(shmvec_pool *pool) {
+    if (pool->taken >= 0) {
+        shmvec_complete(pool->handoff, pool->taken, 0);
+        pool->taken = -1;
+    }
+    for (int32_t lane = pool->workers - 1; lane >= 0; lane--) {
+        if (shmvec_claim(pool->handoff, lane)) {
+            pool->own = *shmvec_job_of(pool->handoff, lane);
+            pool->taken = lane;
+            pool->summary |= SHMVEC_SAW_SUSPECT_WORKER;
+            return true;
+        }
+    }
+    return false;
+}
+
+int64_t shmvec_finish(shmvec_pool *pool, int64_t timeout_ns) {
+    int64_t start = 0;
+    do {
+        while (pool->own.count > 0) {
+            work(pool);
+            if (pool->own.count > 0) {
+                int64_t now = shmvec_now_ns();
+                start = start ? start : now;
+                if (now - start >= timeout_ns) {
+                    return SHMVEC_WORKING;
+                }
+            }
+        }
+    } while (pool->posted && pool->caller_helps && take_over(pool));
+
+    if (pool->posted) {
+        int64_t replies = shmvec_await_all(pool->handoff, timeout_ns);
+        if (replies < 0) {
+            return SHMVEC_WAITING;
+        }
+        pool->summary |= (uint64_t)replies;
+    }
+    if (pool->workers > 0 && pool->caller_helps) {
+        /* A caller that does the work itself would never notice a dead worker. */
+        pool->finished_ns = shmvec_now_ns();
+        if (!pool->posted && pool->finished_ns - pool->checked_ns > pool->slice_ns) {
+            pool->checked_ns = pool->finished_ns;
+            pool->summary |= SHMVEC_SAW_SUSPECT_WORKER;
+        }
+    }
+    return (int64_t)pool->summary;
+}
+
+int64_t shmvec_step(shmvec_pool *pool, const char *batch, int type, int32_t obs_slot,
+                    int32_t outcome_slot) {
+    const shmvec_envs *envs = &pool->envs;
+    if (shmvec_load_actions(envs, pool->action_fields, batch, type, NULL, envs->count) >= 0) {
+        return SHMVEC_BAD_ACTION;
+    }
+    pool->job.op = SHMVEC_OP_STEP;
+    pool->job.action_kind = type == SHMVEC_FLOAT32 ? SHMVEC_NP_FLOAT32 : SHMVEC_NP_FLOAT64;
+    pool->job.selective = false;
+    pool->job.obs_slot = obs_slot;
+    pool->job.outcome_slot = outcome_slot;
+    shmvec_start(pool, true);
+    return shmvec_finish(pool, pool->slice_ns);
+}

@@ -1,0 +1,50 @@
+/* Shares a kernel's batch between the workers and, where it may help, the caller. */
+#ifndef SHMVEC_POOL_H
+#define SHMVEC_POOL_H
+
+#include "envs.h"
+
+/* Binding: begin */
+
+/* What the pool's calls return when it is not a summary. */
+enum shmvec_status {
+    SHMVEC_WAITING = -1, /* for workers; ask again */
+    SHMVEC_WORKING = -2, /* on the caller's own share; ask again */
+    SHMVEC_BAD_ACTION = -3,
+};
+
+/* Private to the caller. Python fills in the first group. */
+typedef struct shmvec_pool {
+    shmvec_envs envs;
+    shmvec_field action_fields[SHMVEC_MAX_FIELDS];
+    shmvec_handoff *handoff;
+    shmvec_error *errors; /* one per worker, then the caller's */
+    int32_t workers;
+    bool caller_helps; /* the hand-off is then contested */
+    int64_t slice_ns;  /* the longest that shmvec_step keeps Python from its signals */
+    shmvec_job job;    /* the next job, but for its envs */
+
+    shmvec_job own; /* what the caller has yet to run */
+    int32_t taken;  /* the lane that `own` came from, or -1 */
+    bool posted;
+    uint64_t summary;
+    int64_t finished_ns, checked_ns;
+} shmvec_pool;
+
+/* The first env of share `index`, when `count` envs are split into `shares`. */
+int32_t shmvec_share(int32_t count, int32_t shares, int32_t index);
+
+/* Returns the new worker's pid, or -1 with errno set. */
+int shmvec_spawn(const shmvec_pool *pool, int32_t lane, int lifeline);
+
+/* Starts pool->job on all envs. `blocking` promises that shmvec_finish follows at once. */
+void shmvec_start(shmvec_pool *pool, bool blocking);
+int64_t shmvec_finish(shmvec_pool *pool, int64_t timeout_ns);
+
+/* A whole step of a kernel with one action field: loads the batch, starts, and tries to finish. */
+int64_t shmvec_step(shmvec_pool *pool, const char *batch, int type, int32_t obs_slot,
+                    int32_t outcome_slot);
+
+/* Binding: end */
+
+#endif

@@ -1,0 +1,1 @@
+"""The two ways to step envs, behind the one interface in `base`."""

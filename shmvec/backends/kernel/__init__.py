@@ -1,0 +1,1 @@
+"""Steps the envs of a C kernel."""

@@ -1,0 +1,246 @@
+"""Serves `call`, `get_attr` and `set_attr` from the arena, under Gymnasium's names."""
+
+import copy
+from collections import deque
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from gymnasium.envs.registration import load_env_creator
+from gymnasium.error import DependencyNotInstalled
+
+from shmvec.backends.kernel.generators import Generators
+from shmvec.backends.kernel.memory import Memory
+from shmvec.errors import NoKernelError, add_note
+from shmvec.kernels import stock
+from shmvec.kernels.blueprint import Blueprint
+from shmvec.kernels.library import did_you_mean
+from shmvec.kernels.records import KINDS, Field
+from shmvec.kernels.twin import Fields
+from shmvec.options import whole_number
+from shmvec.transport.arena import Array
+
+Commit = Callable[[], None]
+_LONGEST_LIMIT = 2**32 - 1
+_ADVICE = 'Pass backend="python" to keep Python envs.'
+
+
+class _LazyFields(dict[str, Any]):
+    """`Fields` that decodes only what is asked for."""
+
+    def __init__(self, read: Callable[[str], Any]) -> None:
+        self._read = read
+
+    def __missing__(self, name: str) -> Any:
+        return self._read(name)
+
+
+def _total(episode: Any) -> Any:
+    return KINDS[int(episode["total"]["kind"])](episode["total"]["value"])
+
+
+class Attributes:
+    """Only to be used while no worker is stepping."""
+
+    def __init__(
+        self,
+        blueprint: Blueprint,
+        memory: Memory,
+        generators: Generators,
+        has_reset: Array,
+        constants: dict[str, Any],
+    ) -> None:
+        self._blueprint, self._memory, self._generators = blueprint, memory, generators
+        self._twin = blueprint.twin
+        self._params = blueprint.kernel.params.by_name
+        self._fields = {**self._params, **blueprint.kernel.state.by_name}
+        self._own: dict[str, dict[int, Any]] = {}  # the user's, by name and env
+        self._python_twins: dict[int, Any] = {}
+
+        arrays = memory.arrays
+        self._runtime: dict[str, Callable[[int], Any]] = {
+            "np_random": generators.get,
+            "_np_random": generators.get,
+            "np_random_seed": generators.seed_of,
+            "_np_random_seed": generators.seed_of,
+            "has_reset": lambda env: bool(has_reset[env]),
+            "_has_reset": lambda env: bool(has_reset[env]),
+            "_max_episode_steps": lambda env: int(arrays["time_limit"][env]) or None,
+            "_elapsed_steps": lambda env: int(arrays["elapsed"][env]) if has_reset[env] else None,
+            "spec": lambda env: copy.deepcopy(blueprint.plan(env).spec),
+            **{name: _copier(value) for name, value in constants.items()},
+            **(_statistics_readers(arrays) if blueprint.statistics else {}),
+        }
+
+    def call(
+        self, envs: Sequence[int], name: str, args: tuple[Any, ...], kwargs: dict[str, Any]
+    ) -> tuple[Any, ...]:
+        if name == "get_wrapper_attr":
+            return tuple(map(self._reader(*args, **kwargs), envs))
+        if name == "has_wrapper_attr":
+            return tuple(self._has(env, *args, **kwargs) for env in envs)
+        if name == "set_wrapper_attr" and len(args) == 2 and not kwargs:
+            self.set(envs, args[0], [args[1]] * len(envs))
+            return (True,) * len(envs)
+        values = map(self._reader(name), envs)
+        return tuple([value(*args, **kwargs) if callable(value) else value for value in values])
+
+    def set(self, envs: Sequence[int], name: str, values: Sequence[Any]) -> None:
+        """Checks every value before it stores any."""
+        field = self._plain_field(name)
+        alike = len(envs) == self._memory.pool.envs.count and all(v is values[0] for v in values)
+        if alike and field and name in self._params and isinstance(envs, range):
+            stored, memory = self._encode(field, values[0]), self._memory
+            rows = memory.arrays["shared_params"] if memory.params_are_shared else memory.params()
+            field.column(rows)[:] = stored
+            return
+        commits = []
+        for env, value in zip(envs, values, strict=True):
+            try:
+                commits.append(self._prepare(env, name, value))
+            except (TypeError, ValueError) as error:
+                add_note(error, f"That value was for env {env}. No env was changed.")
+                raise
+        for commit in commits:
+            commit()
+
+    def write_fields(self, envs: Any, fields: Fields) -> None:
+        """Stores field values, hidden ones too, in an env or a slice of envs."""
+        self._prepare_fields(envs, fields)()
+
+    def fields(self, env: int) -> Fields:
+        return _LazyFields(lambda name: self._fields[name].decode(self._column(name)[env]))
+
+    def _column(self, name: str) -> Array:
+        raw = self._memory.params() if name in self._params else self._memory.arrays["state"]
+        return self._fields[name].column(raw)
+
+    def _plain_field(self, name: str) -> Field | None:
+        field = self._fields.get(name)
+        return None if not field or field.hidden or name in self._twin.attributes else field
+
+    def _is_twins(self, name: str) -> bool:
+        return self._blueprint.built_in and name in stock.own_names(self._twin.entry_point)
+
+    def _has(self, env: int, name: str) -> bool:
+        known = (self._runtime, self._twin.attributes, self._twin.static)
+        return (
+            any(name in names for names in known)
+            or bool(self._plain_field(name))
+            or env in self._own.get(name, ())
+            or self._is_twins(name)
+        )
+
+    def _reader(self, name: str) -> Callable[[int], Any]:
+        if attribute := self._twin.attributes.get(name):
+            return lambda env: attribute.read(self.fields(env))
+        if field := self._plain_field(name):
+            column = self._column(name)
+            return lambda env: field.decode(column[env])
+        if name in self._runtime:
+            return self._runtime[name]
+        if name in self._twin.static:
+            return lambda env: _detached(getattr(self._python_twin(env, name), name))
+        if name in self._own:
+            return lambda env: self._own_value(env, name)
+        visible = [*self._twin.attributes, *filter(self._plain_field, self._fields), *self._own]
+        if self._is_twins(name):
+            raise AttributeError(f"The {self._blueprint.name} kernel has no {name!r}. {_ADVICE}")
+        raise AttributeError(
+            f"{self._blueprint.name} has no attribute {name!r}.{did_you_mean(name, visible)} "
+            f"It runs as a kernel. {_ADVICE if self._blueprint.built_in else ''}".strip()
+        )
+
+    def _own_value(self, env: int, name: str) -> Any:
+        if env not in self._own[name]:
+            raise AttributeError(f"Env {env} has no attribute {name!r}.")
+        return _detached(self._own[name][env])
+
+    def _python_twin(self, env: int, wanted: str) -> Any:
+        plan = self._blueprint.plan(env)
+        if id(plan) not in self._python_twins:
+            try:
+                self._python_twins[id(plan)] = load_env_creator(self._twin.entry_point)(
+                    **plan.kwargs
+                )
+            except DependencyNotInstalled as error:
+                raise AttributeError(
+                    f"{wanted!r} comes from Gymnasium's own env. {error}"
+                ) from error
+        return self._python_twins[id(plan)]
+
+    def _encode(self, field: Field, value: Any) -> Any:
+        if field.read_only:
+            raise self._read_only(field.name)
+        self._blueprint.check_exact(field.name, value)
+        return field.encode(value)
+
+    def _read_only(self, name: str) -> AttributeError:
+        advice = f" {_ADVICE}" if self._blueprint.built_in else ""
+        return AttributeError(f"The {self._blueprint.name} kernel cannot change {name!r}.{advice}")
+
+    def _prepare(self, env: int, name: str, value: Any) -> Commit:
+        arrays = self._memory.arrays
+        if (attribute := self._twin.attributes.get(name)) and attribute.write:
+            return self._prepare_fields(env, attribute.write(value))
+        if field := self._plain_field(name):
+            return self._prepare_store(env, {name: self._encode(field, value)})
+        if name in ("np_random", "_np_random"):
+            encoded = self._generators.encode(value)
+            return lambda: self._generators.put(env, encoded)
+        if name in ("_max_episode_steps", "_elapsed_steps"):
+            array, least = ("time_limit", 1) if name == "_max_episode_steps" else ("elapsed", 0)
+            if not arrays["time_limit"][env]:
+                raise NoKernelError(f"Env {env} has no time limit, so it has no {name!r}.")
+            number = min(whole_number(name, value, least), _LONGEST_LIMIT - 1 + least)
+            return lambda: arrays[array].__setitem__(env, number)
+        if attribute or name in self._runtime or name in self._twin.static or self._is_twins(name):
+            raise self._read_only(name)
+        kept = _detached(value)
+        return lambda: self._own.setdefault(name, {}).__setitem__(env, kept)
+
+    def _prepare_fields(self, envs: Any, fields: Fields) -> Commit:
+        stored = {name: self._fields[name].encode(value) for name, value in fields.items()}
+        return self._prepare_store(envs, stored)
+
+    def _prepare_store(self, envs: Any, stored: dict[str, Any]) -> Commit:
+        if not self._params.keys().isdisjoint(stored):
+            self._memory.own_params()
+
+        def commit() -> None:
+            for name, value in stored.items():
+                self._column(name)[envs] = value
+
+        return commit
+
+
+def _detached(value: Any) -> Any:
+    """Values cross to and from a Python worker as copies, and so they do here."""
+    return value if callable(value) else copy.deepcopy(value)
+
+
+def _copier(value: Any) -> Callable[[int], Any]:
+    return lambda env: copy.deepcopy(value)
+
+
+def _statistics_readers(arrays: dict[str, Array]) -> dict[str, Callable[[int], Any]]:
+    """The attributes of `RecordEpisodeStatistics`."""
+    statistics, history = arrays["statistics"], arrays["history"]
+    length = history.shape[1]
+
+    def queue(read: Callable[[Any], Any]) -> Callable[[int], deque[Any]]:
+        def of(env: int) -> deque[Any]:
+            end = int(statistics["finished"][env])
+            kept = range(max(0, end - length), end)
+            return deque((read(history[env, episode % length]) for episode in kept), length)
+
+        return of
+
+    return {
+        "episode_count": lambda env: int(statistics["finished"][env]),
+        "episode_returns": lambda env: _total(statistics["current"][env]),
+        "episode_lengths": lambda env: int(statistics["current"]["length"][env]),
+        "episode_start_time": lambda env: float(statistics["current"]["seconds"][env]) or -1,
+        "return_queue": queue(_total),
+        "length_queue": queue(lambda episode: int(episode["length"])),
+        "time_queue": queue(lambda episode: float(episode["seconds"])),
+    }

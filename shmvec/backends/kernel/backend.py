@@ -1,0 +1,365 @@
+"""The kernel backend: one cffi call per step, and views of what it wrote."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import gymnasium
+import numpy as np
+from gymnasium.error import ResetNeeded
+from gymnasium.vector.utils import batch_space
+
+from shmvec._binding import ffi, lib
+from shmvec.backends.base import Backend, Deadline, ResetRequest, Step, check_callable, outcomes
+from shmvec.backends.kernel.actions import TYPE_CODES, ActionLoader
+from shmvec.backends.kernel.attributes import Attributes
+from shmvec.backends.kernel.generators import Generators
+from shmvec.backends.kernel.infos import InfoReader
+from shmvec.backends.kernel.memory import Memory
+from shmvec.errors import NoKernelError
+from shmvec.infos import Info
+from shmvec.kernels.blueprint import Blueprint
+from shmvec.kernels.library import Configuration
+from shmvec.options import Options
+from shmvec.transport import host
+from shmvec.transport.arena import Array
+from shmvec.transport.ring import Slot
+from shmvec.transport.workers import SLICE_NS, Workers
+from shmvec.trees import Tree
+
+_ndarray = np.ndarray
+_step = lib.shmvec_step
+_from_buffer = ffi.from_buffer
+_TROUBLE: int = (
+    lib.SHMVEC_SAW_FAILURE | lib.SHMVEC_SAW_STEP_AFTER_END | lib.SHMVEC_SAW_SUSPECT_WORKER
+)
+_SMALLEST_SHARE_NS = 4000  # below this, handing a share over costs more than it saves
+_POST_NS = 150
+_COPY_IS_CHEAPER = 512  # elements; up to here, `tobytes` beats `from_buffer`
+
+
+def _default_workers(blueprint: Blueprint, options: Options) -> tuple[int, bool]:
+    """How many workers to start, and whether the caller steps envs too."""
+    work = options.num_envs * (blueprint.kernel.c.step_ns or 1000)
+    worthwhile = min(work // _SMALLEST_SHARE_NS, math.isqrt(work // _POST_NS))
+    shares = max(1, min(host.usable_cores(), options.num_envs, worthwhile))
+    if blueprint.built_in and options.batch_size is None:
+        return shares - 1, True
+    return shares, False
+
+
+class KernelBackend(Backend):
+    name = "kernel"
+
+    def __init__(self, blueprint: Blueprint, options: Options) -> None:
+        workers, caller_helps = options.num_workers, False
+        if workers is None:
+            workers, caller_helps = _default_workers(blueprint, options)
+        self.blueprint = blueprint
+        configurations = [self._configure(plan.fields) for plan in blueprint.plans]
+        self.configuration = first = configurations[0]
+        self.single_observation_space = first.observation.space()
+        self.single_action_space = first.action.space(np.float32)
+        self.obs_tree = Tree(self.single_observation_space)
+        self.memory = Memory(blueprint, first, self.obs_tree, options, workers)
+        super().__init__(options, workers)
+
+        self.observation_space = batch_space(self.single_observation_space, self.num_envs)
+        self.action_space = batch_space(self.single_action_space, self.num_envs)
+        self.metadata = dict(blueprint.twin.metadata)
+        self.render_mode = blueprint.render_mode
+        self.obs_ring, self.outcome_ring = self.memory.obs_ring, self.memory.outcome_ring
+        self.has_reset = np.zeros(self.num_envs, np.bool_)
+        self.generators = Generators(self.memory.arrays["rng"])
+        constants = {
+            "observation_space": self.single_observation_space,
+            "action_space": self.single_action_space,
+            "metadata": self.metadata,
+            "render_mode": self.render_mode,
+        }
+        self.attributes = Attributes(
+            blueprint, self.memory, self.generators, self.has_reset, constants
+        )
+        self._pool = self.memory.pool
+        self._action_tree = Tree(self.single_action_space)
+        self._actions = ActionLoader(
+            self._pool, first.action, self._action_tree, blueprint.built_in
+        )
+        self._infos = InfoReader(blueprint, self.obs_tree, options)
+        self._slots = (self.obs_ring.free(), self.outcome_ring.free())
+        self._obs_is_leaf = self.obs_tree.is_leaf
+        self._small = self.num_envs * first.action.size <= 4 * _COPY_IS_CHEAPER
+        self._quick_shape: tuple[int, ...] | None = None  # set once `step` may take the short way
+        self._call: tuple[Sequence[int], str, tuple[Any, ...], dict[str, Any]] = ((), "", (), {})
+        self._before_reset: Array | None = None
+        self._restarted = np.zeros(self.num_envs, np.bool_)
+        self._any_restarted = False
+        self._build_envs(configurations)
+
+        self.workers = Workers(workers, contested=caller_helps)
+        self._pool.handoff, self._pool.workers = self.workers.handoff, workers
+        self._pool.caller_helps, self._pool.slice_ns = caller_helps, SLICE_NS
+        self.workers.start(self._spawn)
+
+    def _configure(self, fields: dict[str, Any]) -> Configuration:
+        for name, value in fields.items():
+            self.blueprint.check_exact(name, value)
+        return self.blueprint.kernel.configure(fields)
+
+    def _build_envs(self, configurations: Sequence[Configuration]) -> None:
+        blueprint, first = self.blueprint, configurations[0]
+        for index, (plan, own) in enumerate(zip(blueprint.plans, configurations, strict=True)):
+            envs = range(self.num_envs) if len(configurations) == 1 else range(index, index + 1)
+            rows = slice(envs.start, envs.stop)
+            if own.params.tobytes() != first.params.tobytes():
+                spaces = own.observation.space(), own.action.space(np.float32)
+                if spaces != (self.single_observation_space, self.single_action_space):
+                    raise NoKernelError(f"Env {index} has other spaces than env 0.")
+                self.memory.own_params()[rows] = own.params
+            state = {
+                n: v for n, v in plan.fields.items() if n not in blueprint.kernel.params.by_name
+            }
+            self.attributes.write_fields(rows, state)
+            self.memory.arrays["time_limit"][rows] = min(plan.max_episode_steps or 0, 2**32 - 1)
+            self.has_reset[rows] = plan.has_reset
+            for name, value in plan.attributes.items():
+                self.attributes.set(envs, name, [value] * len(envs))
+            if plan.seed is not None:
+                self.generators.set_seed_of(index, plan.seed)
+
+    def _spawn(self, lane: int) -> host.BareProcess:
+        pid = lib.shmvec_spawn(self._pool, lane, self.workers.lifeline.watched.number)
+        if pid < 0:
+            raise host.c_error("starting a worker")
+        return host.BareProcess(pid)
+
+    # Whole batches
+
+    def step(self, actions: Any) -> Step:
+        """The hot path. It is `start_step` and `finish_step` in one call to C."""
+        if type(actions) is not _ndarray or actions.shape != self._quick_shape:
+            return self._step_slowly(actions)
+        code = TYPE_CODES.get(actions.dtype)
+        if code is None:
+            return self._step_slowly(actions)
+        if self._small or not actions.flags.c_contiguous:
+            data = actions.tobytes()
+        else:
+            data = _from_buffer(actions)
+        self._slots = obs, outcome = self.obs_ring.free(), self.outcome_ring.free()
+        self.under_way = True
+        summary = _step(self._pool, data, code, obs.index, outcome.index)
+        if summary == 0 and self._obs_is_leaf:
+            hand = outcome.hand
+            columns = outcome.columns
+            self.under_way = False
+            return (
+                obs.hand(obs.columns[0]),
+                hand(columns[0]),
+                hand(columns[1]),
+                hand(columns[2]),
+                {},
+            )
+        if summary == lib.SHMVEC_BAD_ACTION:
+            self.under_way = False
+            return self._step_slowly(actions)  # which names the fault
+        return self._results(summary) if summary >= 0 else self.finish_step(None)
+
+    def _step_slowly(self, actions: Any) -> Step:
+        self.start_step(actions, blocking=True)
+        return self.finish_step(None)
+
+    def start_step(self, actions: Any, blocking: bool = False) -> None:
+        self._require_reset()
+        self._pool.job.action_kind = self._actions.load(actions)
+        self._start(lib.SHMVEC_OP_STEP, False, self._free_slots(), blocking)
+
+    def finish_step(self, deadline: Deadline) -> Step:
+        return self._results(self._wait(self._advance, deadline))
+
+    def start_reset(self, request: ResetRequest, staged: bool = False) -> None:
+        arrays, record = self.memory.arrays, self.blueprint.kernel.options
+        options = record.defaults()
+        given = {} if request.options is None else self.blueprint.twin.options(request.options)
+        for name, value in given.items():
+            record.by_name[name].column(options)[0] = record.by_name[name].encode(value)
+
+        self.under_way = True
+        arrays["options"][:] = options
+        arrays["selected"][:] = True if request.mask is None else request.mask
+        self.generators.apply(request)
+        if self.options.on_worker_failure == "restart":
+            self._before_reset = arrays["rng"].copy()
+        self.has_reset |= arrays["selected"]
+        slots = self._staging_slots() if staged else self._free_slots()
+        self._start(lib.SHMVEC_OP_RESET, request.mask is not None, slots, not staged)
+
+    def finish_reset(self, deadline: Deadline) -> tuple[Any, Info]:
+        obs, *_, info = self.finish_step(deadline)
+        return obs, info
+
+    def settle(self, deadline: Deadline) -> None:
+        self._wait(self._advance, deadline)
+        if self.workers.count:  # lanes that first-ready stepping left busy
+            self._wait(lambda ns: lib.shmvec_await_all(self.workers.handoff, ns), deadline)
+        self.under_way = False
+
+    def latest_observations(self) -> Any:
+        record = self.configuration.observation
+        fields = dict(zip(record.paths(), record.fields, strict=True))
+        raw = self.memory.arrays["obs"]
+        return self.obs_tree.build(
+            [fields[path].column(raw).copy() for path in self.obs_tree.paths]
+        )
+
+    def _require_reset(self, envs: Array | None = None) -> None:
+        if self._quick_shape is not None:
+            return
+        waiting = ~self.has_reset
+        if not waiting.any():
+            self._quick_shape = self.action_space.shape if self._action_tree.is_leaf else (-1,)
+        elif envs is None or waiting[envs].any():
+            env = waiting.argmax() if envs is None else envs[waiting[envs]][0]
+            raise ResetNeeded(f"Cannot call env.step() before calling env.reset() (env {env})")
+
+    def _free_slots(self) -> tuple[Slot, Slot]:
+        return self.obs_ring.free(), self.outcome_ring.free()
+
+    def _staging_slots(self) -> tuple[Slot, Slot]:
+        return self.obs_ring.staging, self.outcome_ring.staging
+
+    def _describe(self, op: int, selective: bool, slots: tuple[Slot, Slot]) -> Any:
+        job = self._pool.job
+        job.op, job.selective = op, selective
+        job.obs_slot, job.outcome_slot = slots[0].index, slots[1].index
+        return job
+
+    def _start(self, op: int, selective: bool, slots: tuple[Slot, Slot], blocking: bool) -> None:
+        self._slots = slots
+        self._describe(op, selective, slots)
+        self.under_way = True
+        lib.shmvec_start(self._pool, blocking)
+
+    def _advance(self, timeout_ns: int) -> int:
+        summary: int = lib.shmvec_finish(self._pool, timeout_ns)
+        return summary
+
+    def _results(self, summary: int) -> Step:
+        if summary & _TROUBLE:
+            self._handle_trouble(summary)
+        obs, outcome = self._slots
+        hand = obs.hand
+        if self._obs_is_leaf:
+            observations = hand(obs.columns[0])
+        else:
+            observations = self.obs_tree.build([hand(column) for column in obs.columns])
+        info = self._infos.read(outcome, summary)
+        if self._any_restarted:
+            self._mark_restarts(info, slice(None))
+        rewards, terminated, truncated = outcomes(outcome)
+        self.under_way = False
+        return observations, rewards, terminated, truncated, info
+
+    def _handle_trouble(self, summary: int, lanes: Sequence[int] | None = None) -> None:
+        if summary & lib.SHMVEC_SAW_SUSPECT_WORKER:
+            self._check_workers()
+        if summary & lib.SHMVEC_SAW_STEP_AFTER_END and self.blueprint.twin.step_after_end:
+            gymnasium.logger.warn(self.blueprint.twin.step_after_end)
+        if summary & lib.SHMVEC_SAW_FAILURE:
+            every = range(self.workers.count + 1)
+            errors = [self._pool.errors + lane for lane in lanes or every]
+            failures = [self._take_failure(error) for error in errors if ffi.string(error.text)]
+            env, text = min(failures)
+            raise RuntimeError(f"Env {env} of {self.blueprint.name} failed: {text}")
+
+    def _take_failure(self, error: Any) -> tuple[int, str]:
+        offset = ffi.cast("char *", error.state) - self._pool.envs.state
+        text = ffi.string(error.text).decode(errors="replace")
+        error.text[0] = b"\0"
+        return offset // max(1, self.blueprint.kernel.state.size), text
+
+    # Attributes
+
+    def start_call(
+        self, envs: Sequence[int], name: str, args: tuple[Any, ...], kwargs: dict[str, Any]
+    ) -> None:
+        self._call = (envs, name, args, kwargs)
+
+    def finish_call(self, deadline: Deadline) -> tuple[Any, ...]:
+        envs, name, args, kwargs = self._call
+        check_callable(name)
+        if name == "render":
+            return self._render(envs, deadline)
+        return self.attributes.call(envs, name, args, kwargs)
+
+    def _render(self, envs: Sequence[int], deadline: Deadline) -> tuple[Any, ...]:
+        gymnasium.logger.warn("You are calling render method without specifying any render mode.")
+        return (None,) * len(envs)
+
+    def set_attr(self, envs: Sequence[int], name: str, values: Sequence[Any]) -> None:
+        self.attributes.set(envs, name, values)
+
+    # First-ready stepping
+
+    def load(self, actions: Any, envs: Array) -> Any:
+        self._require_reset(envs)
+        return self._actions.load(actions, envs)
+
+    def launch(self, lane: int, envs: Array, token: Any) -> None:
+        share, selected = self.shares[lane], self.memory.arrays["selected"]
+        selective = len(envs) < len(share)
+        if selective:
+            selected[share.start : share.stop] = False
+            selected[envs] = True
+        job = self._describe(lib.SHMVEC_OP_STEP, selective, self._staging_slots())
+        job.action_kind, job.first, job.count = token, share.start, len(share)
+        if self.workers.count:
+            self.workers.job(lane)[0] = job
+            lib.shmvec_post(self.workers.handoff, lane)
+        else:
+            lib.shmvec_start(self._pool, True)
+
+    def land(self, lane: int) -> None:
+        if self.workers.count:
+            summary = lib.shmvec_reply(self.workers.handoff, lane)
+        else:
+            summary = self._wait(self._advance, None)
+        if summary & _TROUBLE:
+            self._handle_trouble(summary, [lane])
+
+    def deliver(self, envs: Array) -> Step:
+        obs, outcome = self._gather(envs)
+        info = self._infos.read(outcome, self._infos.survey(outcome))
+        if self._any_restarted:
+            self._mark_restarts(info, envs)
+        observations = self.obs_tree.build([obs.hand(column) for column in obs.columns])
+        return (observations, *outcomes(outcome), info)
+
+    # Dead workers
+
+    def _envs_of(self, lane: int) -> range:
+        job = self.workers.job(lane)
+        return range(job.first, job.first + job.count) if job.count else self.shares[lane]
+
+    def _revive(self, lane: int, obituary: str) -> None:
+        """A worker that died idle took nothing with it, since all state is in the arena."""
+        if self.workers.busy(lane):
+            job, arrays = self.workers.job(lane), self.memory.arrays
+            envs = np.arange(job.first, job.first + job.count)
+            if job.selective:
+                envs = envs[arrays["selected"][envs]]
+            self.memory.clear_state(envs)
+            if job.op == lib.SHMVEC_OP_RESET and self._before_reset is not None:
+                arrays["rng"][envs] = self._before_reset[envs]
+            else:
+                job.op = lib.SHMVEC_OP_ABORT
+                self.generators.seed_afresh(envs.tolist())
+            self._restarted[envs] = self._any_restarted = True
+        self.workers.replace(lane, self._spawn, obituary)
+
+    def _mark_restarts(self, info: Info, envs: Array | slice) -> None:
+        marks = self._restarted[envs].copy()
+        if marks.any():
+            info["restarted"], info["_restarted"] = marks, marks.copy()
+        self._restarted[envs] = False
+        self._any_restarted = bool(self._restarted.any())

@@ -1,0 +1,154 @@
+"""Lays a kernel's envs out in the arena, and tells the C runtime where everything is."""
+
+from typing import Any
+
+import numpy as np
+from gymnasium.vector import AutoresetMode
+
+from shmvec._binding import ffi, lib
+from shmvec.kernels.blueprint import Blueprint
+from shmvec.kernels.library import Configuration
+from shmvec.kernels.records import NUMBER, Field
+from shmvec.options import Options
+from shmvec.transport.arena import Arena, Array, Layout
+from shmvec.transport.ring import RingPlan
+from shmvec.trees import Tree
+
+RNG = np.dtype([("state", "<u8", 2), ("inc", "<u8", 2), ("has_uint32", "<u4"), ("uinteger", "<u4")])
+EPISODE = np.dtype([("total", NUMBER), ("length", np.int64), ("seconds", np.float64)])
+STATISTICS = np.dtype([("current", EPISODE), ("finished", np.int64)])
+_MODES = {
+    AutoresetMode.NEXT_STEP: lib.SHMVEC_NEXT_STEP,
+    AutoresetMode.SAME_STEP: lib.SHMVEC_SAME_STEP,
+    AutoresetMode.DISABLED: lib.SHMVEC_DISABLED,
+}
+_MOST_ENVS = 2**31 - 2**10
+
+
+class Memory:
+    """The arena's per-env arrays, named as in `shmvec_envs`. A struct is a row of bytes."""
+
+    def __init__(
+        self,
+        blueprint: Blueprint,
+        configuration: Configuration,
+        obs_tree: Tree,
+        options: Options,
+        workers: int,
+    ) -> None:
+        if options.num_envs > _MOST_ENVS:
+            raise MemoryError(f"num_envs={options.num_envs} is beyond any memory. Lower it.")
+        kernel, count = blueprint.kernel, options.num_envs
+        self.pool = ffi.new("shmvec_pool *")
+        envs = self.pool.envs
+        rings = _plan_rings(envs, blueprint, configuration, obs_tree, options)
+
+        layout = Layout()
+        layout.add("errors", (workers + 1, ffi.sizeof("shmvec_error")))
+        layout.add("shared_params", (1, kernel.params.size))
+        layout.add("own_params", (count, kernel.params.size), lazy=True)
+        layout.add("default_options", (1, kernel.options.size))
+        layout.add("options", (1, kernel.options.size))
+        layout.add("action", (count, configuration.action.size))
+        layout.add("state", (count, kernel.state.size))
+        layout.add("obs", (count, configuration.observation.size))
+        layout.add("info", (count, kernel.info.size))
+        layout.add("rng", (count,), RNG)
+        for name in ("elapsed", "time_limit", "omitted_info"):
+            layout.add(name, (count,), np.uint32)
+        for name in ("ended", "selected"):
+            layout.add(name, (count,), np.bool_)
+        if blueprint.statistics:
+            envs.history_length = blueprint.statistics.buffer_length
+            layout.add("statistics", (count,), STATISTICS)
+            layout.add("history", (count, envs.history_length), EPISODE)
+        rings.add_to(layout)
+
+        self.arena = Arena(layout)
+        self.arrays: dict[str, Array] = {name: self.arena.array(name) for name in layout.regions}
+        self.obs_ring, self.outcome_ring = rings.open(self.arena)
+        for name in layout.regions:
+            owner = self.pool if name == "errors" else envs
+            setattr(owner, name, self.arena.pointer(name, "void"))
+        envs.kernel, envs.count = kernel.c, count
+        envs.autoreset = _MODES[options.autoreset_mode]
+        envs.rendering = blueprint.render_mode is not None
+        self.pool.action_fields = configuration.setup.action
+
+        self._blank_state = kernel.state.defaults()
+        self.arrays["shared_params"][:] = configuration.params
+        self.arrays["default_options"][:] = kernel.options.defaults()
+        self.arrays["obs"][:] = configuration.observation.defaults()
+        self.arrays["info"][:] = kernel.info.defaults()
+        self.clear_state(slice(None))
+
+    def clear_state(self, envs: Any) -> None:
+        """Back to how the constructor leaves it."""
+        self.arrays["state"][envs] = self._blank_state
+
+    @property
+    def params_are_shared(self) -> bool:
+        return not self.pool.job.own_params
+
+    def params(self) -> Array:
+        """A row per env, to be read."""
+        own = self.arrays["own_params"]
+        if self.params_are_shared:
+            return np.broadcast_to(self.arrays["shared_params"], own.shape)
+        return own
+
+    def own_params(self) -> Array:
+        """A row per env, to be written. From now on the envs do not share one."""
+        if self.params_are_shared:
+            self.arena.commit("own_params")
+            self.arrays["own_params"][:] = self.arrays["shared_params"]
+            self.pool.job.own_params = True
+        return self.arrays["own_params"]
+
+
+def end_masks(blueprint: Blueprint, options: Options) -> list[str]:
+    """The keys of the info's masks that mark an episode's end."""
+    masks = ["_final_obs", "_final_info"] if options.same_step else []
+    return masks + (["_episode", "_r", "_l", "_t"] if blueprint.statistics else [])
+
+
+def _plan_rings(
+    envs: Any, blueprint: Blueprint, configuration: Configuration, obs_tree: Tree, options: Options
+) -> RingPlan:
+    count = options.num_envs
+    rings = RingPlan(count, options)
+    outcome = rings.outcome
+
+    def add(slot: Layout, column: Any, key: tuple[Any, ...], field: Field, masked: bool) -> None:
+        column.offset, column.size, column.is_number = field.offset, field.size, field.is_number
+        dtype = np.float64 if field.is_number else field.dtype
+        column.values = slot.add(key, (count, *field.shape), dtype)
+        if masked:
+            column.mask = slot.add((*key, "mask"), (count,), np.bool_)
+        if field.is_number:
+            column.kinds = slot.add((*key, "kinds"), (count,))
+
+    # In the order of the space's leaves, which a Dict sorts.
+    by_path = dict(
+        zip(configuration.observation.paths(), configuration.observation.fields, strict=True)
+    )
+    for index, path in enumerate(obs_tree.paths):
+        add(rings.obs, envs.obs_columns[index], ("obs", index), by_path[path], False)
+        if options.same_step:
+            add(outcome, envs.final_obs_columns[index], ("final_obs", index), by_path[path], False)
+    for index, field in enumerate(blueprint.kernel.info.fields):
+        add(outcome, envs.info_columns[index], ("info", index), field, True)
+        if options.same_step:
+            add(outcome, envs.final_info_columns[index], ("final_info", index), field, True)
+    if blueprint.statistics:
+        envs.episode_total = outcome.add("r", (count,), np.float64)
+        envs.episode_kind = outcome.add("r_kinds", (count,))
+        envs.episode_length = outcome.add("l", (count,), np.int64)
+        envs.episode_seconds = outcome.add("t", (count,), np.float64)
+    for index, name in enumerate(end_masks(blueprint, options)):
+        envs.end_masks[index] = outcome.add(name, (count,), np.bool_)
+        envs.end_mask_count += 1
+    for name in ("reward", "terminated", "truncated"):
+        setattr(envs, name, outcome.regions[name].offset)
+    envs.obs_slot_size, envs.outcome_slot_size = rings.obs.size, outcome.size
+    return rings

@@ -1,0 +1,1 @@
+"""Steps any Python env."""

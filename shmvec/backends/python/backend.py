@@ -1,0 +1,3 @@
+class PythonBackend:
+    def __init__(self, *a):
+        raise NotImplementedError

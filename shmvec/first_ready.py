@@ -1,0 +1,149 @@
+"""First-ready stepping: which envs are with the caller, queued, running or ready."""
+
+import multiprocessing
+from collections import deque
+from typing import Any
+
+import numpy as np
+
+from shmvec.backends.base import Backend, Deadline, ResetRequest, Step
+from shmvec.transport.arena import Array
+
+
+class FirstReady:
+    """An env goes round: sent, queued for its lane, running, ready, received.
+
+    Every queue is first in, first out, so no env starves.
+    """
+
+    def __init__(self, backend: Backend) -> None:
+        self._backend = backend
+        self._batch_size = backend.options.batch_size or 0
+        self._starts = np.array([share.start for share in backend.shares])
+        self.clear()
+
+    def clear(self) -> None:
+        """Forgets every outstanding env. The backend must settle before anything else starts."""
+        lanes = len(self._starts)
+        self._away = np.zeros(self._backend.num_envs, np.bool_)
+        self._queued: list[deque[tuple[Array, Any]]] = [deque() for _ in range(lanes)]
+        self._running: dict[int, Array] = {}
+        self._wanted = np.zeros(lanes, np.uint8)
+        self._ready: deque[Array] = deque()
+        self._ready_count = 0
+        self.outstanding = 0
+        """How many envs have been sent and not received."""
+        self.broken = False
+        """Whether an exception cut the bookkeeping short."""
+
+    def reset(self, request: ResetRequest) -> None:
+        self._backend.start_reset(request, staged=True)
+        self.broken = True
+        self._away[:] = self._wanted[:] = True
+        self.outstanding = self._backend.num_envs
+        for lane, share in enumerate(self._backend.shares):
+            self._running[lane] = np.arange(share.start, share.stop, dtype=np.int32)
+        self.broken = False
+
+    def send(self, actions: Any, env_id: Any) -> None:
+        envs = self._checked(env_id)
+        if not len(envs):
+            return
+        token = self._backend.load(actions, envs)
+        self.broken = self._backend.under_way = True
+        self.outstanding += len(envs)
+        self._away[envs] = True
+        lanes = self._starts.searchsorted(envs, "right") - 1
+        distinct = set(lanes.tolist())
+        for lane in distinct:
+            self._queued[lane].append((envs[lanes == lane] if len(distinct) > 1 else envs, token))
+            if lane not in self._running:
+                self._launch(lane)
+        self._land_finished()
+        self.broken = False
+
+    def recv(self, deadline: Deadline) -> Step:
+        if self.outstanding < self._batch_size:
+            raise RuntimeError(
+                f"`recv` would wait forever: it needs {self._batch_size} envs, and "
+                f"{self.outstanding} are on their way. Call `async_reset` or `send` first."
+            )
+        self.broken = True
+        self._land_finished()
+        while self._ready_count < self._batch_size:
+            try:
+                lane = self._backend.await_lane(self._wanted, deadline)
+            except multiprocessing.TimeoutError:
+                self.broken = False
+                raise
+            self._land(lane)
+        envs = self._take_ready()
+        result = self._backend.deliver(envs)
+        result[4]["env_id"] = envs
+        result[4]["_env_id"] = np.ones(len(envs), np.bool_)
+        self._away[envs] = False
+        self.outstanding -= len(envs)
+        self._backend.under_way = self.outstanding > 0
+        self.broken = False
+        return result
+
+    def drain(self) -> None:
+        """Lets every sent step finish, so that the workers are free for a call."""
+        self.broken = True
+        while self._running:
+            self._land(self._backend.await_lane(self._wanted, None))
+        self.broken = False
+
+    def _checked(self, env_id: Any) -> Array:
+        given = np.asarray(env_id)
+        if given.ndim != 1 or (given.size and given.dtype.kind not in "iu"):
+            raise TypeError(f'`env_id` must be integers, as in info["env_id"], not {env_id!r}.')
+        listed = given.tolist()
+        if listed and not 0 <= min(listed) <= max(listed) < len(self._away):
+            foreign = next(env for env in listed if not 0 <= env < len(self._away))
+            raise ValueError(f"There is no env {foreign}: the envs are 0 to {len(self._away) - 1}.")
+        if len(set(listed)) != len(listed):
+            raise ValueError(f"Env {np.bincount(given).argmax()} is in `env_id` more than once.")
+        envs = given.astype(np.int32)
+        away = self._away.take(envs)
+        if np.count_nonzero(away):
+            raise ValueError(
+                f"Env {envs[away][0]} is already on its way. Send to it once `recv` has given it."
+            )
+        return envs
+
+    def _launch(self, lane: int) -> None:
+        queue = self._queued[lane]
+        envs, token = queue.popleft()
+        while queue and queue[0][1] == token:
+            envs = np.concatenate((envs, queue.popleft()[0]))
+        self._running[lane] = envs
+        self._wanted[lane] = True
+        self._backend.launch(lane, envs, token)
+
+    def _land(self, lane: int) -> None:
+        self._backend.land(lane)
+        envs = self._running.pop(lane)
+        self._wanted[lane] = False
+        self._ready.append(envs)
+        self._ready_count += len(envs)
+        if self._queued[lane]:
+            self._launch(lane)
+
+    def _land_finished(self) -> None:
+        workers = self._backend.workers
+        for lane in list(self._running):
+            if not (workers.count and workers.busy(lane)):
+                self._land(lane)
+
+    def _take_ready(self) -> Array:
+        parts, missing = [], self._batch_size
+        while missing:
+            envs = self._ready.popleft()
+            if len(envs) > missing:
+                self._ready.appendleft(envs[missing:])
+                envs = envs[:missing]
+            parts.append(envs)
+            missing -= len(envs)
+        self._ready_count -= self._batch_size
+        return np.concatenate(parts)

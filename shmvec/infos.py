@@ -1,0 +1,110 @@
+"""Batches per-env infos in Gymnasium's format: an array per key, and a mask under `_key`."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from shmvec.transport.arena import Array
+from shmvec.trees import Tree
+
+Info = dict[str, Any]
+
+
+def add_info(batch: Info, info: Info, env: int, count: int) -> Info:
+    """Adds one env's info. A column has the first env's dtype until a value does not fit it."""
+    for key, value in info.items():
+        column = batch.get(key)
+        if isinstance(value, dict) and key != "final_obs" and not isinstance(column, np.ndarray):
+            batch[key] = add_info(column or {}, value, env, count)
+        else:
+            if column is None:
+                column = _new_column(None if key == "final_obs" else value, count)
+            elif isinstance(column, dict):
+                column = _as_objects(column, batch[f"_{key}"])
+            if not _store(column, env, value):
+                column = _widened(column, batch.get(f"_{key}"), env, value)
+            batch[key] = column
+        mask = batch.get(f"_{key}")
+        if mask is None:
+            mask = batch[f"_{key}"] = np.zeros(count, np.bool_)
+        mask[env] = True
+    return batch
+
+
+def _new_column(value: Any, count: int) -> Array:
+    if type(value) in (int, float, bool) or isinstance(value, np.number):
+        return np.zeros(count, type(value))
+    if isinstance(value, np.ndarray):
+        return np.zeros((count, *value.shape), value.dtype)
+    return np.empty(count, object)
+
+
+def _store(column: Array, env: int, value: Any) -> bool:
+    """Returns whether the column now holds the value whole."""
+    if column.ndim == 1 and (column.dtype == type(value) or column.dtype == object):
+        try:
+            column[env] = value
+        except OverflowError:
+            return False
+        return True
+    try:
+        given = np.asarray(value)
+    except (TypeError, ValueError):
+        return False
+    if given.shape != column.shape[1:]:
+        return False
+    if given.dtype == column.dtype:
+        column[env] = given
+        return True
+    if (
+        not np.can_cast(given.dtype, np.float64, "same_kind")
+        and given.dtype.kind != column.dtype.kind
+    ):
+        return False
+    with np.errstate(all="ignore"):
+        column[env] = given
+    # As Python objects, an int and a float compare exactly.
+    stored, wanted = column[env, ...].astype(object), given.astype(object)
+    return bool(np.all((stored == wanted) | ((stored != stored) & (wanted != wanted))))
+
+
+def _widened(column: Array, mask: Array | None, env: int, value: Any) -> Array:
+    if isinstance(value, int | float | complex | np.generic | np.ndarray):
+        kinds = {column.dtype.kind, np.asarray(value).dtype.kind}
+        if kinds <= set("biufc") or kinds in ({"U"}, {"S"}):
+            wider = column.astype(np.result_type(column, np.asarray(value)))
+            if _store(wider, env, value):
+                return wider
+    objects = np.empty(len(column), object) if mask is None else _as_objects(column, mask)
+    objects[env] = value
+    return objects
+
+
+def _as_objects(column: Array | Info, mask: Array) -> Array:
+    objects = np.empty(len(mask), object)
+    for env in np.flatnonzero(mask):
+        objects[env] = info_of(column, env) if isinstance(column, dict) else column[env]
+    return objects
+
+
+def info_of(batch: Info, env: int) -> Info:
+    """One env's info, back out of a batch."""
+    return {
+        key: info_of(column, env) if isinstance(column, dict) else column[env]
+        for key, column in batch.items()
+        if (mask := batch.get(f"_{key}")) is not None and mask[env]
+    }
+
+
+def final_objects(tree: Tree, batches: Sequence[Array], envs: Array, count: int) -> Array:
+    """Gymnasium's `final_obs`: a copy of each of these envs' observations, and `None` elsewhere."""
+    objects = np.empty(count, object)
+    taken = [batch.take(envs, 0) for batch in batches]
+    leaves: list[Any] = [
+        rows.tolist() if discrete else rows if rows.ndim > 1 else [np.array(x) for x in rows]
+        for rows, discrete in zip(taken, tree.discrete, strict=True)
+    ]
+    values = leaves[0] if tree.is_leaf else map(tree.build, zip(*leaves, strict=True))
+    objects[envs] = np.fromiter(values, object, len(envs))
+    return objects

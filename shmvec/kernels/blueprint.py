@@ -1,0 +1,65 @@
+"""Everything that the kernel backend needs to know about the envs it is to run."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from gymnasium.envs.registration import EnvSpec
+
+from shmvec.errors import NoKernelError
+from shmvec.kernels.library import Kernel
+from shmvec.kernels.twin import Fields, Twin
+
+
+@dataclass(frozen=True)
+class Statistics:
+    """The arguments of `RecordEpisodeStatistics`."""
+
+    buffer_length: int = 100
+    stats_key: str = "episode"
+
+
+@dataclass
+class EnvPlan:
+    """How one env, or each of many alike, is built."""
+
+    kwargs: dict[str, Any]
+    """The constructor's arguments, less `render_mode`."""
+    fields: Fields
+    """What `Twin.arguments` made of them."""
+    max_episode_steps: int | None
+    spec: EnvSpec | None = None
+    attributes: dict[str, Any] = field(default_factory=dict)
+    """To be set after construction, as by `set_attr`."""
+    seed: int | None = None
+    """The `np_random_seed` that goes with an `np_random` among the attributes."""
+    has_reset: bool = False
+
+
+@dataclass
+class Blueprint:
+    name: str
+    """For messages: the id, or the class."""
+    kernel: Kernel
+    twin: Twin
+    plans: Sequence[EnvPlan]
+    """One per env, or one for all."""
+    built_in: bool = True
+    """A user's kernel has no Python twin to match, and by default stays out of the caller."""
+    render_mode: str | None = None
+    statistics: Statistics | None = None
+
+    def plan(self, env: int) -> EnvPlan:
+        return self.plans[env if len(self.plans) > 1 else 0]
+
+    def check_exact(self, name: str, value: Any) -> None:
+        """Refuses a narrow float, with which the twin would compute in that narrow type."""
+        dtype = value.dtype if isinstance(value, np.generic | np.ndarray) else None
+        if not self.built_in or dtype is None or np.ndim(value) or dtype.kind != "f":
+            return
+        if dtype != np.float64 and not (dtype == np.float32 and name in self.twin.float32_safe):
+            raise NoKernelError(
+                f"With `{name}` a {dtype}, Gymnasium computes in that precision and the kernel "
+                'does not: convert it with float(), or pass backend="python".'
+            )

@@ -1,0 +1,1 @@
+"""One module per env family. Each has a tuple `TWINS`."""

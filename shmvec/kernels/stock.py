@@ -1,0 +1,178 @@
+"""Proves that a Gymnasium env class is the one that a kernel reproduces.
+
+Two things can differ. The installed source may be another version's, which a digest of its code
+shows. And the program may have patched the loaded module, which shows beside a fresh copy.
+"""
+
+import ast
+import functools
+import hashlib
+import importlib.util
+import inspect
+import json
+import sys
+import types
+import warnings
+from collections import deque
+from pathlib import Path
+from typing import Any
+
+import gymnasium
+import numpy as np
+
+from shmvec.errors import NoKernelError
+from shmvec.kernels.twin import Twin
+
+DIGESTS = Path(__file__).with_name("verified_sources.json")
+"""For each module, the digests of the versions that the kernels were shown to match."""
+_WRAPPERS = "gymnasium.wrappers.common"
+
+
+def module_of(twin: Twin) -> tuple[str, str]:
+    module, _, name = twin.entry_point.partition(":")
+    return module, name
+
+
+def _path(module: str) -> Path:
+    """Found without an import, which for Box2D's envs would need Box2D."""
+    return Path(gymnasium.__file__).parent.joinpath(*module.split(".")[1:]).with_suffix(".py")
+
+
+@functools.cache
+def _parsed(module: str) -> tuple[list[str], ast.Module]:
+    source = _path(module).read_text(encoding="utf-8")
+    return source.splitlines(), ast.parse(source)
+
+
+@functools.cache
+def sources(module: str) -> tuple[str, ...]:
+    """An env's module, and those beside it that it imports."""
+    found = {module}
+    for node in ast.walk(_parsed(module)[1]):
+        if isinstance(node, ast.ImportFrom) and (node.module or "").startswith("gymnasium.envs."):
+            for name in (node.module, *(f"{node.module}.{alias.name}" for alias in node.names)):
+                if name and _path(name).is_file():
+                    found.add(name)
+    return tuple(sorted(found))
+
+
+@functools.cache
+def digest(module: str) -> str:
+    """Of the module's lines, less docstrings, comment lines and blank ones."""
+    lines, tree = _parsed(module)
+    skipped: set[int] = set()
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant):
+            skipped.update(range(node.lineno, (node.end_lineno or 0) + 1))
+    code = (
+        line.rstrip()
+        for number, line in enumerate(lines, 1)
+        if number not in skipped and line.strip()[:1] not in ("", "#")
+    )
+    return hashlib.sha256("\n".join(code).encode()).hexdigest()[:16]
+
+
+@functools.cache
+def _verified() -> dict[str, dict[str, str]]:
+    table: dict[str, dict[str, str]] = json.loads(DIGESTS.read_text())
+    return table
+
+
+@functools.cache
+def own_names(twin_entry_point: str) -> frozenset[str]:
+    """Every attribute name that the twin's code defines or uses on itself."""
+    module, _, name = twin_entry_point.partition(":")
+    names = set(dir(gymnasium.Env))
+    for node in ast.walk(_parsed(module)[1]):
+        if isinstance(node, ast.Attribute) and ast.unparse(node.value) in ("self", "self.env"):
+            names.add(node.attr)
+        elif isinstance(node, ast.ClassDef) and node.name == name:
+            for member in node.body:
+                targets = getattr(member, "targets", None) or [getattr(member, "target", member)]
+                names.update(getattr(each, "id", getattr(each, "name", "")) for each in targets)
+    return frozenset(names)
+
+
+def require_stock(twin: Twin) -> None:
+    """Raises `NoKernelError` unless this process's twin and wrappers are as verified."""
+    module, name = module_of(twin)
+    try:
+        modules = sources(module)
+    except OSError:
+        raise NoKernelError(
+            f"The source of {name} is not installed, so it cannot be checked."
+        ) from None
+    for each in modules:
+        if digest(each) not in _verified().get(each, {}):
+            raise NoKernelError(
+                f"{name} in Gymnasium {gymnasium.__version__} differs from the versions that the "
+                "kernel is known to match."
+            )
+    for each in (*modules, _WRAPPERS):
+        if each in sys.modules:  # what was never imported was never patched
+            _require_unpatched(each)
+
+
+@functools.cache
+def _fresh(module: str) -> dict[str, Any]:
+    spec = importlib.util.spec_from_file_location(module, _path(module))
+    assert spec and spec.loader
+    copy = importlib.util.module_from_spec(spec)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        spec.loader.exec_module(copy)
+    return vars(copy)
+
+
+def _require_unpatched(module: str) -> None:
+    live = vars(sys.modules[module])
+    for name, original in _fresh(module).items():
+        if name.startswith("__"):
+            continue
+        current = live.get(name)
+        if inspect.isclass(original) and original.__module__ == module:
+            changed = _changed_member(original, current)
+            if changed is not None:
+                raise NoKernelError(f"{name}{changed} has been patched.")
+        elif not alike(original, current):
+            raise NoKernelError(f"{module}.{name} has been changed.")
+
+
+def _changed_member(original: type, current: Any) -> str | None:
+    if not inspect.isclass(current) or current.__qualname__ != original.__qualname__:
+        return ""
+    for name in {*vars(original), *vars(current)}:
+        before, now = vars(original).get(name), vars(current).get(name)
+        # Python itself adds and changes dunder members, and of those only methods act.
+        if name.startswith("__") and not inspect.isfunction(now):
+            continue
+        if name == "metadata":  # Gymnasium's vector envs before 1.4 write their mode into it
+            before, now = ({**each, "autoreset_mode": None} for each in (before or {}, now or {}))
+        if not alike(before, now):
+            return f".{name}"
+    return None
+
+
+def alike(a: Any, b: Any, depth: int = 8) -> bool:
+    """Whether two values would act the same, down to the types of their numbers."""
+    if a is b:
+        return True
+    if type(a) is not type(b) or depth == 0:
+        return False
+    if isinstance(a, np.ndarray | np.generic):
+        return bool(a.dtype == b.dtype and a.shape == b.shape and a.tobytes() == b.tobytes())
+    if isinstance(a, list | tuple | deque):
+        return len(a) == len(b) and all(alike(x, y, depth - 1) for x, y in zip(a, b, strict=True))
+    if isinstance(a, dict):
+        return a.keys() == b.keys() and all(alike(a[key], b[key], depth - 1) for key in a)
+    if isinstance(a, types.FunctionType):
+        return a.__code__ == b.__code__ and alike(
+            (a.__defaults__, a.__kwdefaults__), (b.__defaults__, b.__kwdefaults__), depth - 1
+        )
+    if isinstance(a, property):
+        return alike((a.fget, a.fset), (b.fget, b.fset), depth - 1)
+    if isinstance(a, staticmethod | classmethod):
+        return alike(a.__func__, b.__func__, depth - 1)
+    if type(a).__module__.startswith("Box2D"):  # a definition, whose text lists every member
+        return repr(a) == repr(b)
+    return bool(a == b) or type(a).__name__ in ("TypeVar", "_abc_data")

@@ -1,0 +1,126 @@
+"""`make_vec`, and the ids under `shmvec/` in Gymnasium's registry."""
+
+import copy
+import dataclasses
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+import gymnasium
+from gymnasium.envs import registration
+from gymnasium.envs.registration import EnvSpec
+from gymnasium.vector import AutoresetMode
+
+from shmvec.backends.base import Backend
+from shmvec.backends.kernel.backend import KernelBackend
+from shmvec.backends.python.backend import PythonBackend
+from shmvec.errors import NoKernelError
+from shmvec.kernels import catalogue
+from shmvec.kernels.catalogue import Wrapper
+from shmvec.options import Options
+from shmvec.transport import host
+from shmvec.vector_env import SharedVectorEnv
+
+NAMESPACE = "shmvec"
+
+
+def make_vec(
+    id: str | EnvSpec,
+    num_envs: int = 1,
+    *,
+    wrappers: Sequence[Wrapper] | None = None,
+    backend: str = "auto",
+    num_workers: int | None = None,
+    autoreset_mode: str | AutoresetMode = AutoresetMode.NEXT_STEP,
+    copy: bool = True,
+    final_obs: str = "object",
+    ring_size: int = 4,
+    batch_size: int | None = None,
+    on_worker_failure: str = "raise",
+    **kwargs: Any,
+) -> SharedVectorEnv:
+    """Makes a vector env: the kernel if one gives Gymnasium's exact numbers, else Python envs.
+
+    >>> envs = shmvec.make_vec("CartPole-v1", num_envs=4096)
+    >>> obs, info = envs.reset(seed=0)
+    >>> obs, reward, terminated, truncated, info = envs.step(envs.action_space.sample())
+
+    Args:
+        id: Any id that `gymnasium.make` or `shmvec.register` knows.
+        num_envs: How many envs.
+        wrappers: Applied to each env, in order. Only `RecordEpisodeStatistics` keeps a kernel.
+        backend: `"auto"`, `"kernel"` (an error if none fits) or `"python"`.
+        num_workers: Worker processes; 0 steps in the caller, and `None` suits the machine.
+        autoreset_mode: One of Gymnasium's three.
+        copy: If true, a returned array never changes. If false, observations are overwritten.
+        final_obs: Under same-step autoreset, `"object"` as in Gymnasium, or a `"dense"` batch.
+        ring_size: How many results can be held at once before further ones are copies.
+        batch_size: Turns on first-ready stepping: `async_reset`, `recv` and `send`.
+        on_worker_failure: `"raise"` or `"restart"`.
+        **kwargs: As for `gymnasium.make`: `max_episode_steps`, `render_mode`, the env's own.
+    """
+    options = Options(
+        num_envs,
+        backend,
+        num_workers,
+        autoreset_mode,
+        copy,
+        final_obs,
+        ring_size,
+        batch_size,
+        on_worker_failure,
+    )
+    spec = find_spec(id)
+    envs = SharedVectorEnv(*_choose(spec, options, tuple(wrappers or ()), kwargs))
+    envs.spec = dataclasses.replace(spec, kwargs={**spec.kwargs, **kwargs})
+    return envs
+
+
+def find_spec(id: str | EnvSpec) -> EnvSpec:
+    if isinstance(id, EnvSpec):
+        return copy.deepcopy(id)
+    if not isinstance(id, str):
+        raise TypeError(f"`id` must be a string or an EnvSpec, not {id!r}.")
+    # As gymnasium.make finds it: with "module:" prefixes, latest versions and suggestions.
+    name = id.removeprefix(f"{NAMESPACE}:").removeprefix(f"{NAMESPACE}/")
+    return copy.deepcopy(registration._find_spec(name))
+
+
+def _choose(
+    spec: EnvSpec, options: Options, wrappers: Sequence[Wrapper], kwargs: dict[str, Any]
+) -> tuple[Backend, str]:
+    reason = 'backend="python" was asked for.'
+    if options.backend != "python":
+        try:
+            blueprint = catalogue.blueprint(spec, options.num_envs, wrappers, kwargs)
+            return KernelBackend(blueprint, options), f"{spec.id} has a kernel."
+        except NoKernelError as refusal:
+            if options.backend == "kernel":
+                raise
+            reason = str(refusal)
+    factories = [partial(_make_env, spec, wrappers, kwargs)] * options.num_envs
+    workers = options.num_workers
+    if workers is None:
+        workers = min(options.num_envs, host.usable_cores())
+    return PythonBackend(factories, options, workers).opened(), reason
+
+
+def _make_env(
+    spec: EnvSpec, wrappers: Sequence[Wrapper], kwargs: dict[str, Any]
+) -> gymnasium.Env[Any, Any]:
+    env = gymnasium.make(spec, **kwargs)
+    for wrapper in wrappers:
+        env = wrapper(env)
+    return env
+
+
+def register_with_gymnasium(id: str) -> None:
+    """Lets `gymnasium.make_vec("shmvec:shmvec/<id>", num_envs=n, **options)` reach `make_vec`."""
+    stock = gymnasium.registry.get(id)
+    if f"{NAMESPACE}/{id}" not in gymnasium.registry:
+        gymnasium.register(
+            f"{NAMESPACE}/{id}",
+            vector_entry_point=partial(make_vec, id),
+            reward_threshold=stock.reward_threshold if stock else None,
+            max_episode_steps=stock.max_episode_steps if stock else None,
+        )

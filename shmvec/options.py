@@ -1,0 +1,62 @@
+"""The options that both constructors share, checked."""
+
+import operator
+from dataclasses import dataclass, fields
+from typing import Any
+
+from gymnasium.vector import AutoresetMode
+
+_CHOICES = {
+    "backend": ("auto", "kernel", "python"),
+    "final_obs": ("object", "dense"),
+    "on_worker_failure": ("raise", "restart"),
+}
+
+
+def whole_number(name: str, value: Any, least: int) -> int:
+    if isinstance(value, bool) or not hasattr(type(value), "__index__"):
+        raise TypeError(f"`{name}` must be an integer, not {value!r}.")
+    if value < least:
+        raise ValueError(f"`{name}` must be at least {least}, not {value!r}.")
+    return operator.index(value)
+
+
+@dataclass
+class Options:
+    num_envs: int
+    backend: str = "auto"
+    num_workers: int | None = None
+    autoreset_mode: Any = AutoresetMode.NEXT_STEP
+    copy: bool = True
+    final_obs: str = "object"
+    ring_size: int = 4
+    batch_size: int | None = None
+    on_worker_failure: str = "raise"
+
+    def __post_init__(self) -> None:
+        self.num_envs = whole_number("num_envs", self.num_envs, 1)
+        self.ring_size = whole_number("ring_size", self.ring_size, 1)
+        self.copy = bool(self.copy)
+        if self.num_workers is not None:
+            self.num_workers = min(whole_number("num_workers", self.num_workers, 0), self.num_envs)
+        if self.batch_size is not None:
+            self.batch_size = whole_number("batch_size", self.batch_size, 1)
+            if self.batch_size > self.num_envs:
+                raise ValueError(
+                    f"`batch_size` ({self.batch_size}) cannot exceed `num_envs` ({self.num_envs})."
+                )
+        for name, choices in _CHOICES.items():
+            if getattr(self, name) not in choices:
+                raise ValueError(f"`{name}` must be one of {choices}, not {getattr(self, name)!r}.")
+        try:
+            self.autoreset_mode = AutoresetMode(self.autoreset_mode)
+        except ValueError as error:
+            modes = tuple(mode.value for mode in AutoresetMode)
+            raise ValueError(f"{error}. `autoreset_mode` must be one of {modes}.") from None
+
+    @property
+    def same_step(self) -> bool:
+        return self.autoreset_mode is AutoresetMode.SAME_STEP
+
+
+NAMES = tuple(field.name for field in fields(Options))

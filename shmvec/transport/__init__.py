@@ -1,0 +1,1 @@
+"""Shared memory and worker processes, for both backends."""

@@ -1,0 +1,98 @@
+"""One shared mapping, and the named arrays in it."""
+
+import errno
+import math
+import os
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from shmvec._binding import ffi, lib
+from shmvec.transport import host
+
+Array = NDArray[Any]
+ALIGNMENT = 128
+_NO_NEED_TO_ASK = 1 << 22  # looking up the free memory costs more than a commit this small
+
+
+@dataclass(frozen=True)
+class Region:
+    offset: int
+    shape: tuple[int, ...]
+    dtype: np.dtype[Any]
+    lazy: bool
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape) * self.dtype.itemsize
+
+    def over(self, memory: Any) -> Array:
+        return np.ndarray(self.shape, self.dtype, memory, self.offset)
+
+
+@dataclass
+class Layout:
+    """Where named arrays lie in a stretch of memory. No two share a cache line."""
+
+    regions: dict[Any, Region] = field(default_factory=dict)
+    size: int = 0
+
+    def add(
+        self, name: Any, shape: tuple[int, ...], dtype: DTypeLike = np.uint8, *, lazy: bool = False
+    ) -> int:
+        """Gives the new array's offset. A lazy one takes no memory until `Arena.commit`."""
+        region = self.regions[name] = Region(self.size, shape, np.dtype(dtype), lazy)
+        self.size += max(1, -(-region.size // ALIGNMENT)) * ALIGNMENT
+        return region.offset
+
+
+class Arena:
+    """Zeroed memory that workers share. It stays mapped while any array in it is referred to."""
+
+    def __init__(
+        self, layout: Layout, file: host.Descriptor | None = None, *, create: bool = True
+    ) -> None:
+        self.layout = layout
+        self.file = file or host.memory_file()
+        if create:
+            self._commit([region for region in layout.regions.values() if not region.lazy])
+            os.ftruncate(self.file.number, layout.size)
+        size = layout.size
+        address = lib.shmvec_map(self.file.number, size)
+        if address == ffi.NULL:
+            raise MemoryError(str(host.c_error(f"mapping {_amount(size)} for the envs")))
+        self._address = ffi.gc(ffi.cast("char *", address), lambda at: lib.shmvec_unmap(at, size))
+        self.memory = ffi.buffer(self._address, size)
+
+    def commit(self, name: Any) -> None:
+        self._commit([self.layout.regions[name]])
+
+    def _commit(self, regions: list[Region]) -> None:
+        """Takes the pages now, because a page that cannot be had later is a SIGBUS."""
+        needed = sum(region.size for region in regions)
+        if needed > _NO_NEED_TO_ASK and needed > (available := host.available_memory()):
+            raise MemoryError(
+                f"The envs need {_amount(needed)} of memory, and {_amount(available)} is free. "
+                "Lower num_envs or ring_size."
+            )
+        try:
+            for region in regions:
+                os.posix_fallocate(self.file.number, region.offset, max(1, region.size))
+        except OSError as error:
+            advice = " Raise `ulimit -f`." if error.errno == errno.EFBIG else ""
+            raise MemoryError(
+                f"Cannot get {_amount(needed)} of shared memory: {error.strerror}.{advice}"
+            ) from error
+
+    def array(self, name: Any) -> Array:
+        return self.layout.regions[name].over(self.memory)
+
+    def pointer(self, name: Any, c_type: str = "char") -> Any:
+        """Valid while the arena is referred to; the pointer itself does not keep it."""
+        return ffi.cast(f"{c_type} *", self._address + self.layout.regions[name].offset)
+
+
+def _amount(size: int) -> str:
+    return f"{size / 2**30:,.1f} GiB" if size >= 2**30 else f"{size / 2**20:,.1f} MiB"

@@ -1,0 +1,198 @@
+"""Everything that the Python side asks of Linux."""
+
+import contextlib
+import math
+import os
+import signal
+import time
+import weakref
+from collections.abc import Callable, Iterator
+from multiprocessing import reduction
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+import psutil
+
+from shmvec._binding import ffi
+
+
+def c_error(doing: str) -> OSError:
+    """The error of the C call that just failed."""
+    return OSError(ffi.errno, f"{os.strerror(ffi.errno)} while {doing}")
+
+
+class Descriptor:
+    """An open file that closes when dropped, and can be an argument of a new process."""
+
+    def __init__(self, number: int) -> None:
+        self.number = number
+        self.close = weakref.finalize(self, os.close, number)
+        self.close.atexit = False  # workers are closed at exit, and need theirs until then
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _receive_descriptor, (reduction.DupFd(self.number),)
+
+
+def _receive_descriptor(sent: Any) -> Descriptor:
+    number = sent.detach()
+    os.set_inheritable(number, False)
+    return Descriptor(number)
+
+
+def memory_file() -> Descriptor:
+    """An empty file in memory. It has no name to leak, and takes no room in /dev/shm."""
+    return Descriptor(os.memfd_create("shmvec"))
+
+
+class Lifeline:
+    """A pipe whose write end only this process holds, so that workers learn of its death."""
+
+    def __init__(self) -> None:
+        self.watched, self.held = (Descriptor(number) for number in os.pipe())
+        _lifelines.add(self)
+
+    def close(self) -> None:
+        self.held.close()
+        self.watched.close()
+
+
+_lifelines: weakref.WeakSet[Lifeline] = weakref.WeakSet()
+
+
+def _let_go_of_lifelines() -> None:
+    for lifeline in _lifelines:
+        lifeline.held.close()
+
+
+os.register_at_fork(after_in_child=_let_go_of_lifelines)
+
+
+class BareProcess:
+    """A forked child that runs only C, with the methods of `multiprocessing.Process`."""
+
+    daemon = True
+
+    def __init__(self, pid: int) -> None:
+        self.pid = pid
+        self._exitcode: int | None = None
+        self._gone = False
+
+    def is_alive(self) -> bool:
+        if not self._gone:
+            try:
+                pid, status = os.waitpid(self.pid, os.WNOHANG)
+            except ChildProcessError:  # the program ignores SIGCHLD, or reaps children itself
+                self._gone = True
+            else:
+                if pid:
+                    self._gone, self._exitcode = True, os.waitstatus_to_exitcode(status)
+        return not self._gone
+
+    @property
+    def exitcode(self) -> int | None:
+        self.is_alive()
+        return self._exitcode
+
+    def kill(self) -> None:
+        if self.is_alive():
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(self.pid, signal.SIGKILL)
+
+    terminate = kill  # it has nothing to tidy
+
+    def join(self, timeout: float | None = None) -> None:
+        deadline = math.inf if timeout is None else time.monotonic() + timeout
+        while self.is_alive() and time.monotonic() < deadline:
+            time.sleep(0.0002)
+
+
+def has_ended(pid: int) -> bool:
+    """For a child that `waitpid` cannot see, because the program has reaped it."""
+    return not os.path.exists(f"/proc/{pid}")
+
+
+def _cgroups(controller: str, proc: Path) -> Iterator[Path]:
+    """This process's cgroup and its ancestors, in each hierarchy that may have the controller."""
+    try:
+        memberships = [line.split(":", 2) for line in (proc / "cgroup").read_text().splitlines()]
+        mounts = [line.split() for line in (proc / "mountinfo").read_text().splitlines()]
+    except OSError:
+        return
+    for mount in mounts:
+        kind, options = mount[-3], mount[-1].split(",")
+        for _, controllers, path in memberships:
+            unified = kind == "cgroup2" and not controllers
+            if unified or (
+                kind == "cgroup" and controller in {*options} & {*controllers.split(",")}
+            ):
+                own = PurePosixPath(path)
+                inner = own.relative_to(mount[3]) if own.is_relative_to(mount[3]) else Path()
+                yield from (Path(mount[4], part) for part in (inner, *inner.parents))
+
+
+def _numbers(folder: Path, *names: str) -> list[int]:
+    """The files' numbers; none if a file is missing or says "max"."""
+    try:
+        return [int(word) for name in names for word in (folder / name).read_text().split()]
+    except (OSError, ValueError):
+        return []
+
+
+def usable_cores(proc: Path = Path("/proc/self")) -> int:
+    """How many cores this process can keep busy, by its affinity mask and its cgroup's quota."""
+    cores = len(os.sched_getaffinity(0))
+    for folder in _cgroups("cpu", proc):
+        quota = _numbers(folder, "cpu.max") or _numbers(
+            folder, "cpu.cfs_quota_us", "cpu.cfs_period_us"
+        )
+        if quota and quota[0] > 0:
+            cores = min(cores, max(1, quota[0] // quota[1]))
+    return cores
+
+
+def available_memory(proc: Path = Path("/proc/self")) -> int:
+    """Bytes that this process could still take without meeting the out-of-memory killer."""
+    available: int = psutil.virtual_memory().available
+    for folder in _cgroups("memory", proc):
+        figures = _numbers(folder, "memory.max", "memory.current") or _numbers(
+            folder, "memory.limit_in_bytes", "memory.usage_in_bytes"
+        )
+        if figures and figures[0] - figures[1] < available:
+            available = min(available, figures[0] - figures[1] + _file_cache(folder))
+    return available
+
+
+def _file_cache(folder: Path) -> int:
+    """The part of a cgroup's usage that the kernel gives back on demand."""
+    try:
+        stat = dict(line.split() for line in (folder / "memory.stat").read_text().splitlines())
+    except OSError:
+        return 0
+    names = ("active_file", "inactive_file")
+    return sum(int(stat.get(f"total_{name}", stat.get(name, 0))) for name in names)
+
+
+@contextlib.contextmanager
+def interrupts_held() -> Iterator[None]:
+    """Blocks Ctrl-C in this thread, and so in the processes that it starts meanwhile."""
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, ())
+    try:
+        signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
+
+
+def take_worker_signals() -> None:
+    """Leaves Ctrl-C to the caller, and drops the handlers that a fork inherited from it."""
+    signal.set_wakeup_fd(-1)
+    for number in signal.valid_signals():
+        if callable(signal.getsignal(number)):
+            signal.signal(number, signal.SIG_DFL)
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, {signal.SIGINT})
+
+
+def on_fork(callback: Callable[[], None]) -> None:
+    """Runs the callback in every child that Python forks."""
+    os.register_at_fork(after_in_child=callback)

@@ -1,0 +1,181 @@
+"""A set of worker processes and the hand-off to them: starting, watching, replacing, ending."""
+
+import errno
+import logging
+import signal
+import time
+from collections.abc import Callable, Sequence
+from multiprocessing import util
+from typing import Any, Protocol
+
+from shmvec._binding import lib
+from shmvec.errors import WorkerDiedError
+from shmvec.transport import host
+from shmvec.transport.arena import Arena, Layout
+
+logger = logging.getLogger("shmvec")
+
+SLICE_NS = 20_000_000
+"""The longest wait in C. Between slices, Python handles signals and looks for dead workers."""
+COUNTER_ORIGIN = 2**32 - 64
+"""Just short of the limit, so that every run, and every test, crosses the wrap-around."""
+
+_SECONDS_TO_ANSWER = 3.0
+_SECONDS_TO_CLOSE_ENVS = 20.0
+# A crash loop is this many deaths in a row of workers that each did fewer than that many jobs.
+# An env that fails in every step gets through two: the truncation and the autoreset.
+_CRASH_LOOPS = ((5, 3), (25, 100))
+
+
+class Process(Protocol):
+    @property
+    def pid(self) -> int | None: ...
+    @property
+    def exitcode(self) -> int | None: ...
+    def is_alive(self) -> bool: ...
+    def terminate(self) -> None: ...
+    def kill(self) -> None: ...
+    def join(self, timeout: float | None = None) -> None: ...
+
+
+def _lives(process: Process) -> bool:
+    return process.is_alive() and not host.has_ended(process.pid or 0)
+
+
+class Workers:
+    """Worker `lane` is made by `start(lane)`. All end with `close`, with this object, or at exit."""
+
+    def __init__(self, count: int, *, contested: bool = False, tidy: bool = False) -> None:
+        """With `tidy`, closing asks the workers to leave before it kills them."""
+        self.count = count
+        layout = Layout()
+        layout.add("handoff", (lib.shmvec_handoff_size(count),))
+        self.arena = Arena(layout)
+        self.handoff = self.arena.pointer("handoff", "shmvec_handoff")
+        # Spinning pays only while each process has a core, and under a quota it is billed.
+        crowded = count + 1 > host.usable_cores()
+        waiting = (0, 50, 0) if crowded else (5_000, 50, 100_000)
+        lib.shmvec_handoff_init(self.handoff, count, contested, *waiting, COUNTER_ORIGIN)
+
+        self.lifeline = host.Lifeline()
+        self.processes: list[Process] = []
+        self._lifetimes: list[list[int]] = [[] for _ in range(count)]
+        self._born_at = [COUNTER_ORIGIN] * count
+        self._owned = (self.processes, self.arena, self.lifeline, tidy)
+        # Unlike atexit, this runs before multiprocessing joins its non-daemonic children.
+        self._finalize = util.Finalize(self, _end, (*self._owned, 1.0), exitpriority=20)
+
+    def start(self, start: Callable[[int], Process]) -> None:
+        for lane in range(self.count):
+            with host.interrupts_held():
+                self.processes.append(start(lane))
+
+    def busy(self, lane: int) -> bool:
+        return bool(lib.shmvec_busy(self.handoff, lane))
+
+    def job(self, lane: int) -> Any:
+        return lib.shmvec_job_of(self.handoff, lane)
+
+    def dead(self) -> list[int]:
+        return [lane for lane, process in enumerate(self.processes) if not _lives(process)]
+
+    def obituary(self, lane: int, envs: Sequence[int]) -> str:
+        process = self.processes[lane]
+        code = process.exitcode
+        if code is None:
+            how = "ended, and the program itself collected its exit code"
+        elif code >= 0:
+            how = f"exited with code {code}"
+        else:
+            names = {number.value: number.name for number in signal.Signals}
+            how = f"was killed by {names.get(-code, 'a signal')} (signal {-code})"
+            if code == -signal.SIGKILL:
+                how += ", as when memory runs out"
+        which = f"env {envs[0]}" if len(envs) == 1 else f"envs {envs[0]} to {envs[-1]}"
+        return f"Worker {lane} (pid {process.pid}), which ran {which}, {how}."
+
+    def replace(self, lane: int, start: Callable[[int], Process], obituary: str) -> None:
+        """Starts a successor, which takes up the lane's unfinished job."""
+        done = lib.shmvec_jobs_done(self.handoff, lane)
+        lifetimes = [*self._lifetimes[lane][-100:], (done - self._born_at[lane]) % 2**32]
+        for deaths, jobs in _CRASH_LOOPS:
+            if len(lifetimes) >= deaths and max(lifetimes[-deaths:]) < jobs:
+                raise WorkerDiedError(
+                    f"{obituary} It died {deaths} times in a row soon after it started, "
+                    "which is a crash loop, so it is not restarted again."
+                )
+        logger.warning("%s Restarting it.", obituary)
+        lib.shmvec_reopen(self.handoff, lane)
+        with host.interrupts_held():
+            self.processes[lane] = start(lane)
+            self._lifetimes[lane], self._born_at[lane] = lifetimes, done
+
+    def close(self, timeout: float | None = None) -> None:
+        if self._finalize.still_active():
+            self._finalize.cancel()
+            _end(*self._owned, timeout)
+
+
+def explain_shortage(error: OSError, workers: int) -> OSError:
+    """Adds what to do to an error from starting workers, if it means that a limit was met."""
+    limits = {errno.EMFILE: "ulimit -n", errno.ENFILE: "fs.file-max", errno.EAGAIN: "ulimit -u"}
+    if error.errno not in limits or "__notes__" in vars(error):  # with a note, it is an env's own
+        return error
+    what = "processes" if error.errno == errno.EAGAIN else "file descriptors"
+    return OSError(
+        error.errno,
+        f"{error.strerror}: too few {what} for {workers} workers. "
+        f"Raise `{limits[error.errno]}`, or lower num_workers.",
+    )
+
+
+def _end(
+    processes: list[Process],
+    control: Arena,
+    lifeline: host.Lifeline,
+    tidy: bool,
+    timeout: float | None,
+) -> None:
+    try:
+        if tidy and timeout != 0:
+            _ask_to_leave(processes, control.pointer("handoff", "shmvec_handoff"), timeout)
+        for process in processes:
+            if _lives(process):
+                process.terminate()
+        _join(processes, time.monotonic() + 0.5)
+    finally:
+        for process in processes:
+            if _lives(process):
+                process.kill()
+        _join(processes, time.monotonic() + 5)
+        lifeline.close()
+        control.file.close()
+
+
+def _join(processes: Sequence[Process], deadline: float) -> None:
+    # Process.join watches a pipe, which an env's own children may hold open.
+    while any(map(_lives, processes)) and time.monotonic() < deadline:
+        time.sleep(0.0003)
+
+
+def _ask_to_leave(processes: list[Process], handoff: Any, timeout: float | None) -> None:
+    """A worker completes the exit job first and closes its envs after, which may take long."""
+    start = time.monotonic()
+    deadline = start + (_SECONDS_TO_ANSWER if timeout is None else timeout)
+    silent, asked, leaving = dict(enumerate(processes)), set(), []
+    while silent and time.monotonic() < deadline:
+        for lane, process in list(silent.items()):
+            if not _lives(process):
+                del silent[lane]
+            elif lib.shmvec_busy(handoff, lane):
+                continue
+            elif lane in asked:
+                leaving.append(silent.pop(lane))
+            else:
+                lib.shmvec_job_of(handoff, lane).op = lib.SHMVEC_OP_EXIT
+                lib.shmvec_post(handoff, lane)
+                asked.add(lane)
+        time.sleep(0.0003)
+    _join(leaving, start + (_SECONDS_TO_CLOSE_ENVS if timeout is None else timeout))
+    for process in filter(_lives, processes):
+        logger.warning("Worker pid %s did not close its envs in time; ending it.", process.pid)

@@ -1,0 +1,57 @@
+"""Takes values of nested Dict and Tuple spaces apart into leaves, and puts them together again."""
+
+from collections.abc import Callable, Iterator, Sequence
+from operator import itemgetter
+from typing import Any
+
+from gymnasium import spaces
+
+Space = spaces.Space[Any]
+Path = tuple[Any, ...]
+FIXED_SIZE = (spaces.Box, spaces.Discrete, spaces.MultiDiscrete, spaces.MultiBinary)
+
+
+def _leaves(space: Space, path: Path) -> Iterator[tuple[Path, Space]]:
+    if isinstance(space, spaces.Dict):
+        for key, child in space.spaces.items():
+            yield from _leaves(child, (*path, key))
+    elif isinstance(space, spaces.Tuple):
+        for position, child in enumerate(space.spaces):
+            yield from _leaves(child, (*path, position))
+    else:
+        yield path, space
+
+
+def _builder(space: Space, positions: Iterator[int]) -> Callable[[Sequence[Any]], Any]:
+    if isinstance(space, spaces.Dict):
+        named = [(key, _builder(child, positions)) for key, child in space.spaces.items()]
+        return lambda leaves: {key: build(leaves) for key, build in named}
+    if isinstance(space, spaces.Tuple):
+        ordered = [_builder(child, positions) for child in space.spaces]
+        return lambda leaves: tuple([build(leaves) for build in ordered])
+    return itemgetter(next(positions))
+
+
+class Tree:
+    """The structure of a space. It serves for one env's values and for batches alike."""
+
+    def __init__(self, space: Space) -> None:
+        found = list(_leaves(space, ()))
+        self.paths = [path for path, _ in found]
+        self.spaces = [leaf for _, leaf in found]
+        self.is_leaf = self.paths == [()]
+        self.discrete = [isinstance(leaf, spaces.Discrete) for leaf in self.spaces]
+        self.build = _builder(space, iter(range(len(found))))
+
+    def split(self, value: Any) -> list[Any]:
+        leaves = []
+        for path in self.paths:
+            leaf = value
+            for key in path:
+                leaf = leaf[key]
+            leaves.append(leaf)
+        return leaves
+
+    def label(self, position: int) -> str:
+        """How a leaf is reached, such as `['arm'][0]`, for error messages."""
+        return "".join(f"[{key!r}]" for key in self.paths[position])
