@@ -1,4 +1,4 @@
-"""Checks the arguments of the front end's methods. Where Gymnasium refuses one, so does its text."""
+"""Checks the arguments of the front end's methods, in Gymnasium's words where it has any."""
 
 import numbers
 from collections.abc import Sequence

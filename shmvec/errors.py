@@ -9,6 +9,10 @@ class NoKernelError(ValueError):
     """No kernel reproduces this env exactly. The message says why, in a sentence."""
 
 
+class CompileError(RuntimeError):
+    """A user's kernel could not be compiled. The message includes the compiler's own."""
+
+
 def add_note(error: BaseException, note: str) -> None:
     """`BaseException.add_note`, which Python 3.10 lacks."""
     vars(error).setdefault("__notes__", []).append(note)

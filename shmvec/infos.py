@@ -83,7 +83,7 @@ def _widened(column: Array, mask: Array | None, env: int, value: Any) -> Array:
 
 def _as_objects(column: Array | Info, mask: Array) -> Array:
     objects = np.empty(len(mask), object)
-    for env in np.flatnonzero(mask):
+    for env in np.flatnonzero(mask).tolist():
         objects[env] = info_of(column, env) if isinstance(column, dict) else column[env]
     return objects
 

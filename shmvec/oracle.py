@@ -21,7 +21,7 @@ class Mismatch(AssertionError):
     """Says at which step, in which field and for which env two runs part."""
 
 
-class Oracle(SyncVectorEnv):  # type: ignore[type-arg]
+class Oracle(SyncVectorEnv):
     """Python envs stepped one by one. Its only change is that no info value is rounded off."""
 
     def _add_info(self, vector_infos: Info, env_info: Info, env_num: int) -> Info:
@@ -159,7 +159,7 @@ def compare(
         obs, _, terminated, truncated, _ = theirs
         ended = terminated | truncated
         names = ("obs", "reward", "terminated", "truncated", "info")
-        check(f"at step {step}", names, ours, theirs, ended.any() or step == steps)
+        check(f"at step {step}", names, ours, theirs, bool(ended.any()) or step == steps)
         tally.steps += oracle.num_envs
         tally.terminations += int(terminated.sum())
         tally.truncations += int(truncated.sum())

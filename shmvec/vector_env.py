@@ -56,7 +56,7 @@ def _exclusive(method: Method) -> Method:
     return wraps(method)(guarded)  # type: ignore[return-value]
 
 
-class SharedVectorEnv(gymnasium.vector.VectorEnv):  # type: ignore[type-arg]
+class SharedVectorEnv(gymnasium.vector.VectorEnv):
     """What `shmvec.make_vec` returns, and the base of `shmvec.AsyncVectorEnv`."""
 
     backend: str
@@ -139,7 +139,7 @@ class SharedVectorEnv(gymnasium.vector.VectorEnv):  # type: ignore[type-arg]
     def reset(
         self, *, seed: Seed = None, options: dict[str, Any] | None = None
     ) -> tuple[Any, Info]:
-        """Resets every env, or those in `options["reset_mask"]`. An int seeds env i with seed + i."""
+        """Resets every env, or those in `options["reset_mask"]`. Env i gets an int seed plus i."""
         return self._pair(lambda: self.reset_async(seed=seed, options=options), self.reset_wait)
 
     @_exclusive
@@ -237,7 +237,7 @@ class SharedVectorEnv(gymnasium.vector.VectorEnv):  # type: ignore[type-arg]
         """A frame of every env, or of those in `indices`."""
         return self.get_attr("render", indices)
 
-    @property
+    @property  # type: ignore[misc]
     def np_random(self) -> tuple[np.random.Generator, ...]:  # type: ignore[override]
         """A copy of each env's generator."""
         return self.get_attr("np_random")

@@ -130,14 +130,13 @@ class Field:
         low, high = self.low, self.high
         if not self.bounded and dtype.kind != "f":
             low, high = (0, 1) if dtype.kind == "b" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
-        bounds = (np.full(self.shape, bound, dtype) for bound in (low, high))
-        return spaces.Box(*bounds, shape=self.shape, dtype=dtype.type)  # type: ignore[misc]
+        low, high = (np.full(self.shape, bound, dtype) for bound in (low, high))
+        return spaces.Box(low, high, self.shape, dtype)
 
 
 def _kind(value: Any) -> int:
-    kinds = {np.float32: lib.SHMVEC_NP_FLOAT32}
     if isinstance(value, np.generic | np.ndarray):  # NumPy's integers promote as float64 does
-        return int(kinds.get(value.dtype.type, lib.SHMVEC_NP_FLOAT64))
+        return int(lib.SHMVEC_NP_FLOAT32 if value.dtype == np.float32 else lib.SHMVEC_NP_FLOAT64)
     return int(lib.SHMVEC_PY_INT if isinstance(value, numbers.Integral) else lib.SHMVEC_PY_FLOAT)
 
 

@@ -61,6 +61,6 @@ class Twin:
     recover: Callable[[Any], dict[str, Any]] = _no_arguments
     """Constructor arguments read off a live env, where its spec may not tell them."""
     draw_arguments: Callable[[Mapping[str, Any]], dict[str, Any] | None] = _nothing_random
-    """Where the class's constructor is random: fixed arguments for one env, drawn anew each call."""
+    """Where the class's constructor is random: draws fixed arguments for one env."""
     step_after_end: str | None = None
     """The class's warning when it terminates again, which only disabled autoreset allows."""

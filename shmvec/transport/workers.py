@@ -43,7 +43,7 @@ def _lives(process: Process) -> bool:
 
 
 class Workers:
-    """Worker `lane` is made by `start(lane)`. All end with `close`, with this object, or at exit."""
+    """They end with `close`, with this object, or when the program exits."""
 
     def __init__(self, count: int, *, contested: bool = False, tidy: bool = False) -> None:
         """With `tidy`, closing asks the workers to leave before it kills them."""

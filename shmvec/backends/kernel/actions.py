@@ -68,8 +68,9 @@ class ActionLoader:
                 first = 0 if envs is None else envs[0]
                 fault = f" The action for env {first} is {batch[0].tolist()!r}."
             raise ValueError(
-                f"The actions{self._tree.label(leaf)} have the shape {batch.shape}, and {rows} envs "
-                f"with {self._tree.spaces[leaf]} need {(rows, *shape)}.{fault} No env was stepped."
+                f"The actions{self._tree.label(leaf)} have the shape {batch.shape}, and {rows} "
+                f"envs with {self._tree.spaces[leaf]} need {(rows, *shape)}.{fault} "
+                "No env was stepped."
             )
         dtype = batch.dtype.newbyteorder("=")
         if dtype not in TYPE_CODES:
@@ -91,8 +92,8 @@ class ActionLoader:
             if self._exact and (kind != kinds[0] or kind < 0):
                 raise TypeError(
                     f"The action for env {row if envs is None else envs[row]}, {given[row]!r}, "
-                    "mixes number types or differs in them from the first env's, which in Gymnasium "
-                    "changes the precision. Pass one array. No env was stepped."
+                    "mixes number types or differs in them from the first env's, which in "
+                    "Gymnasium changes the precision. Pass one array. No env was stepped."
                 )
         return max(kinds[0], 0)
 

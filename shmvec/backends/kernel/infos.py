@@ -23,7 +23,7 @@ class InfoReader:
         self._same_step = options.same_step
         self._dense = options.final_obs == "dense"
         self._final_keys = [("final_obs", leaf) for leaf in range(len(obs_tree.paths))]
-        self._stats_key = blueprint.statistics and blueprint.statistics.stats_key
+        self._stats_key = blueprint.statistics.stats_key if blueprint.statistics else None
         self._stats_mask = f"_{self._stats_key}"
         self._fields = {
             group: [
