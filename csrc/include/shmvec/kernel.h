@@ -43,6 +43,7 @@ typedef struct shmvec_env {
     uint8_t action_kind; /* enum shmvec_kind: what the caller's Box actions were made of */
     bool rendering;      /* whether the env has a render mode */
     shmvec_error *error;
+    void *scenery; /* NULL without a render mode */
 } shmvec_env;
 
 /* Consecutive envs, for a kernel that works on many at once. It has shmvec_env's members, as
@@ -73,6 +74,8 @@ typedef struct shmvec_block {
     bool rendering;
     shmvec_error *error;
     uint32_t action_size, state_size, obs_size, info_size;
+    void *scenery;
+    uint32_t scenery_size; /* 0 without a render mode */
 } shmvec_block;
 
 /* What `configure` may change. The spaces and the frame start as the kernel declared them. */
@@ -118,6 +121,9 @@ typedef struct shmvec_kernel {
     void (*draw)(shmvec_env *env, shmvec_canvas *canvas);
     uint32_t frame_width, frame_height; /* pixels, up to SHMVEC_MAX_FRAME_SIDE */
     uint32_t render_fps;                /* 0 for 30 */
+    /* The size of a struct for state that only the frames need. It starts as zeros, and takes no
+     * memory unless the env has a render mode. */
+    uint32_t scenery_size;
 } shmvec_kernel;
 
 #define SHMVEC_MAX_BLOCK 256
@@ -163,6 +169,7 @@ static inline shmvec_env shmvec_env_at(const shmvec_block *block, int32_t i) {
         .action_kind = block->action_kind,
         .rendering = block->rendering,
         .error = block->error,
+        .scenery = block->scenery ? (char *)block->scenery + (size_t)i * block->scenery_size : NULL,
     };
 }
 
