@@ -8,8 +8,6 @@
 #include "impact.h"
 #include "island.h"
 
-#define MAX_IMPACTS 9 /* per contact and step */
-#define TOO_LATE (1.0f - 10.0f * FLT_EPSILON)
 #define QUEUE_SIZE 64
 
 /* The rest of a body's step: from its last center and angle at `time` to its present ones at 1. */
@@ -145,8 +143,8 @@ static bool stop_at_impact(Flight *flight) {
     for (int i = 0; i < count; i++) {
         const phys_contact *contact = &member->contacts[i];
         const phys_piece *piece = phys_piece_of(member, contact);
-        bool spared =
-            contact->dismissed || contact->impacts >= MAX_IMPACTS || stays_clear(&envelope, piece);
+        bool spared = contact->dismissed || contact->impacts >= PHYS_MAX_IMPACTS ||
+                      stays_clear(&envelope, piece);
         times[i] = spared ? 1 : impact_time(flight, piece);
     }
     for (;;) {
@@ -156,7 +154,7 @@ static bool stop_at_impact(Flight *flight) {
             first = times[i] < earliest ? i : first;
             earliest = phys_min(times[i], earliest);
         }
-        if (earliest > TOO_LATE) {
+        if (earliest > PHYS_TOO_LATE) {
             return false;
         }
         if (go_to_impact(flight, &member->contacts[first], earliest)) {

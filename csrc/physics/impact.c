@@ -2,14 +2,13 @@
  * along that axis, and repeat. */
 #include "impact.h"
 
-#define NEAR (PHYS_IMPACT_GAP - PHYS_IMPACT_TOLERANCE)
-#define FAR (PHYS_IMPACT_GAP + PHYS_IMPACT_TOLERANCE)
 enum { MAX_AXES = 20, MAX_VERTICES_TRIED = 16, MAX_ROOT_STEPS = 50, NO_FACE = -1 };
 
 typedef struct Pair {
     phys_outline shapes[2];
     phys_sweep sweep;
     int moving; /* which of the shapes */
+    float gap;  /* between the outlines, at an impact */
 } Pair;
 
 typedef struct Moment {
@@ -89,14 +88,14 @@ static void find_root(const Pair *pair, const Axis *axis, const uint8_t vertex[2
     float t0 = early, gap0 = early_gap, t1 = late->time, gap1 = late_gap;
     for (int step = 0; step < MAX_ROOT_STEPS; step++) {
         float time =
-            step % 2 ? t0 + (PHYS_IMPACT_GAP - gap0) * (t1 - t0) / (gap1 - gap0) : 0.5f * (t0 + t1);
+            step % 2 ? t0 + (pair->gap - gap0) * (t1 - t0) / (gap1 - gap0) : 0.5f * (t0 + t1);
         Moment moment = moment_at(pair, time);
         float gap = separation(pair, axis, vertex, &moment);
-        if (fabsf(gap - PHYS_IMPACT_GAP) < PHYS_IMPACT_TOLERANCE) {
+        if (fabsf(gap - pair->gap) < PHYS_IMPACT_TOLERANCE) {
             *late = moment;
             return;
         }
-        if (gap > PHYS_IMPACT_GAP) {
+        if (gap > pair->gap) {
             t0 = time, gap0 = gap;
         } else {
             t1 = time, gap1 = gap;
@@ -104,43 +103,54 @@ static void find_root(const Pair *pair, const Axis *axis, const uint8_t vertex[2
     }
 }
 
+static bool find_impact(const Pair *pair, float *time) {
+    const float near = pair->gap - PHYS_IMPACT_TOLERANCE, far = pair->gap + PHYS_IMPACT_TOLERANCE;
+    const Moment end = moment_at(pair, 1);
+    Moment now = moment_at(pair, 0);
+    phys_closest closest = {0};
+    for (int axes = 0; axes < MAX_AXES; axes++) {
+        *time = now.time;
+        float distance = phys_distance(pair->shapes, now.poses, &closest);
+        if (distance < far) {
+            return distance > 0;
+        }
+
+        Axis axis = axis_between(pair, &closest, &now);
+        Moment late = end;
+        for (int tried = 0; tried < MAX_VERTICES_TRIED; tried++) {
+            uint8_t vertex[2];
+            find_deepest(pair, &axis, &late, vertex);
+            float late_gap = separation(pair, &axis, vertex, &late);
+            if (late_gap > far) {
+                return false;
+            }
+            if (late_gap > near) {
+                now = late;
+                break;
+            }
+            float gap = separation(pair, &axis, vertex, &now);
+            if (gap <= far) {
+                return gap >= near;
+            }
+            find_root(pair, &axis, vertex, now.time, gap, &late, late_gap);
+        }
+    }
+    return false;
+}
+
 bool phys_find_impact(phys_outline fixed, phys_outline moving, phys_sweep sweep, bool moving_first,
                       float *time) {
     float whole_turns = 2.0f * PHYS_PI * floorf(sweep.from_angle / (2.0f * PHYS_PI));
     sweep.from_angle -= whole_turns;
     sweep.to_angle -= whole_turns;
-    Pair pair = {{fixed, fixed}, sweep, moving_first ? 0 : 1};
+    Pair pair = {{fixed, fixed}, sweep, moving_first ? 0 : 1, PHYS_IMPACT_GAP};
     pair.shapes[pair.moving] = moving;
+    return find_impact(&pair, time);
+}
 
-    const Moment end = moment_at(&pair, 1);
-    Moment now = moment_at(&pair, 0);
-    phys_closest closest = {0};
-    for (int axes = 0; axes < MAX_AXES; axes++) {
-        *time = now.time;
-        float distance = phys_distance(pair.shapes, now.poses, &closest);
-        if (distance < FAR) {
-            return distance > 0;
-        }
-
-        Axis axis = axis_between(&pair, &closest, &now);
-        Moment late = end;
-        for (int tried = 0; tried < MAX_VERTICES_TRIED; tried++) {
-            uint8_t vertex[2];
-            find_deepest(&pair, &axis, &late, vertex);
-            float late_gap = separation(&pair, &axis, vertex, &late);
-            if (late_gap > FAR) {
-                return false;
-            }
-            if (late_gap > NEAR) {
-                now = late;
-                break;
-            }
-            float gap = separation(&pair, &axis, vertex, &now);
-            if (gap <= FAR) {
-                return gap >= NEAR;
-            }
-            find_root(&pair, &axis, vertex, now.time, gap, &late, late_gap);
-        }
-    }
-    return false;
+bool phys_find_disc_impact(phys_outline fixed, phys_vec from, phys_vec to, float radius,
+                           float *time) {
+    const phys_vec center = {0, 0};
+    float gap = phys_max(PHYS_IMPACT_GAP, PHYS_SKIN + radius - 3.0f * PHYS_SLOP);
+    return find_impact(&(Pair){{fixed, {&center, 1}}, {.from = from, .to = to}, 1, gap}, time);
 }

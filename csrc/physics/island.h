@@ -15,6 +15,10 @@
 
 #include <stddef.h>
 
+#define PHYS_SLEEP_AFTER 0.5f  /* seconds */
+#define PHYS_STILL_SPEED 0.01f /* metres per second */
+#define PHYS_STILL_SPIN (2.0f / 180.0f * PHYS_PI)
+
 #define PHYS_PACKS 4
 #define PHYS_SLOTS (PHYS_MAX_BODIES * PHYS_MAX_TOUCHING) /* for all packs; enough for any one */
 
@@ -86,18 +90,22 @@ static inline phys_contact *phys_contact_in(const phys_island *island, struct ph
                : NULL;
 }
 
-/* Moves a body at its velocity, which is first cut to 2 m and a quarter turn per step. */
-static inline void phys_coast(phys_body *body, float dt) {
+/* Moves a center at its velocity, after cutting the motion to 2 m and a quarter turn per step. */
+static inline void phys_coast_point(phys_vec *center, phys_vec *velocity, float *spin, float dt) {
     const float max_travel = 2.0f, max_turn = 0.5f * PHYS_PI;
-    phys_vec travel = phys_scale(dt, body->velocity);
+    phys_vec travel = phys_scale(dt, *velocity);
     if (phys_dot(travel, travel) > max_travel * max_travel) {
-        body->velocity = phys_scale(max_travel / phys_length(travel), body->velocity);
+        *velocity = phys_scale(max_travel / phys_length(travel), *velocity);
     }
-    float turn = dt * body->spin;
+    float turn = dt * *spin;
     if (turn * turn > max_turn * max_turn) {
-        body->spin *= max_turn / fabsf(turn);
+        *spin *= max_turn / fabsf(turn);
     }
-    body->center = phys_add(body->center, phys_scale(dt, body->velocity));
+    *center = phys_add(*center, phys_scale(dt, *velocity));
+}
+
+static inline void phys_coast(phys_body *body, float dt) {
+    phys_coast_point(&body->center, &body->velocity, &body->spin, dt);
     body->angle += dt * body->spin;
 }
 

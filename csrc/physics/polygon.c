@@ -113,13 +113,5 @@ phys_box phys_fat_box(const phys_polygon *polygon, phys_pose pose) {
 
 bool phys_follow(phys_box *fat, const phys_polygon *polygon, phys_pose from, phys_pose to) {
     phys_box swept = phys_box_grown(bound(polygon, to, bound(polygon, from, EMPTY)), PHYS_SKIN);
-    if (phys_box_holds(*fat, swept)) {
-        return false;
-    }
-    /* Leave room for two more such moves. */
-    phys_vec ahead = phys_scale(2.0f, phys_sub(to.origin, from.origin));
-    *fat = phys_box_grown(swept, PHYS_BOX_MARGIN);
-    fat->low = phys_add(fat->low, (phys_vec){phys_min(ahead.x, 0), phys_min(ahead.y, 0)});
-    fat->high = phys_add(fat->high, (phys_vec){phys_max(ahead.x, 0), phys_max(ahead.y, 0)});
-    return true;
+    return phys_keep_around(fat, swept, phys_sub(to.origin, from.origin));
 }

@@ -1,10 +1,6 @@
 /* One step of each figure as a whole: forces, velocities, motion, positions, sleep. */
 #include "island.h"
 
-#define SLEEP_AFTER 0.5f  /* seconds */
-#define STILL_SPEED 0.01f /* metres per second */
-#define STILL_SPIN (2.0f / 180.0f * PHYS_PI)
-
 /* Box2D meets the joints by a depth-first search from the newest body that is awake, and takes each
  * body's joints newest first. */
 static void order_joints(phys_plan *plan, int start) {
@@ -96,10 +92,11 @@ static void rest_if_still(const phys_rig *rig, const phys_island *island) {
     bool sleepy = island->settled;
     for (int b = 0; b < rig->body_count; b++) {
         phys_body *body = &island->bodies[b];
-        bool moving = (body->spin * body->spin > STILL_SPIN * STILL_SPIN) |
-                      (phys_dot(body->velocity, body->velocity) > STILL_SPEED * STILL_SPEED);
+        bool moving =
+            (body->spin * body->spin > PHYS_STILL_SPIN * PHYS_STILL_SPIN) |
+            (phys_dot(body->velocity, body->velocity) > PHYS_STILL_SPEED * PHYS_STILL_SPEED);
         body->still_time = moving ? 0 : body->still_time + rig->dt;
-        sleepy &= body->still_time >= SLEEP_AFTER;
+        sleepy &= body->still_time >= PHYS_SLEEP_AFTER;
     }
     for (int b = 0; sleepy && b < rig->body_count; b++) {
         phys_body *body = &island->bodies[b];

@@ -246,6 +246,7 @@ SHMVEC_KERNEL(
     .observation = SHMVEC_RECORD(Observation,
         SHMVEC_FIELD(Observation, values, .lows = LOWS, .highs = HIGHS)),
     .action = SHMVEC_RECORD(Action, SHMVEC_FIELD(Action, efforts, .low = -1, .high = 1)),
+    .draw = bipedal_walker_draw, .frame_width = 600, .frame_height = 400,
     .reset_block = reset_block,
     .step_block = step_block,
     .step_ns = 8000);

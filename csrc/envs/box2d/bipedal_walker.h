@@ -72,4 +72,6 @@ static inline int walker_body_rank(const WalkerLandscape *landscape, int body) {
     return landscape->ranks[walker_piece_count(landscape) + body];
 }
 
+void bipedal_walker_draw(shmvec_env *env, shmvec_canvas *canvas);
+
 #endif

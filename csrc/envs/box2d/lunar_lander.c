@@ -1,6 +1,8 @@
 /* LunarLander, with Gymnasium's order of arithmetic: doubles here, float32 in the engine. */
 #include "lunar_lander.h"
 
+#include "lunar_lander_exhaust.h"
+
 #include <string.h>
 
 typedef LanderParams Params;
@@ -97,6 +99,7 @@ static void begin_episode(const shmvec_env *env) {
     state->gravity = (float)params->gravity;
     state->has_state = true;
     state->has_prev_shaping = false;
+    lander_clear_exhaust(env->scenery);
 
     const double x = LANDER_WIDTH / 2, y = LANDER_HEIGHT;
     phys_body *hull = &state->bodies[LANDER_HULL];
@@ -160,8 +163,12 @@ static Throttles read_action(const Params *params, const void *action) {
 }
 
 /* One engine's firing: the exhaust leaves the point (x, y) with this impulse. */
-static void fire(const shmvec_env *env, double x, double y, double impulse_x, double impulse_y) {
+static void fire(const shmvec_env *env, enum lander_engine engine, double throttle, double x,
+                 double y, double impulse_x, double impulse_y) {
     State *state = env->state;
+    if (env->scenery) {
+        lander_emit(env, engine, throttle, phys_vec_of(x, y), phys_vec_of(impulse_x, impulse_y));
+    }
     phys_apply_impulse(&lander_rig.parts[LANDER_HULL], &state->bodies[LANDER_HULL],
                        phys_vec_of(-impulse_x, -impulse_y), phys_vec_of(x, y));
 }
@@ -180,14 +187,15 @@ static void run_engines(const shmvec_env *env, Throttles throttles) {
     if (throttles.main > 0) {
         double down = 4 / SCALE + 2 * along;
         double ox = sine * down - cosine * across, oy = -cosine * down - sine * across;
-        fire(env, x + ox, y + oy, ox * MAIN_ENGINE_POWER * throttles.main,
-             oy * MAIN_ENGINE_POWER * throttles.main);
+        fire(env, LANDER_MAIN_ENGINE, throttles.main, x + ox, y + oy,
+             ox * MAIN_ENGINE_POWER * throttles.main, oy * MAIN_ENGINE_POWER * throttles.main);
     }
     if (throttles.side > 0) {
         double out = 3 * across + throttles.direction * 12 / SCALE;
         double ox = sine * along - cosine * out, oy = -cosine * along - sine * out;
-        fire(env, x + ox - sine * 17 / SCALE, y + oy + cosine * 14 / SCALE,
-             ox * SIDE_ENGINE_POWER * throttles.side, oy * SIDE_ENGINE_POWER * throttles.side);
+        fire(env, LANDER_SIDE_ENGINE, throttles.side, x + ox - sine * 17 / SCALE,
+             y + oy + cosine * 14 / SCALE, ox * SIDE_ENGINE_POWER * throttles.side,
+             oy * SIDE_ENGINE_POWER * throttles.side);
     }
 }
 
@@ -249,6 +257,7 @@ static void advance(const shmvec_block *block, bool resetting) {
         if (worlds[w].fault) {
             shmvec_fail(&env, "%s", phys_fault_text(worlds[w].fault));
         }
+        lander_count_step(env.scenery);
         observe(&env, throttles[w]);
         if (!resetting) {
             shmvec_store_results(block, indices[w], &env);
@@ -288,6 +297,8 @@ SHMVEC_KERNEL(
         SHMVEC_FIELD(Observation, values, .lows = LOWS, .highs = HIGHS)),
     .action = SHMVEC_RECORD(Action, SHMVEC_FIELD(Action, choice, .n = 4)),
     .configure = configure,
+    .draw = lunar_lander_draw, .frame_width = 600, .frame_height = 400,
+    .scenery_size = sizeof(LanderExhaust),
     .reset_block = reset_block,
     .step_block = step_block,
     .step_ns = 1500);

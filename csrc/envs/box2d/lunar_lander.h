@@ -45,4 +45,6 @@ static inline double lander_chunk_x(int i) {
 /* The bodies' shapes and masses. Built when the library loads, and constant from then on. */
 extern phys_rig lander_rig;
 
+void lunar_lander_draw(shmvec_env *env, shmvec_canvas *canvas);
+
 #endif
