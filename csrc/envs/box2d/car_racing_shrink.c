@@ -6,6 +6,8 @@
 #include "car_racing_band.h"
 #include "raster/smoothscale.h"
 
+#include <stdlib.h>
+
 enum { PITCH = RASTER_WHOLE_PIXEL * WINDOW_WIDTH / OBSERVATION_SIDE };
 
 typedef shmvec_u128 Cells; /* a bit for each cell of a band */
