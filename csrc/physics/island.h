@@ -22,14 +22,16 @@
 #define PHYS_PACKS 4
 #define PHYS_SLOTS (PHYS_MAX_BODIES * PHYS_MAX_TOUCHING) /* for all packs; enough for any one */
 
+enum phys_progress { PHYS_UNDER_WAY, PHYS_SETTLED, PHYS_STUCK };
+
 typedef struct phys_island {
     const phys_part *parts;
     phys_body *bodies;
     phys_joint *joints;
     phys_contact *contacts;
     uint8_t touching[PHYS_MAX_BODIES][PHYS_MAX_TOUCHING]; /* into contacts, in order of solving */
-    uint32_t likeness; /* islands that need the same slots have equal values */
-    bool settled;      /* a result: the positions are within tolerance */
+    uint32_t likeness;           /* islands that need the same slots have equal values */
+    enum phys_progress progress; /* of the position solver */
 } phys_island;
 
 /* What the islands of one call have in common. */
@@ -77,6 +79,10 @@ static inline int phys_slot_count(const phys_batch *batch) {
 static inline int phys_lanes_used(const phys_batch *batch, int pack) {
     int left = batch->count - pack * F32_LANES;
     return left < F32_LANES ? left : F32_LANES;
+}
+
+static inline unsigned phys_used_bits(const phys_batch *batch, int pack) {
+    return (1u << phys_lanes_used(batch, pack)) - 1;
 }
 
 static inline phys_island *phys_island_in(const phys_batch *batch, int pack, int lane) {

@@ -1,5 +1,7 @@
 /* The position solver. It removes the drift that solving for velocities leaves, by moving bodies
- * directly. An island is done after the first iteration that finds it within tolerance. */
+ * directly. An island is done after the first iteration that finds it within tolerance. It is
+ * also done, unsettled, once two iterations bring it back to where it was: so would all the rest.
+ */
 #include "island.h"
 #include "vec_lanes.h"
 
@@ -12,6 +14,8 @@ typedef struct Place {
     vecx center;
     f32x angle;
     f32x_sincos rotation; /* scratch */
+    vecx earlier_center;
+    f32x earlier_angle;
     f32x inverse_mass, inverse_inertia;
     vecx local_center;
 } Place;
@@ -152,6 +156,11 @@ static void load_pack(Lanes *lanes, const phys_plan *plan, int pack) {
             lanes->stops[j][pack].side[lane] = (float)island->joints[j].limit;
         }
     }
+    for (int b = 0; b < plan->body_count; b++) {
+        Place *place = &lanes->places[b][pack];
+        place->earlier_center = place->center;
+        place->earlier_angle = place->angle;
+    }
     for (int j = 0; j < plan->joint_count; j++) {
         Stop *stop = &lanes->stops[j][pack];
         stop->angle = f32x_select(stop->side < 0, f32x_all(plan->hinges[j].lower),
@@ -179,17 +188,32 @@ static void load_slot(Lanes *lanes, int s) {
     }
 }
 
-static void store(Lanes *lanes, const phys_plan *plan, int pack, unsigned which, bool settled) {
+static void store(Lanes *lanes, const phys_plan *plan, int pack, unsigned which,
+                  enum phys_progress progress) {
     lanes->running[pack] &= ~which;
     for (; which; which &= which - 1) {
         int lane = __builtin_ctz(which);
         phys_island *island = phys_island_in(&lanes->batch, pack, lane);
-        island->settled = settled;
+        island->progress = progress;
         for (int b = 0; b < plan->body_count; b++) {
             island->bodies[b].center = vecx_get(&lanes->places[b][pack].center, lane);
             island->bodies[b].angle = lanes->places[b][pack].angle[lane];
         }
     }
+}
+
+/* The lanes that are where they were at the last call. */
+static unsigned come_back(Lanes *lanes, const phys_plan *plan, int pack) {
+    f32x_mask same = ~(f32x_mask){0};
+    for (int b = 0; b < plan->body_count; b++) {
+        Place *place = &lanes->places[b][pack];
+        same &= (place->center.x == place->earlier_center.x) &
+                (place->center.y == place->earlier_center.y) &
+                (place->angle == place->earlier_angle);
+        place->earlier_center = place->center;
+        place->earlier_angle = place->angle;
+    }
+    return f32x_bits(same);
 }
 
 static void run_batch(Lanes *lanes, const phys_plan *plan, int iterations) {
@@ -214,12 +238,16 @@ static void run_batch(Lanes *lanes, const phys_plan *plan, int iterations) {
         running = 0;
         for (int pack = 0; pack < packs; pack++) {
             unsigned settled = lanes->running[pack] & f32x_bits(lanes->within_tolerance[pack]);
-            store(lanes, plan, pack, settled, true);
+            store(lanes, plan, pack, settled, PHYS_SETTLED);
+            if (iteration % 2 && lanes->running[pack]) {
+                store(lanes, plan, pack, lanes->running[pack] & come_back(lanes, plan, pack),
+                      PHYS_STUCK);
+            }
             running |= lanes->running[pack];
         }
     }
     for (int pack = 0; pack < packs; pack++) {
-        store(lanes, plan, pack, lanes->running[pack], false);
+        store(lanes, plan, pack, lanes->running[pack], PHYS_UNDER_WAY);
     }
 }
 
@@ -237,7 +265,7 @@ void phys_solve_positions(const phys_plan *plan, phys_island *const *islands, in
         int kept = 0;
         for (int i = 0; i < count; i++) {
             unsettled[kept] = islands[i];
-            kept += !islands[i]->settled;
+            kept += islands[i]->progress == PHYS_UNDER_WAY;
         }
         islands = unsettled;
         count = kept;

@@ -83,13 +83,13 @@ static void begin_island(const phys_rig *rig, phys_world *world, phys_island *is
     }
     for (int j = 0; j < rig->joint_count; j++) {
         update_limit(&rig->hinges[j], world->bodies, &world->joints[j]);
-        likeness = likeness << 1 | (world->joints[j].limit != PHYS_FREE);
+        likeness = likeness << 1 | (world->joints[j].limit == PHYS_FREE);
     }
     island->likeness = likeness;
 }
 
 static void rest_if_still(const phys_rig *rig, const phys_island *island) {
-    bool sleepy = island->settled;
+    bool sleepy = island->progress == PHYS_SETTLED;
     for (int b = 0; b < rig->body_count; b++) {
         phys_body *body = &island->bodies[b];
         bool moving =

@@ -5,6 +5,8 @@
 #include "geometry.h"
 #include "numerics/sincos_f32.h"
 
+#define PHYS_INLINE static inline __attribute__((always_inline))
+
 typedef struct vecx {
     f32x x, y;
 } vecx;

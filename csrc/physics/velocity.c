@@ -1,253 +1,224 @@
-/* The velocity solver: loads islands into lanes, iterates over their constraints, stores them. */
-#include "island.h"
-#include "velocity_lanes.h"
-
-#include <string.h>
-
-/* Two points so alike that K's condition number exceeds this count as one. */
-#define MAX_CONDITION 1000.0f
-
-typedef struct Lanes {
-    phys_batch batch;
-    Motion motions[PHYS_MAX_BODIES][PHYS_PACKS];
-    Hinge hinges[PHYS_MAX_JOINTS][PHYS_PACKS];
-    bool any_at_limit[PHYS_MAX_JOINTS][PHYS_PACKS];
-    Motion *touched[PHYS_SLOTS];
-    bool any_pair[PHYS_SLOTS];
-    Touch touches[PHYS_SLOTS];
-} Lanes;
-
-/* Carries an impulse over from the last step: the ratio of the steps' lengths, as Box2D rounds it.
+/* The velocity solver's iterations.
+ *
+ * Box2D always does them all. But an iteration is a function of the velocities and of the impulses
+ * that get clamped, so once those are bit for bit as they were two iterations ago, the same two
+ * iterations recur to the end. Only the hinges' running sums then change, and they are quick to add
+ * up. Half of all landers in flight, and most impacts, get there within a tenth of the iterations.
  */
-static float carry_over(const phys_plan *plan) {
-    return plan->warm ? 1.0f / plan->dt * plan->dt : 0;
-}
+#include "velocity_batch.h"
 
-static void load_pack(Lanes *lanes, const phys_plan *plan, int pack) {
-    int used = phys_lanes_used(&lanes->batch, pack);
-    f32x_sincos rotations[PHYS_MAX_BODIES];
-    for (int b = 0; b < plan->body_count; b++) {
-        Motion *motion = &lanes->motions[b][pack];
-        *motion = (Motion){0};
-        rotations[b] = (f32x_sincos){{0}, {0}};
-        for (int lane = 0; lane < used; lane++) {
-            const phys_island *island = phys_island_in(&lanes->batch, pack, lane);
-            const phys_body *body = &island->bodies[b];
-            vecx_set(&motion->velocity, lane, body->velocity);
-            motion->spin[lane] = body->spin;
-            motion->inverse_mass[lane] = island->parts[b].mass.inverse_mass;
-            motion->inverse_inertia[lane] = island->parts[b].mass.inverse_inertia;
-            rotations[b].sin[lane] = body->pose.rotation.sin;
-            rotations[b].cos[lane] = body->pose.rotation.cos;
-        }
-    }
+typedef phys_velocity_batch Lanes;
 
-    const phys_part *parts = lanes->batch.islands[0]->parts;
-    float carry = carry_over(plan);
-    for (int j = 0; j < plan->joint_count; j++) {
-        const phys_hinge *design = &plan->hinges[j];
-        Hinge *hinge = &lanes->hinges[j][pack];
-        hinge->motor_speed = hinge->motor_bound = hinge->motor_impulse = (f32x){0};
-        hinge->impulse.x = hinge->impulse.y = hinge->limit_impulse = hinge->limit = (f32x){0};
-        for (int lane = 0; lane < used; lane++) {
-            const phys_joint *joint = &phys_island_in(&lanes->batch, pack, lane)->joints[j];
-            hinge->motor_speed[lane] = joint->motor_speed;
-            hinge->motor_bound[lane] = plan->dt * joint->max_torque;
-            hinge->motor_impulse[lane] = carry * joint->motor_impulse;
-            vecx_set(&hinge->impulse, lane, phys_scale(carry, joint->impulse));
-            hinge->limit_impulse[lane] = carry * joint->limit_impulse;
-            hinge->limit[lane] = (float)joint->limit;
-        }
-        hinge->arm_a =
-            vecx_rotate(rotations[design->a],
-                        vecx_all(phys_sub(design->anchor_a, parts[design->a].mass.center)));
-        hinge->arm_b =
-            vecx_rotate(rotations[design->b],
-                        vecx_all(phys_sub(design->anchor_b, parts[design->b].mass.center)));
-        prepare_hinge(hinge, &lanes->motions[design->a][pack], &lanes->motions[design->b][pack]);
-        lanes->any_at_limit[j][pack] = f32x_bits(hinge->at_limit);
-    }
-}
+#define FIRST_PROBE 12 /* iterations; even */
 
-/* Gives a lane its normal and arms. A contact acts midway between the two skins. */
-static void place_touch(Touch *touch, int lane, const phys_manifold *manifold,
-                        const phys_part *part, const phys_body *body) {
-    phys_pose pose = phys_pose_about(body->center, body->pose.rotation, part->mass.center);
-    bool on_body = manifold->face_on_body;
-    phys_vec normal = on_body ? phys_rotate(pose.rotation, manifold->normal) : manifold->normal;
-    phys_vec anchor = on_body ? phys_to_world(pose, manifold->anchor) : manifold->anchor;
-    vecx_set(&touch->normal, lane, on_body ? phys_neg(normal) : normal);
-    for (int i = 0; i < manifold->count; i++) {
-        phys_vec point = on_body ? manifold->points[i] : phys_to_world(pose, manifold->points[i]);
-        float depth = PHYS_SKIN - phys_dot(phys_sub(point, anchor), normal);
-        phys_vec middle = phys_midpoint(phys_add(point, phys_scale(depth, normal)),
-                                        phys_sub(point, phys_scale(PHYS_SKIN, normal)));
-        vecx_set(&touch->points[i].arm, lane, phys_sub(middle, body->center));
-    }
-}
-
-/* Works out the effective masses, and zeroes what a lane does not use. */
-static void prepare_touch(Touch *touch, const Motion *body, f32x point_count) {
-    f32x m = body->inverse_mass, i = body->inverse_inertia;
-    vecx tangent = {touch->normal.y, -touch->normal.x};
-    f32x lever1 = vecx_cross(touch->points[0].arm, touch->normal);
-    f32x lever2 = vecx_cross(touch->points[1].arm, touch->normal);
-    f32x k[2] = {m + i * lever1 * lever1, m + i * lever2 * lever2}, k12 = m + i * lever1 * lever2;
-    f32x determinant = k[0] * k[1] - k12 * k12;
-    touch->is_pair = (point_count == 2) & (k[0] * k[0] < MAX_CONDITION * determinant);
-
-    f32x scale = f32x_keep(touch->is_pair, 1.0f / determinant);
-    touch->k11 = k[0], touch->k12 = k12, touch->k22 = k[1];
-    touch->n11 = -scale * k[1], touch->n12 = scale * k12, touch->n22 = -scale * k[0];
-    for (int p = 0; p < 2; p++) {
-        TouchPoint *point = &touch->points[p];
-        f32x_mask used = p == 0 ? point_count > 0 : touch->is_pair;
-        f32x lever = vecx_cross(point->arm, tangent);
-        point->push_mass = f32x_keep(used, 1.0f / k[p]);
-        point->grip_mass = f32x_keep(used, 1.0f / (m + i * lever * lever));
-        point->push = f32x_keep(used, point->push);
-        point->grip = f32x_keep(used, point->grip);
-    }
-}
-
-static void warm_touch(const Touch *touch, Motion *body) {
-    vecx tangent = {touch->normal.y, -touch->normal.x};
-    for (int p = 0; p < 2; p++) {
-        const TouchPoint *point = &touch->points[p];
-        vecx impulse =
-            vecx_add(vecx_scale(point->push, touch->normal), vecx_scale(point->grip, tangent));
-        give(body, impulse, vecx_cross(point->arm, impulse));
-    }
-}
-
-static void load_slot(Lanes *lanes, const phys_plan *plan, int s) {
-    struct phys_slot slot = lanes->batch.slots[s];
-    Touch *touch = &lanes->touches[s];
-    memset(touch, 0, offsetof(Touch, k11));
-    f32x point_count = {0};
-    float carry = carry_over(plan);
-    for (int lane = 0; lane < phys_lanes_used(&lanes->batch, slot.pack); lane++) {
-        const phys_island *island = phys_island_in(&lanes->batch, slot.pack, lane);
-        const phys_contact *contact = phys_contact_in(island, slot);
-        if (contact) {
-            place_touch(touch, lane, &contact->manifold, &island->parts[slot.body],
-                        &island->bodies[slot.body]);
-            point_count[lane] = contact->manifold.count;
-            touch->friction[lane] = contact->friction;
-            for (int p = 0; p < 2; p++) {
-                touch->points[p].push[lane] = carry * contact->push[p];
-                touch->points[p].grip[lane] = carry * contact->grip[p];
-            }
-        }
-    }
-    lanes->touched[s] = &lanes->motions[slot.body][slot.pack];
-    prepare_touch(touch, lanes->touched[s], point_count);
-    lanes->any_pair[s] = f32x_bits(touch->is_pair);
-}
-
-static void load(Lanes *lanes, const phys_plan *plan) {
-    for (int pack = 0; pack < lanes->batch.pack_count; pack++) {
-        load_pack(lanes, plan, pack);
-    }
-    for (int s = 0; s < phys_slot_count(&lanes->batch); s++) {
-        load_slot(lanes, plan, s);
-        warm_touch(&lanes->touches[s], lanes->touched[s]);
-    }
-    for (int n = 0; n < plan->joint_count; n++) {
-        int j = plan->joint_order[n];
-        for (int pack = 0; pack < lanes->batch.pack_count; pack++) {
-            warm_hinge(&lanes->hinges[j][pack], &lanes->motions[plan->hinges[j].a][pack],
-                       &lanes->motions[plan->hinges[j].b][pack]);
-        }
-    }
-}
-
-static void store_impulses(const Lanes *lanes, const phys_plan *plan) {
-    const phys_batch *batch = &lanes->batch;
-    for (int i = 0; i < batch->count; i++) {
-        int pack = i / F32_LANES, lane = i % F32_LANES;
-        for (int j = 0; j < plan->joint_count; j++) {
-            const Hinge *hinge = &lanes->hinges[j][pack];
-            phys_joint *joint = &batch->islands[i]->joints[j];
-            joint->impulse = vecx_get(&hinge->impulse, lane);
-            joint->limit_impulse = hinge->limit_impulse[lane];
-            joint->motor_impulse = hinge->motor_impulse[lane];
-        }
-    }
-    for (int s = 0; s < phys_slot_count(batch); s++) {
-        struct phys_slot slot = batch->slots[s];
-        const Touch *touch = &lanes->touches[s];
-        for (int lane = 0; lane < phys_lanes_used(batch, slot.pack); lane++) {
-            phys_contact *contact = phys_contact_in(phys_island_in(batch, slot.pack, lane), slot);
-            for (int p = 0; contact && p < (touch->is_pair[lane] ? 2 : 1); p++) {
-                contact->push[p] = touch->points[p].push[lane];
-                contact->grip[p] = touch->points[p].grip[lane];
-            }
-        }
-    }
-}
-
-static void store_velocities(const Lanes *lanes, const phys_plan *plan) {
-    for (int i = 0; i < lanes->batch.count; i++) {
-        int pack = i / F32_LANES, lane = i % F32_LANES;
-        for (int b = 0; b < plan->body_count; b++) {
-            phys_body *body = &lanes->batch.islands[i]->bodies[b];
-            body->velocity = vecx_get(&lanes->motions[b][pack].velocity, lane);
-            body->spin = lanes->motions[b][pack].spin[lane];
-        }
-    }
-}
+typedef HingeChange Changes[PHYS_MAX_JOINTS][PHYS_PACKS];
 
 /* Every innermost loop is over independent constraints, which the processor overlaps. */
-static void iterate(Lanes *lanes, const phys_plan *plan, int iterations) {
+PHYS_INLINE void solve_joints(Lanes *lanes, const phys_plan *plan, Changes changes) {
+    const int packs = lanes->batch.pack_count;
+    for (int n = 0; n < plan->joint_count; n++) {
+        int j = plan->joint_order[n];
+        Hinge *hinges = lanes->hinges[j];
+        Motion *a = lanes->motions[plan->hinges[j].a], *b = lanes->motions[plan->hinges[j].b];
+        for (int pack = 0; pack < packs; pack++) {
+            solve_motor(&hinges[pack], &a[pack], &b[pack]);
+        }
+        for (int pack = 0; pack < packs; pack++) {
+            HingeChange change = lanes->any_at_limit[j][pack]
+                                     ? solve_hinge(&hinges[pack], &a[pack], &b[pack])
+                                     : solve_free_hinge(&hinges[pack], &a[pack], &b[pack]);
+            if (changes) {
+                changes[j][pack] = change;
+            }
+        }
+    }
+}
+
+PHYS_INLINE void solve_contacts(Lanes *lanes) {
     const phys_batch *batch = &lanes->batch;
-    const int packs = batch->pack_count;
-    for (int iteration = 0; iteration < iterations; iteration++) {
-        for (int n = 0; n < plan->joint_count; n++) {
-            int j = plan->joint_order[n];
-            Hinge *hinges = lanes->hinges[j];
-            Motion *a = lanes->motions[plan->hinges[j].a], *b = lanes->motions[plan->hinges[j].b];
-            for (int pack = 0; pack < packs; pack++) {
-                solve_motor(&hinges[pack], &a[pack], &b[pack]);
-            }
-            for (int pack = 0; pack < packs; pack++) {
-                if (lanes->any_at_limit[j][pack]) {
-                    solve_hinge(&hinges[pack], &a[pack], &b[pack]);
-                } else {
-                    solve_free_hinge(&hinges[pack], &a[pack], &b[pack]);
-                }
+    for (int layer = 0; layer < batch->layer_count; layer++) {
+        int first = batch->layer_starts[layer], end = batch->layer_starts[layer + 1];
+        for (int s = first; s < end; s++) {
+            solve_friction(&lanes->touches[s], 0, lanes->touched[s]);
+        }
+        for (int s = first; s < end; s++) {
+            if (lanes->any_pair[s]) {
+                solve_friction(&lanes->touches[s], 1, lanes->touched[s]);
             }
         }
-        for (int layer = 0; layer < batch->layer_count; layer++) {
-            int first = batch->layer_starts[layer], end = batch->layer_starts[layer + 1];
-            for (int s = first; s < end; s++) {
-                solve_friction(&lanes->touches[s], 0, lanes->touched[s]);
-            }
-            for (int s = first; s < end; s++) {
-                if (lanes->any_pair[s]) {
-                    solve_friction(&lanes->touches[s], 1, lanes->touched[s]);
-                }
-            }
-            for (int s = first; s < end; s++) {
-                if (lanes->any_pair[s]) {
-                    solve_pushes(&lanes->touches[s], lanes->touched[s]);
-                } else {
-                    solve_push(&lanes->touches[s], lanes->touched[s]);
-                }
+        for (int s = first; s < end; s++) {
+            if (lanes->any_pair[s]) {
+                solve_pushes(&lanes->touches[s], lanes->touched[s]);
+            } else {
+                solve_push(&lanes->touches[s], lanes->touched[s]);
             }
         }
+    }
+}
+
+__attribute__((noinline)) static void iterate(Lanes *lanes, const phys_plan *plan, int iterations) {
+    for (int i = 0; i < iterations; i++) {
+        solve_joints(lanes, plan, NULL);
+        solve_contacts(lanes);
+    }
+}
+
+/* Two iterations, watched. */
+typedef struct Probe {
+    Changes changes[2];
+    f32x limit_impulses[2][PHYS_MAX_JOINTS][PHYS_PACKS]; /* before each */
+    f32x_mask repeating[PHYS_PACKS];               /* the lanes that came back to their start */
+    HingeChange ends[PHYS_MAX_JOINTS][PHYS_PACKS]; /* their impulses after all iterations */
+    f32x start[PHYS_PACKS * (3 * PHYS_MAX_BODIES + PHYS_MAX_JOINTS) + 4 * PHYS_SLOTS];
+} Probe;
+
+PHYS_INLINE void watch(Probe *probe, f32x **kept, int pack, f32x value, bool comparing) {
+    if (comparing) {
+        probe->repeating[pack] &= **kept == value;
+    } else {
+        **kept = value;
+    }
+    ++*kept;
+}
+
+/* Keeps, or compares with what was kept, all that an iteration reads but the limit impulses. */
+PHYS_INLINE void watch_all(Probe *probe, const Lanes *lanes, const phys_plan *plan,
+                           bool comparing) {
+    f32x *kept = probe->start;
+    for (int pack = 0; pack < lanes->batch.pack_count; pack++) {
+        probe->repeating[pack] = ~(f32x_mask){0};
+        for (int b = 0; b < plan->body_count; b++) {
+            watch(probe, &kept, pack, lanes->motions[b][pack].velocity.x, comparing);
+            watch(probe, &kept, pack, lanes->motions[b][pack].velocity.y, comparing);
+            watch(probe, &kept, pack, lanes->motions[b][pack].spin, comparing);
+        }
+        for (int j = 0; j < plan->joint_count; j++) {
+            watch(probe, &kept, pack, lanes->hinges[j][pack].motor_impulse, comparing);
+        }
+    }
+    for (int s = 0; s < phys_slot_count(&lanes->batch); s++) {
+        for (int p = 0; p < 2; p++) {
+            const TouchPoint *point = &lanes->touches[s].points[p];
+            watch(probe, &kept, lanes->batch.slots[s].pack, point->push, comparing);
+            watch(probe, &kept, lanes->batch.slots[s].pack, point->grip, comparing);
+        }
+    }
+}
+
+static void run_probe(Probe *probe, Lanes *lanes, const phys_plan *plan) {
+    watch_all(probe, lanes, plan, false);
+    for (int i = 0; i < 2; i++) {
+        for (int j = 0; j < plan->joint_count; j++) {
+            for (int pack = 0; pack < lanes->batch.pack_count; pack++) {
+                probe->limit_impulses[i][j][pack] = lanes->hinges[j][pack].limit_impulse;
+            }
+        }
+        solve_joints(lanes, plan, probe->changes[i]);
+        solve_contacts(lanes);
+    }
+    watch_all(probe, lanes, plan, true);
+}
+
+static int count_repeating(const Probe *probe, const phys_batch *batch) {
+    int count = 0;
+    for (int pack = 0; pack < batch->pack_count; pack++) {
+        count +=
+            __builtin_popcount(f32x_bits(probe->repeating[pack]) & phys_used_bits(batch, pack));
+    }
+    return count;
+}
+
+/* Adds up `pairs` more pairs of iterations, and rules out the lanes whose limits would give way.
+ *
+ * A limit impulse must either repeat too, or belong to a limit that holds throughout, when it is
+ * only a sum. Its values after odd and after even iterations are each monotonic, so it is enough
+ * that the limit holds in the first two (which leave it nonzero) and in the last two. */
+static void extrapolate(Probe *probe, const Lanes *lanes, const phys_plan *plan, int pack,
+                        int pairs) {
+    for (int j = 0; j < plan->joint_count && f32x_bits(probe->repeating[pack]); j++) {
+        const Hinge *hinge = &lanes->hinges[j][pack];
+        HingeChange odd = probe->changes[0][j][pack], even = probe->changes[1][j][pack];
+        vecx impulse = hinge->impulse;
+        f32x limit = hinge->limit_impulse, limit_before = limit;
+        for (int i = 0; i < pairs; i++) {
+            impulse = vecx_add(vecx_add(impulse, odd.impulse), even.impulse);
+            limit_before = limit + odd.limit_impulse;
+            limit = limit_before + even.limit_impulse;
+        }
+        f32x_mask repeats = hinge->limit_impulse == probe->limit_impulses[0][j][pack];
+        f32x_mask holds = (probe->limit_impulses[1][j][pack] != 0) & (hinge->limit_impulse != 0) &
+                          (hinge->limit * limit_before <= 0) & (hinge->limit * limit <= 0);
+        probe->repeating[pack] &= repeats | holds;
+        probe->ends[j][pack] =
+            (HingeChange){impulse, f32x_select(repeats, hinge->limit_impulse, limit)};
+    }
+}
+
+/* Islands that were put aside at the first probe, to be packed anew. */
+typedef struct Backlog {
+    phys_island *islands[PHYS_MAX_WORLDS];
+    int count;
+} Backlog;
+
+static void finish_repeating(const Probe *probe, Lanes *lanes, const phys_plan *plan,
+                             Backlog *backlog) {
+    for (int pack = 0; pack < lanes->batch.pack_count; pack++) {
+        f32x_mask repeating = probe->repeating[pack];
+        for (int j = 0; j < plan->joint_count && f32x_bits(repeating); j++) {
+            Hinge *hinge = &lanes->hinges[j][pack];
+            const HingeChange *end = &probe->ends[j][pack];
+            hinge->impulse = vecx_select(repeating, end->impulse, hinge->impulse);
+            hinge->limit_impulse = f32x_select(repeating, end->limit_impulse, hinge->limit_impulse);
+        }
+        unsigned others = phys_used_bits(&lanes->batch, pack) & ~f32x_bits(repeating);
+        for (; others; others &= others - 1) {
+            backlog->islands[backlog->count++] =
+                phys_island_in(&lanes->batch, pack, __builtin_ctz(others));
+        }
+    }
+}
+
+/* Probes each time that the number of iterations done has doubled. */
+static void run_batch(Lanes *lanes, const phys_plan *plan, int done, Backlog *backlog) {
+    const int total = plan->velocity_iterations, count = lanes->batch.count;
+    for (int next = done ? 2 * done : FIRST_PROBE; next < total; next *= 2) {
+        Probe probe;
+        iterate(lanes, plan, next - 2 - done);
+        run_probe(&probe, lanes, plan);
+        done = next;
+
+        /* Only a warm step has somewhere to keep its impulses while it waits. */
+        int repeating = count_repeating(&probe, &lanes->batch);
+        bool splitting =
+            plan->warm && done == FIRST_PROBE && (repeating >= F32_LANES || backlog->count > 0);
+        if (!splitting && repeating < count) {
+            continue;
+        }
+        for (int pack = 0; pack < lanes->batch.pack_count; pack++) {
+            extrapolate(&probe, lanes, plan, pack, (total - done) / 2);
+        }
+        if (splitting || count_repeating(&probe, &lanes->batch) == count) {
+            finish_repeating(&probe, lanes, plan, backlog);
+            return;
+        }
+    }
+    iterate(lanes, plan, total - done);
+}
+
+static void run_all(const phys_plan *plan, phys_island *const *islands, int count, int done,
+                    Backlog *backlog) {
+    Lanes lanes;
+    for (int first = 0; first < count; first += lanes.batch.count) {
+        phys_form_batch(&lanes.batch, plan, islands + first, count - first);
+        phys_load_velocities(&lanes, plan, done > 0);
+        run_batch(&lanes, plan, done, backlog);
+        phys_store_velocities(&lanes, plan);
     }
 }
 
 void phys_solve_velocities(const phys_plan *plan, phys_island *const *islands, int count) {
-    Lanes lanes;
-    for (int done = 0; done < count; done += lanes.batch.count) {
-        phys_form_batch(&lanes.batch, plan, islands + done, count - done);
-        load(&lanes, plan);
-        iterate(&lanes, plan, plan->velocity_iterations);
-        store_velocities(&lanes, plan);
-        if (plan->warm) {
-            store_impulses(&lanes, plan);
-        }
-    }
+    Backlog backlog;
+    backlog.count = 0;
+    run_all(plan, islands, count, 0, &backlog);
+    run_all(plan, backlog.islands, backlog.count, FIRST_PROBE, &backlog);
 }

@@ -13,16 +13,16 @@ typedef struct Motion {
     f32x inverse_mass, inverse_inertia;
 } Motion;
 
-static inline vecx velocity_at(const Motion *body, vecx arm) {
+PHYS_INLINE vecx velocity_at(const Motion *body, vecx arm) {
     return (vecx){body->velocity.x - body->spin * arm.y, body->velocity.y + body->spin * arm.x};
 }
 
-static inline void give(Motion *body, vecx impulse, f32x angular) {
+PHYS_INLINE void give(Motion *body, vecx impulse, f32x angular) {
     body->velocity = vecx_add(body->velocity, vecx_scale(body->inverse_mass, impulse));
     body->spin += body->inverse_inertia * angular;
 }
 
-static inline void take(Motion *body, vecx impulse, f32x angular) {
+PHYS_INLINE void take(Motion *body, vecx impulse, f32x angular) {
     body->velocity = vecx_sub(body->velocity, vecx_scale(body->inverse_mass, impulse));
     body->spin -= body->inverse_inertia * angular;
 }
@@ -41,7 +41,7 @@ typedef struct Hinge {
     f32x_mask at_limit;
 } Hinge;
 
-static inline void prepare_hinge(Hinge *h, const Motion *a, const Motion *b) {
+PHYS_INLINE void prepare_hinge(Hinge *h, const Motion *a, const Motion *b) {
     vecx ra = h->arm_a, rb = h->arm_b;
     f32x ia = a->inverse_inertia, ib = b->inverse_inertia;
     f32x linear = a->inverse_mass + b->inverse_mass;
@@ -61,12 +61,12 @@ static inline void prepare_hinge(Hinge *h, const Motion *a, const Motion *b) {
     h->at_limit = h->limit != 0;
 }
 
-static inline void warm_hinge(const Hinge *h, Motion *a, Motion *b) {
+PHYS_INLINE void warm_hinge(const Hinge *h, Motion *a, Motion *b) {
     take(a, h->impulse, vecx_cross(h->arm_a, h->impulse) + h->motor_impulse + h->limit_impulse);
     give(b, h->impulse, vecx_cross(h->arm_b, h->impulse) + h->motor_impulse + h->limit_impulse);
 }
 
-static inline void solve_motor(Hinge *restrict h, Motion *restrict a, Motion *restrict b) {
+PHYS_INLINE void solve_motor(Hinge *restrict h, Motion *restrict a, Motion *restrict b) {
     f32x excess = b->spin - a->spin - h->motor_speed;
     f32x total =
         f32x_clamp(h->motor_impulse - h->motor_mass * excess, -h->motor_bound, h->motor_bound);
@@ -76,28 +76,36 @@ static inline void solve_motor(Hinge *restrict h, Motion *restrict a, Motion *re
     b->spin += b->inverse_inertia * change;
 }
 
-static inline vecx hinge_drift(const Hinge *h, const Motion *a, const Motion *b) {
+PHYS_INLINE vecx hinge_drift(const Hinge *h, const Motion *a, const Motion *b) {
     vecx drift = vecx_sub(velocity_at(b, h->arm_b), a->velocity);
     return (vecx){drift.x + a->spin * h->arm_a.y, drift.y - a->spin * h->arm_a.x};
 }
 
-static inline vecx pin_impulse(const Hinge *h, vecx drift) {
+PHYS_INLINE vecx pin_impulse(const Hinge *h, vecx drift) {
     return (vecx){h->pin_scale * (h->yy * drift.x - h->xy * drift.y),
                   h->pin_scale * (h->xx * drift.y - h->xy * drift.x)};
 }
 
+/* What one solution of a hinge added to its impulses. */
+typedef struct HingeChange {
+    vecx impulse;
+    f32x limit_impulse;
+} HingeChange;
+
 /* For a pack with no lane at a limit. */
-static inline void solve_free_hinge(Hinge *restrict h, Motion *restrict a, Motion *restrict b) {
+PHYS_INLINE HingeChange solve_free_hinge(Hinge *restrict h, Motion *restrict a,
+                                         Motion *restrict b) {
     vecx impulse = pin_impulse(h, hinge_drift(h, a, b));
     h->impulse = vecx_add(h->impulse, impulse);
     take(a, impulse, vecx_cross(h->arm_a, impulse));
     give(b, impulse, vecx_cross(h->arm_b, impulse));
+    return (HingeChange){impulse, {0}};
 }
 
 /* Solves all three rows by Cramer's rule. A limit can only push. Where it would have to pull, its
  * impulse is withdrawn and the pin is solved alone; a free lane is that case with none to withdraw.
  */
-static inline void solve_hinge(Hinge *restrict h, Motion *restrict a, Motion *restrict b) {
+PHYS_INLINE HingeChange solve_hinge(Hinge *restrict h, Motion *restrict a, Motion *restrict b) {
     vecx d = hinge_drift(h, a, b);
     f32x dz = b->spin - a->spin;
     f32x z =
@@ -117,6 +125,7 @@ static inline void solve_hinge(Hinge *restrict h, Motion *restrict a, Motion *re
     h->impulse = vecx_add(h->impulse, impulse);
     take(a, impulse, vecx_cross(h->arm_a, impulse) + z);
     give(b, impulse, vecx_cross(h->arm_b, impulse) + z);
+    return (HingeChange){impulse, z};
 }
 
 typedef struct TouchPoint {
@@ -135,7 +144,7 @@ typedef struct Touch {
     f32x_mask is_pair;  /* the lanes that use the second point */
 } Touch;
 
-static inline void solve_friction(Touch *restrict touch, int which, Motion *restrict body) {
+PHYS_INLINE void solve_friction(Touch *restrict touch, int which, Motion *restrict body) {
     TouchPoint *point = &touch->points[which];
     vecx tangent = {touch->normal.y, -touch->normal.x};
     f32x slip = vecx_dot(velocity_at(body, point->arm), tangent);
@@ -146,12 +155,12 @@ static inline void solve_friction(Touch *restrict touch, int which, Motion *rest
     give(body, impulse, vecx_cross(point->arm, impulse));
 }
 
-static inline f32x lone_push(const TouchPoint *point, f32x parting) {
+PHYS_INLINE f32x lone_push(const TouchPoint *point, f32x parting) {
     return f32x_max(point->push - point->push_mass * parting, (f32x){0});
 }
 
 /* For a pack in which no lane has a pair. */
-static inline void solve_push(Touch *restrict touch, Motion *restrict body) {
+PHYS_INLINE void solve_push(Touch *restrict touch, Motion *restrict body) {
     TouchPoint *point = &touch->points[0];
     f32x total = lone_push(point, vecx_dot(velocity_at(body, point->arm), touch->normal));
     vecx impulse = vecx_scale(total - point->push, touch->normal);
@@ -162,7 +171,7 @@ static inline void solve_push(Touch *restrict touch, Motion *restrict body) {
 /* Two points are solved together: find pushes x >= 0 that leave velocities K x + b >= 0, with one
  * of each pair zero. In order of preference both push, the first, the second, or neither. If
  * rounding rules out all four, the pushes stay. */
-static inline void solve_pushes(Touch *restrict touch, Motion *restrict body) {
+PHYS_INLINE void solve_pushes(Touch *restrict touch, Motion *restrict body) {
     TouchPoint *p1 = &touch->points[0], *p2 = &touch->points[1];
     f32x parting = vecx_dot(velocity_at(body, p1->arm), touch->normal);
     f32x b1 = parting - (touch->k11 * p1->push + touch->k12 * p2->push);

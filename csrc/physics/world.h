@@ -37,7 +37,7 @@ typedef struct phys_rig {
     phys_hinge hinges[PHYS_MAX_JOINTS];
     int32_t contact_capacity; /* per body, up to PHYS_MAX_CONTACTS; 0 without a ground */
     float dt;
-    int32_t velocity_iterations, position_iterations;
+    int32_t velocity_iterations, position_iterations; /* both even */
 } phys_rig;
 
 typedef struct phys_body {

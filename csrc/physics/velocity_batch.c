@@ -1,0 +1,190 @@
+#include "velocity_batch.h"
+
+#include <string.h>
+
+/* Two points so alike that K's condition number exceeds this count as one. */
+#define MAX_CONDITION 1000.0f
+
+static void load_pack(phys_velocity_batch *lanes, const phys_plan *plan, int pack, float carry) {
+    int used = phys_lanes_used(&lanes->batch, pack);
+    f32x_sincos rotations[PHYS_MAX_BODIES];
+    for (int b = 0; b < plan->body_count; b++) {
+        Motion *motion = &lanes->motions[b][pack];
+        *motion = (Motion){0};
+        rotations[b] = (f32x_sincos){{0}, {0}};
+        for (int lane = 0; lane < used; lane++) {
+            const phys_island *island = phys_island_in(&lanes->batch, pack, lane);
+            const phys_body *body = &island->bodies[b];
+            vecx_set(&motion->velocity, lane, body->velocity);
+            motion->spin[lane] = body->spin;
+            motion->inverse_mass[lane] = island->parts[b].mass.inverse_mass;
+            motion->inverse_inertia[lane] = island->parts[b].mass.inverse_inertia;
+            rotations[b].sin[lane] = body->pose.rotation.sin;
+            rotations[b].cos[lane] = body->pose.rotation.cos;
+        }
+    }
+
+    const phys_part *parts = lanes->batch.islands[0]->parts;
+    for (int j = 0; j < plan->joint_count; j++) {
+        const phys_hinge *design = &plan->hinges[j];
+        Hinge *hinge = &lanes->hinges[j][pack];
+        hinge->motor_speed = hinge->motor_bound = hinge->motor_impulse = (f32x){0};
+        hinge->impulse.x = hinge->impulse.y = hinge->limit_impulse = hinge->limit = (f32x){0};
+        for (int lane = 0; lane < used; lane++) {
+            const phys_joint *joint = &phys_island_in(&lanes->batch, pack, lane)->joints[j];
+            hinge->motor_speed[lane] = joint->motor_speed;
+            hinge->motor_bound[lane] = plan->dt * joint->max_torque;
+            hinge->motor_impulse[lane] = carry * joint->motor_impulse;
+            vecx_set(&hinge->impulse, lane, phys_scale(carry, joint->impulse));
+            hinge->limit_impulse[lane] = carry * joint->limit_impulse;
+            hinge->limit[lane] = (float)joint->limit;
+        }
+        hinge->arm_a =
+            vecx_rotate(rotations[design->a],
+                        vecx_all(phys_sub(design->anchor_a, parts[design->a].mass.center)));
+        hinge->arm_b =
+            vecx_rotate(rotations[design->b],
+                        vecx_all(phys_sub(design->anchor_b, parts[design->b].mass.center)));
+        prepare_hinge(hinge, &lanes->motions[design->a][pack], &lanes->motions[design->b][pack]);
+        lanes->any_at_limit[j][pack] = f32x_bits(hinge->at_limit);
+    }
+}
+
+/* Gives a lane its normal and arms. A contact acts midway between the two skins. */
+static void place_touch(Touch *touch, int lane, const phys_manifold *manifold,
+                        const phys_part *part, const phys_body *body) {
+    phys_pose pose = phys_pose_about(body->center, body->pose.rotation, part->mass.center);
+    bool on_body = manifold->face_on_body;
+    phys_vec normal = on_body ? phys_rotate(pose.rotation, manifold->normal) : manifold->normal;
+    phys_vec anchor = on_body ? phys_to_world(pose, manifold->anchor) : manifold->anchor;
+    vecx_set(&touch->normal, lane, on_body ? phys_neg(normal) : normal);
+    for (int i = 0; i < manifold->count; i++) {
+        phys_vec point = on_body ? manifold->points[i] : phys_to_world(pose, manifold->points[i]);
+        float depth = PHYS_SKIN - phys_dot(phys_sub(point, anchor), normal);
+        phys_vec middle = phys_midpoint(phys_add(point, phys_scale(depth, normal)),
+                                        phys_sub(point, phys_scale(PHYS_SKIN, normal)));
+        vecx_set(&touch->points[i].arm, lane, phys_sub(middle, body->center));
+    }
+}
+
+/* Works out the effective masses, and zeroes what a lane does not use. */
+static void prepare_touch(Touch *touch, const Motion *body, f32x point_count) {
+    f32x m = body->inverse_mass, i = body->inverse_inertia;
+    vecx tangent = {touch->normal.y, -touch->normal.x};
+    f32x lever1 = vecx_cross(touch->points[0].arm, touch->normal);
+    f32x lever2 = vecx_cross(touch->points[1].arm, touch->normal);
+    f32x k[2] = {m + i * lever1 * lever1, m + i * lever2 * lever2}, k12 = m + i * lever1 * lever2;
+    f32x determinant = k[0] * k[1] - k12 * k12;
+    touch->is_pair = (point_count == 2) & (k[0] * k[0] < MAX_CONDITION * determinant);
+
+    f32x scale = f32x_keep(touch->is_pair, 1.0f / determinant);
+    touch->k11 = k[0], touch->k12 = k12, touch->k22 = k[1];
+    touch->n11 = -scale * k[1], touch->n12 = scale * k12, touch->n22 = -scale * k[0];
+    for (int p = 0; p < 2; p++) {
+        TouchPoint *point = &touch->points[p];
+        f32x_mask used = p == 0 ? point_count > 0 : touch->is_pair;
+        f32x lever = vecx_cross(point->arm, tangent);
+        point->push_mass = f32x_keep(used, 1.0f / k[p]);
+        point->grip_mass = f32x_keep(used, 1.0f / (m + i * lever * lever));
+        point->push = f32x_keep(used, point->push);
+        point->grip = f32x_keep(used, point->grip);
+    }
+}
+
+static void warm_touch(const Touch *touch, Motion *body) {
+    vecx tangent = {touch->normal.y, -touch->normal.x};
+    for (int p = 0; p < 2; p++) {
+        const TouchPoint *point = &touch->points[p];
+        vecx impulse =
+            vecx_add(vecx_scale(point->push, touch->normal), vecx_scale(point->grip, tangent));
+        give(body, impulse, vecx_cross(point->arm, impulse));
+    }
+}
+
+static void load_slot(phys_velocity_batch *lanes, int s, float carry) {
+    struct phys_slot slot = lanes->batch.slots[s];
+    Touch *touch = &lanes->touches[s];
+    memset(touch, 0, offsetof(Touch, k11));
+    f32x point_count = {0};
+    for (int lane = 0; lane < phys_lanes_used(&lanes->batch, slot.pack); lane++) {
+        const phys_island *island = phys_island_in(&lanes->batch, slot.pack, lane);
+        const phys_contact *contact = phys_contact_in(island, slot);
+        if (contact) {
+            place_touch(touch, lane, &contact->manifold, &island->parts[slot.body],
+                        &island->bodies[slot.body]);
+            point_count[lane] = contact->manifold.count;
+            touch->friction[lane] = contact->friction;
+            for (int p = 0; p < 2; p++) {
+                touch->points[p].push[lane] = carry * contact->push[p];
+                touch->points[p].grip[lane] = carry * contact->grip[p];
+            }
+        }
+    }
+    lanes->touched[s] = &lanes->motions[slot.body][slot.pack];
+    prepare_touch(touch, lanes->touched[s], point_count);
+    lanes->any_pair[s] = f32x_bits(touch->is_pair);
+}
+
+void phys_load_velocities(phys_velocity_batch *lanes, const phys_plan *plan, bool resuming) {
+    /* The last step's impulses are scaled by the ratio of the steps' lengths, as that is rounded.
+     */
+    float carry = resuming ? 1 : plan->warm ? 1.0f / plan->dt * plan->dt : 0;
+    for (int pack = 0; pack < lanes->batch.pack_count; pack++) {
+        load_pack(lanes, plan, pack, carry);
+    }
+    for (int s = 0; s < phys_slot_count(&lanes->batch); s++) {
+        load_slot(lanes, s, carry);
+    }
+    if (resuming || !plan->warm) {
+        return;
+    }
+    for (int s = 0; s < phys_slot_count(&lanes->batch); s++) {
+        warm_touch(&lanes->touches[s], lanes->touched[s]);
+    }
+    for (int n = 0; n < plan->joint_count; n++) {
+        int j = plan->joint_order[n];
+        for (int pack = 0; pack < lanes->batch.pack_count; pack++) {
+            warm_hinge(&lanes->hinges[j][pack], &lanes->motions[plan->hinges[j].a][pack],
+                       &lanes->motions[plan->hinges[j].b][pack]);
+        }
+    }
+}
+
+static void store_impulses(const phys_velocity_batch *lanes, const phys_plan *plan) {
+    const phys_batch *batch = &lanes->batch;
+    for (int i = 0; i < batch->count; i++) {
+        int pack = i / F32_LANES, lane = i % F32_LANES;
+        for (int j = 0; j < plan->joint_count; j++) {
+            const Hinge *hinge = &lanes->hinges[j][pack];
+            phys_joint *joint = &batch->islands[i]->joints[j];
+            joint->impulse = vecx_get(&hinge->impulse, lane);
+            joint->limit_impulse = hinge->limit_impulse[lane];
+            joint->motor_impulse = hinge->motor_impulse[lane];
+        }
+    }
+    for (int s = 0; s < phys_slot_count(batch); s++) {
+        struct phys_slot slot = batch->slots[s];
+        const Touch *touch = &lanes->touches[s];
+        for (int lane = 0; lane < phys_lanes_used(batch, slot.pack); lane++) {
+            phys_contact *contact = phys_contact_in(phys_island_in(batch, slot.pack, lane), slot);
+            for (int p = 0; contact && p < (touch->is_pair[lane] ? 2 : 1); p++) {
+                contact->push[p] = touch->points[p].push[lane];
+                contact->grip[p] = touch->points[p].grip[lane];
+            }
+        }
+    }
+}
+
+void phys_store_velocities(const phys_velocity_batch *lanes, const phys_plan *plan) {
+    for (int i = 0; i < lanes->batch.count; i++) {
+        int pack = i / F32_LANES, lane = i % F32_LANES;
+        for (int b = 0; b < plan->body_count; b++) {
+            phys_body *body = &lanes->batch.islands[i]->bodies[b];
+            body->velocity = vecx_get(&lanes->motions[b][pack].velocity, lane);
+            body->spin = lanes->motions[b][pack].spin[lane];
+        }
+    }
+    if (plan->warm) {
+        store_impulses(lanes, plan);
+    }
+}
