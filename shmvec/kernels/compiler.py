@@ -15,6 +15,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from shmvec import _binding
 from shmvec.errors import CompileError
 
 logger = logging.getLogger(__name__)
@@ -22,10 +23,11 @@ logger = logging.getLogger(__name__)
 StrPath = str | os.PathLike[str]
 
 # The same rules of arithmetic as for the built-in kernels: no fused multiply-add, and no folding of
-# pow(x, 2) into x * x. Left to a warning, the two errors would become crashes.
+# pow(x, 2) into x * x. GCC 12's straight-line vectorizer drops the rounding from (double)(float)x.
+# Left as warnings, the two errors would become crashes.
 _FLAGS = (
     "-std=gnu11 -O3 -fPIC -fvisibility=hidden -ffp-contract=off -fno-fast-math -fno-math-errno "
-    "-fno-builtin-pow -fno-builtin-powf "
+    "-fno-builtin-pow -fno-builtin-powf -fno-tree-slp-vectorize "
     "-fno-tree-slp-vectorize "  # in GCC 12 it drops the rounding from (double)(float)x
     "-Werror=implicit-function-declaration -Werror=incompatible-pointer-types"
 )
@@ -34,7 +36,7 @@ _SHARED = ("-shared", "-Wl,-z,defs", "-Wl,-z,now")
 
 def get_include() -> str:
     """The folder to pass to a compiler with `-I`, for `#include <shmvec/kernel.h>`."""
-    return str(Path(__file__).parent.parent / "include")
+    return str(Path(_binding.__file__).parent / "include")
 
 
 @dataclass(frozen=True)

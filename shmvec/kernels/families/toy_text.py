@@ -1,6 +1,6 @@
 """FrozenLake, CliffWalking, Taxi and Blackjack."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -46,6 +46,14 @@ def _tiles(desc: Any) -> np.ndarray[Any, Any]:
     if not tiles.tobytes().isascii() or 0 in tiles.tobytes():
         raise NoKernelError("The map has a tile that is not an ASCII character.")
     return tiles
+
+
+def _random_map(kwargs: Mapping[str, Any]) -> dict[str, Any] | None:
+    from gymnasium.envs.toy_text.frozen_lake import generate_random_map
+
+    if kwargs.get("desc") is None and kwargs.get("map_name", "4x4") is None:
+        return {**kwargs, "desc": generate_random_map()}
+    return None
 
 
 def _frozen_lake(
@@ -134,7 +142,9 @@ TWINS = (
             "window_surface clock ice_img ice_crack_imgs hole_img agent_img goal_flag_img "
             "letter_s_img letter_g_img"
         ),
+        float32_safe=_names("goal_reward hole_reward ice_reward"),
         recover=lambda env: {"desc": env.desc},
+        draw_arguments=_random_map,
     ),
     Twin(
         kernel="cliff_walking",
