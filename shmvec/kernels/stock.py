@@ -171,6 +171,8 @@ def alike(a: Any, b: Any, depth: int = 8) -> bool:
         )
     if isinstance(a, property):
         return alike((a.fget, a.fset), (b.fget, b.fset), depth - 1)
+    if isinstance(a, types.MemberDescriptorType):  # a slot
+        return a.__qualname__ == str(b.__qualname__)
     if isinstance(a, staticmethod | classmethod):
         return alike(a.__func__, b.__func__, depth - 1)
     if type(a).__module__.startswith("Box2D"):  # a definition, whose text lists every member
