@@ -9,6 +9,7 @@ static void advance(shmvec_block *block, size_t envs) {
     block->rng += envs;
     block->reward += envs;
     block->terminated += envs;
+    block->reward_kind += envs;
 }
 
 typedef struct {
@@ -29,7 +30,7 @@ static __attribute__((noinline)) void step_padded(const shmvec_block *block, siz
                                                   group_step *step) {
     group_copy params, action, state, obs;
     double reward[LANE_COUNT];
-    uint8_t terminated[LANE_COUNT], skip[LANE_COUNT];
+    uint8_t terminated[LANE_COUNT] = {0}, reward_kind[LANE_COUNT] = {0}, skip[LANE_COUNT];
     for (size_t k = 0; k < LANE_COUNT; k++) {
         skip[k] = k < count ? block->skip[k] : 1;
     }
@@ -45,6 +46,7 @@ static __attribute__((noinline)) void step_padded(const shmvec_block *block, siz
     padded.obs = obs.bytes;
     padded.reward = reward;
     padded.terminated = terminated;
+    padded.reward_kind = reward_kind;
     step(&padded);
 
     memcpy(block->state, state.bytes, count * block->state_size);
@@ -52,6 +54,7 @@ static __attribute__((noinline)) void step_padded(const shmvec_block *block, siz
     for (size_t k = 0; k < count; k++) {
         block->reward[k] = reward[k];
         block->terminated[k] = terminated[k];
+        block->reward_kind[k] = reward_kind[k];
     }
 }
 

@@ -38,7 +38,7 @@ LANES_INLINE const void *params_of_group(const shmvec_block *block, size_t g) {
 #define GROUP_STRUCT_LIMIT 256
 
 /* Steps a block of whole groups, from one to a full column. It has no info, never fails, writes the
- * whole observation, and of the results sets only `reward` and `terminated`. */
+ * whole observation, and of the results sets only `reward`, `reward_kind` and `terminated`. */
 typedef void group_step(const shmvec_block *block);
 
 LANES_INLINE size_t groups_in(const shmvec_block *block) {

@@ -8,7 +8,7 @@
 
 #include "lanes.h"
 
-#include <shmvec/fields.h>
+#include <shmvec/kernel.h>
 
 typedef struct {
     lanes value;
@@ -37,9 +37,21 @@ LANES_INLINE numbers numbers_load(const shmvec_number *first, size_t stride) {
     return numbers_of_kind(value, (lane_mask)kind);
 }
 
+LANES_INLINE lane_mask numbers_kind(numbers x) {
+    return (x.float32 & SHMVEC_NP_FLOAT32) | (x.float64 & SHMVEC_NP_FLOAT64);
+}
+
 LANES_INLINE void numbers_store(shmvec_number *first, size_t stride, numbers x) {
-    lane_mask kind = (x.float32 & SHMVEC_NP_FLOAT32) | (x.float64 & SHMVEC_NP_FLOAT64);
-    lanes_store_pair(first, stride, x.value, (lanes)kind);
+    lanes_store_pair(first, stride, x.value, (lanes)numbers_kind(x));
+}
+
+/* The rewards of the group that starts at env i, with their types. */
+LANES_INLINE void store_rewards(const shmvec_block *block, size_t i, numbers rewards) {
+    uint8_t *kinds = block->reward_kind + i;
+    lanes_store(block->reward + i, rewards.value);
+    for (size_t k = 0; k < LANE_COUNT; k++) {
+        kinds[k] = (uint8_t)numbers_kind(rewards)[k];
+    }
 }
 
 LANES_INLINE numbers numbers_as_float32(numbers x) {

@@ -83,15 +83,16 @@ static void step_groups(const shmvec_block *block) {
         if (block->params_stride) {
             p = load_physics(params_of_group(block, g), block->params_stride);
         }
-        lanes cost = tilt_squared[g] + 0.1 * speed_squared[g] +
-                     numbers_multiply(literal(0.001), u_squared[g]).value;
+        numbers state_cost = {tilt_squared[g] + 0.1 * speed_squared[g],
+                              .float64 = ~lanes_load_flags(&states[i].is_python, sizeof(State))};
+        numbers cost = numbers_add(state_cost, numbers_multiply(literal(0.001), u_squared[g]));
         lanes acceleration = p.gravity_gain * sine[g] + numbers_multiply(p.torque_gain, u[g]).value;
         theta_dot[g] = lanes_clip(theta_dot[g] + acceleration * p.dt, -p.max_speed, p.max_speed);
         theta[g] += theta_dot[g] * p.dt;
 
         lanes_store_pair(&states[i].theta, sizeof(State), theta[g], theta_dot[g]);
         numbers_store(&states[i].last_u, sizeof(State), u[g]);
-        lanes_store(block->reward + i, -cost);
+        store_rewards(block, i, numbers_negate(cost));
     }
 
     column_sincos_rough(sine, cosine, theta, groups);
@@ -100,6 +101,7 @@ static void step_groups(const shmvec_block *block) {
         lanes_store_float(observations[i].values + 2, sizeof(Observation), theta_dot[g]);
         for (size_t k = 0; k < LANE_COUNT; k++) {
             states[i + k].has_last_u = true;
+            states[i + k].is_python = false;
         }
     }
 }
@@ -107,7 +109,6 @@ static void step_groups(const shmvec_block *block) {
 static void step_block(const shmvec_block *block) {
     step_in_groups(block, step_groups);
     memset(block->terminated, 0, (size_t)block->count);
-    memset(block->reward_kind, SHMVEC_NP_FLOAT64, (size_t)block->count);
 }
 
 #define MAX_SPEED 8
@@ -133,6 +134,7 @@ SHMVEC_KERNEL(
         SHMVEC_FIELD(State, theta_dot, .flags = SHMVEC_HIDDEN),
         SHMVEC_FIELD(State, last_u, .name = "torque", .flags = SHMVEC_HIDDEN),
         SHMVEC_FIELD(State, has_last_u, .name = "has_torque", .flags = SHMVEC_HIDDEN),
+        SHMVEC_FIELD(State, is_python, .flags = SHMVEC_HIDDEN),
         SHMVEC_FIELD(State, has_state, .flags = SHMVEC_HIDDEN)),
     .observation = SHMVEC_RECORD(Observation,
         SHMVEC_FIELD(Observation, values, .lows = LOWS, .highs = HIGHS)),

@@ -13,6 +13,7 @@ typedef struct {
     double theta, theta_dot; /* theta is 0 upright, and is never wrapped */
     shmvec_number last_u;    /* the clipped torque of the last step, valid if has_last_u */
     bool has_last_u;
+    bool is_python; /* the state was set to Python numbers, which a float32 cost can narrow */
     bool has_state; /* false before the first reset */
 } PendulumState;
 

@@ -119,9 +119,9 @@ _CARTPOLE = Twin(
     },
     static=frozenset({"screen_width", "screen_height"}),
     inert=_WINDOW,
+    # Not tau or the thresholds, which meet no float64 if the state was set to Python numbers.
     float32_safe=frozenset(
-        {"gravity", "masscart", "masspole", "length", "total_mass", "polemass_length"}
-        | {"force_mag", "tau", "theta_threshold_radians", "x_threshold"}
+        {"gravity", "masscart", "masspole", "length", "total_mass", "polemass_length", "force_mag"}
     ),
     recover=lambda env: {"sutton_barto_reward": env._sutton_barto_reward},
 )
@@ -147,7 +147,13 @@ def _pendulum_options(options: Mapping[str, Any]) -> Fields:
 
 def _read_pendulum_state(fields: Fields) -> Any:
     _require_reset(fields, "state")
-    return np.array([fields[name] for name in _PENDULUM_STATE])
+    state = [fields[name] for name in _PENDULUM_STATE]
+    return state if fields["is_python"] else np.array(state)
+
+
+def _write_pendulum_state(state: Any) -> Fields:
+    fields = _float64_state(_PENDULUM_STATE, state)
+    return fields | {"is_python": all(type(value) in (float, int, bool) for value in state)}
 
 
 def _read_last_u(fields: Fields) -> Any:
@@ -171,14 +177,12 @@ _PENDULUM = Twin(
     arguments=_pendulum_arguments,
     options=_pendulum_options,
     attributes={
-        "state": Attribute(
-            _read_pendulum_state, lambda state: _float64_state(_PENDULUM_STATE, state)
-        ),
+        "state": Attribute(_read_pendulum_state, _write_pendulum_state),
         "last_u": Attribute(_read_last_u, _write_last_u),
     },
     static=frozenset({"screen_dim"}),
     inert=_WINDOW,
-    float32_safe=frozenset({"dt"}),
+    float32_safe=frozenset({"g", "m", "l", "dt", "max_speed", "max_torque"}),
     recover=lambda env: {"g": env.g},
 )
 
@@ -237,6 +241,9 @@ _ACROBOT = Twin(
 # MountainCar and MountainCarContinuous
 
 _CAR_STATE = ("position", "velocity")
+_CAR_LIMITS = frozenset(
+    {"min_position", "max_position", "max_speed", "goal_position", "goal_velocity"}
+)
 _CAR_STATIC = frozenset({"screen_width", "screen_height", "_height"})
 
 
@@ -285,7 +292,7 @@ _MOUNTAIN_CAR = Twin(
     attributes={"state": Attribute(_read_car_state, _write_car_state)},
     static=_CAR_STATIC | {"low", "high", "get_keys_to_action"},
     inert=_WINDOW,
-    float32_safe=frozenset({"min_position", "max_position", "max_speed", "goal_position"}),
+    float32_safe=_CAR_LIMITS,
     recover=_recover_car,
 )
 
@@ -299,6 +306,7 @@ _MOUNTAIN_CAR_CONTINUOUS = Twin(
     attributes={"state": Attribute(_read_continuous_car_state, _write_continuous_car_state)},
     static=_CAR_STATIC | {"low_state", "high_state"},
     inert=_WINDOW,
+    float32_safe=_CAR_LIMITS | {"min_action", "max_action", "power"},
     recover=_recover_car,
 )
 
