@@ -16,7 +16,7 @@ import numpy as np
 
 from tests.numerics.probe import EXACT, Probe, differ, samples, usable_isas
 
-CHUNK = 1 << 16
+CHUNK = 1 << 13
 
 
 def check_random_doubles(probe: Probe, count: float, seed: int) -> int:
