@@ -1,6 +1,8 @@
 /* BipedalWalker, with Gymnasium's order of arithmetic: doubles here, float32 in the engine. */
 #include "bipedal_walker.h"
 
+#include "figure_fields.h"
+
 #include <string.h>
 
 typedef WalkerParams Params;
@@ -242,7 +244,14 @@ static const double HIGHS[] = {M_PI, 5, 5, 5,
 
 SHMVEC_KERNEL(
     .params = SHMVEC_RECORD(Params, SHMVEC_FIELD(Params, hardcore)),
-    .state = SHMVEC_OPAQUE(State),
+    .state = SHMVEC_RECORD(State,
+        BODY_FIELDS(State, 0), BODY_FIELDS(State, 1), BODY_FIELDS(State, 2),
+        BODY_FIELDS(State, 3), BODY_FIELDS(State, 4),
+        JOINT_FIELDS(State, 0), JOINT_FIELDS(State, 1), JOINT_FIELDS(State, 2),
+        JOINT_FIELDS(State, 3),
+        HIDDEN_FIELD(State, prev_shaping), HIDDEN_FIELD(State, has_prev_shaping),
+        HIDDEN_FIELD(State, scroll), HIDDEN_FIELD(State, landscape.terrain_y),
+        HIDDEN_FIELD(State, has_state)),
     .observation = SHMVEC_RECORD(Observation,
         SHMVEC_FIELD(Observation, values, .lows = LOWS, .highs = HIGHS)),
     .action = SHMVEC_RECORD(Action, SHMVEC_FIELD(Action, efforts, .low = -1, .high = 1)),

@@ -1,6 +1,7 @@
 /* LunarLander, with Gymnasium's order of arithmetic: doubles here, float32 in the engine. */
 #include "lunar_lander.h"
 
+#include "figure_fields.h"
 #include "lunar_lander_exhaust.h"
 
 #include <string.h>
@@ -292,7 +293,14 @@ SHMVEC_KERNEL(
         SHMVEC_FIELD(Params, enable_wind),
         SHMVEC_FIELD(Params, wind_power, .value = 15.0),
         SHMVEC_FIELD(Params, turbulence_power, .value = 1.5)),
-    .state = SHMVEC_OPAQUE(State),
+    .state = SHMVEC_RECORD(State,
+        BODY_FIELDS(State, 0), BODY_FIELDS(State, 1), BODY_FIELDS(State, 2),
+        JOINT_FIELDS(State, 0), JOINT_FIELDS(State, 1),
+        HIDDEN_FIELD(State, prev_shaping), HIDDEN_FIELD(State, has_prev_shaping),
+        HIDDEN_FIELD(State, wind_idx), HIDDEN_FIELD(State, torque_idx),
+        HIDDEN_FIELD(State, has_wind), HIDDEN_FIELD(State, helipad_x1),
+        HIDDEN_FIELD(State, helipad_x2), HIDDEN_FIELD(State, helipad_y),
+        HIDDEN_FIELD(State, has_state)),
     .observation = SHMVEC_RECORD(Observation,
         SHMVEC_FIELD(Observation, values, .lows = LOWS, .highs = HIGHS)),
     .action = SHMVEC_RECORD(Action, SHMVEC_FIELD(Action, choice, .n = 4)),
