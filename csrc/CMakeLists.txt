@@ -52,7 +52,7 @@ install(DIRECTORY include DESTINATION shmvec)
 
 # The runtime and its cffi binding: one extension module for every Python from 3.10 on.
 file(GLOB runtime_sources CONFIGURE_DEPENDS runtime/*.c)
-add_library(runtime STATIC ${runtime_sources})
+add_library(runtime STATIC ${runtime_sources} raster/painter.c raster/aalines.c)
 set_target_properties(runtime PROPERTIES POSITION_INDEPENDENT_CODE ON)
 target_link_libraries(runtime PUBLIC m rt pthread)
 

@@ -1,4 +1,5 @@
 /* Episodes: time limits and the three autoreset modes, around a kernel's dynamics. */
+#include "frames.h"
 #include "span.h"
 
 static const uint8_t NONE_MARKED[SHMVEC_MAX_BLOCK];
@@ -196,10 +197,15 @@ shmvec_block shmvec_block_at(const shmvec_envs *envs, const shmvec_job *job, siz
         .state_size = kernel->state.size,
         .obs_size = kernel->observation.size,
         .info_size = kernel->info.size,
+        .scenery = envs->scenery ? envs->scenery + first * kernel->scenery_size : NULL,
+        .scenery_size = envs->scenery ? kernel->scenery_size : 0,
     };
 }
 
 uint64_t shmvec_run(const shmvec_envs *envs, const shmvec_job *job, shmvec_error *error) {
+    if (job->op == SHMVEC_OP_DRAW) {
+        return shmvec_draw_frames(envs, job, error);
+    }
     const int32_t longest =
         envs->kernel->block_size ? (int32_t)envs->kernel->block_size : SHMVEC_MAX_BLOCK;
     const int32_t end = job->first + job->count;

@@ -38,6 +38,18 @@ typedef struct shmvec_statistics {
     int64_t finished;
 } shmvec_statistics;
 
+typedef struct shmvec_order {
+    int32_t env, cell;
+} shmvec_order;
+
+/* Where frames go. All zeros unless the kernel draws in the envs' render mode. */
+typedef struct shmvec_frames {
+    const shmvec_order *orders; /* those of the present job */
+    uint8_t *cells;
+    size_t cell_size;
+    int32_t width, height;
+} shmvec_frames;
+
 /* Filled in before the fork and constant after it. The pointers lead into the arena. */
 typedef struct shmvec_envs {
     const shmvec_kernel *kernel;
@@ -70,6 +82,9 @@ typedef struct shmvec_envs {
     size_t episode_total, episode_kind, episode_length, episode_seconds;
     size_t end_masks[6]; /* copies of one mask, so that no two keys of the info share an array */
     int32_t end_mask_count;
+
+    char *scenery; /* one per env; NULL without a render mode */
+    shmvec_frames frames;
 } shmvec_envs;
 
 /* Binding: end */
@@ -78,7 +93,7 @@ typedef struct shmvec_envs {
 shmvec_block shmvec_block_at(const shmvec_envs *envs, const shmvec_job *job, size_t first,
                              int32_t count, shmvec_error *error);
 
-/* Steps, resets or aborts the job's envs. Returns bits of enum shmvec_summary. */
+/* Steps, resets, aborts or draws the job's envs. Returns bits of enum shmvec_summary. */
 uint64_t shmvec_run(const shmvec_envs *envs, const shmvec_job *job, shmvec_error *error);
 
 #endif

@@ -17,8 +17,9 @@ enum shmvec_op {
     SHMVEC_OP_STEP,
     SHMVEC_OP_RESET,
     SHMVEC_OP_ABORT,   /* in place of a step whose worker died: end the episodes as truncated */
+    SHMVEC_OP_DRAW,    /* kernels: draw frames; the job's range is then of orders, not of envs */
     SHMVEC_OP_MESSAGE, /* Python workers: only what the message asks */
-    SHMVEC_OP_EXIT, /* Python workers: close the envs and leave */
+    SHMVEC_OP_EXIT,    /* Python workers: close the envs and leave */
 };
 
 typedef struct shmvec_job {

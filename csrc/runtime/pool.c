@@ -1,6 +1,7 @@
 #include "pool.h"
 
 #include "actions.h"
+#include "frames.h"
 #include "os.h"
 
 /* Waking a sleeper costs the caller about 10 µs and brings help some 50 µs later. */
@@ -39,18 +40,32 @@ int shmvec_spawn(const shmvec_pool *pool, int32_t lane, int lifeline) {
     }
 }
 
+static bool is_drawing(const shmvec_pool *pool) {
+    return pool->job.op == SHMVEC_OP_DRAW;
+}
+
+static int32_t job_size(const shmvec_pool *pool) {
+    return is_drawing(pool) ? pool->job.count : pool->envs.count;
+}
+
 static int64_t step_ns(const shmvec_pool *pool) {
+    if (is_drawing(pool)) {
+        return SHMVEC_DRAW_NS;
+    }
     return pool->envs.kernel->step_ns ? pool->envs.kernel->step_ns : 1000;
 }
 
 /* After a pause the workers are asleep, and a light batch is done before they could join in. */
 static bool quicker_alone(const shmvec_pool *pool) {
-    return pool->envs.count * step_ns(pool) < WORTH_A_WAKE_NS &&
+    if (pool->steps_alone && !is_drawing(pool)) {
+        return true;
+    }
+    return job_size(pool) * step_ns(pool) < WORTH_A_WAKE_NS &&
            shmvec_now_ns() - pool->finished_ns > STILL_AWAKE_NS;
 }
 
 void shmvec_start(shmvec_pool *pool, bool blocking) {
-    const int32_t count = pool->envs.count;
+    const int32_t count = job_size(pool);
     const bool joins = pool->workers == 0 || (pool->caller_helps && blocking);
     pool->posted = pool->workers > 0 && !(joins && quicker_alone(pool));
     pool->summary = 0;

@@ -21,6 +21,7 @@ typedef struct shmvec_pool {
     shmvec_error *errors; /* one per worker, then the caller's */
     int32_t workers;
     bool caller_helps; /* the hand-off is then contested */
+    bool steps_alone;  /* the workers are there only to draw */
     int64_t slice_ns;  /* the longest that shmvec_step keeps Python from its signals */
     shmvec_job job;    /* the next job, but for its envs */
 
@@ -37,7 +38,8 @@ int32_t shmvec_share(int32_t count, int32_t shares, int32_t index);
 /* Returns the new worker's pid, or -1 with errno set. */
 int shmvec_spawn(const shmvec_pool *pool, int32_t lane, int lifeline);
 
-/* Starts pool->job on all envs. `blocking` promises that shmvec_finish follows at once. */
+/* Starts pool->job on all envs, or a drawing on its first `count` orders.
+ * `blocking` promises that shmvec_finish follows at once. */
 void shmvec_start(shmvec_pool *pool, bool blocking);
 int64_t shmvec_finish(shmvec_pool *pool, int64_t timeout_ns);
 

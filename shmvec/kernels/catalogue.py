@@ -74,8 +74,11 @@ def blueprint(
 
 
 def check_render_mode(name: str, twin: Twin, render_mode: str | None) -> None:
-    if render_mode is not None:
-        raise NoKernelError(f"The kernel for {name} lacks the render mode {render_mode!r}.")
+    modes = list(twin.metadata.get("render_modes", ()))
+    if render_mode is not None and render_mode not in modes:
+        raise NoKernelError(
+            f"The kernel for {name} lacks the render mode {render_mode!r}. Its modes: {modes}."
+        )
 
 
 def fields_for(name: str, twin: Twin, kwargs: dict[str, Any]) -> Fields:

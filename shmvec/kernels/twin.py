@@ -4,12 +4,33 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
+
 Fields = dict[str, Any]
 """Values of one env's described params and state members, hidden ones too, by Python name.
 
 A scalar is a Python `bool`, `int`, `float` or `str`, an array is an `ndarray`, and a
 `shmvec_number` is a `float`, `int`, `np.float32` or `np.float64`, by its kind.
 """
+Frame = NDArray[np.uint8]
+"""Rows of pixels, each red, green and blue."""
+
+
+@dataclass(frozen=True)
+class Picture:
+    """What Python adds to a kernel's `draw`, or does in its place."""
+
+    compose: Callable[[Fields, Frame], Fields | None] | None = None
+    """Finishes a frame with pygame-ce, after `draw`. It may give fields to change."""
+    size: Callable[[Fields], tuple[int, int]] | None = None
+    """For a kernel with no `draw`: the width and height of a frame that is all composed."""
+    text: Callable[[Fields], str] | None = None
+    """The render mode "ansi"."""
+    sprites: tuple[str, ...] = ()
+    """Images of Gymnasium's that show it to be a version with these frames."""
+    other_modes: Mapping[str, tuple[int, int]] = field(default_factory=dict)
+    """Render modes that are "rgb_array" with another width and height."""
 
 
 @dataclass(frozen=True)
@@ -62,5 +83,6 @@ class Twin:
     """Constructor arguments read off a live env, where its spec may not tell them."""
     draw_arguments: Callable[[Mapping[str, Any]], dict[str, Any] | None] = _nothing_random
     """Where the class's constructor is random: draws fixed arguments for one env."""
+    picture: Picture = field(default_factory=Picture)
     step_after_end: str | None = None
     """The class's warning when it terminates again, which only disabled autoreset allows."""

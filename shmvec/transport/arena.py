@@ -69,6 +69,12 @@ class Arena:
     def commit(self, name: Any) -> None:
         self._commit([self.layout.regions[name]])
 
+    def commit_rows(self, name: Any, rows: range) -> None:
+        """Commits a stretch of an array's first axis."""
+        whole = self.layout.regions[name]
+        offset = whole.offset + rows.start * (whole.size // whole.shape[0])
+        self._commit([Region(offset, (len(rows), *whole.shape[1:]), whole.dtype, whole.lazy)])
+
     def _commit(self, regions: list[Region]) -> None:
         """Takes the pages now, because a page that cannot be had later is a SIGBUS."""
         needed = sum(region.size for region in regions)

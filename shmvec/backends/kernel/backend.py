@@ -13,9 +13,11 @@ from shmvec._binding import ffi, lib
 from shmvec.backends.base import Backend, Deadline, ResetRequest, Step, check_callable, outcomes
 from shmvec.backends.kernel.actions import TYPE_CODES, ActionLoader
 from shmvec.backends.kernel.attributes import Attributes
+from shmvec.backends.kernel.frames import FrameStore
 from shmvec.backends.kernel.generators import Generators
 from shmvec.backends.kernel.infos import InfoReader
 from shmvec.backends.kernel.memory import Memory
+from shmvec.backends.kernel.rendering import Renderer, frame_size
 from shmvec.errors import NoKernelError
 from shmvec.infos import Info
 from shmvec.kernels.blueprint import Blueprint
@@ -35,6 +37,7 @@ _TROUBLE: int = (
 )
 _SMALLEST_SHARE_NS = 4000  # below this, handing a share over costs more than it saves
 _POST_NS = 150
+_MOST_PAINTERS = 8  # drawing is bound by the speed of memory
 _COPY_IS_CHEAPER = 512  # elements; up to here, `tobytes` beats `from_buffer`
 
 
@@ -58,6 +61,10 @@ class KernelBackend(Backend):
         self.blueprint = blueprint
         configurations = [self._configure(plan.fields) for plan in blueprint.plans]
         self.configuration = first = configurations[0]
+        size = frame_size(blueprint, configurations, options)
+        steps_alone = caller_helps and workers == 0 and size is not None
+        if steps_alone:  # a frame is worth handing over even where a step is not
+            workers = min(host.usable_cores(), options.num_envs, _MOST_PAINTERS) - 1
         self.single_observation_space = first.observation.space()
         self.single_action_space = first.action.space(np.float32)
         self.obs_tree = Tree(self.single_observation_space)
@@ -81,6 +88,9 @@ class KernelBackend(Backend):
             blueprint, self.memory, self.generators, self.has_reset, constants
         )
         self._pool = self.memory.pool
+        store = size and FrameStore(self._pool.envs.frames, self.num_envs, *size)
+        self._renderer = Renderer(blueprint, self.attributes, self.has_reset, store)
+        self._has_window = self.render_mode == "human"
         self._action_tree = Tree(self.single_action_space)
         self._actions = ActionLoader(
             self._pool, first.action, self._action_tree, blueprint.built_in
@@ -99,6 +109,7 @@ class KernelBackend(Backend):
         self.workers = Workers(workers, contested=caller_helps)
         self._pool.handoff, self._pool.workers = self.workers.handoff, workers
         self._pool.caller_helps, self._pool.slice_ns = caller_helps, SLICE_NS
+        self._pool.steps_alone = steps_alone
         self.workers.start(self._spawn)
 
     def _configure(self, fields: dict[str, Any]) -> Configuration:
@@ -175,7 +186,12 @@ class KernelBackend(Backend):
         self._start(lib.SHMVEC_OP_STEP, False, self._free_slots(), blocking)
 
     def finish_step(self, deadline: Deadline) -> Step:
-        return self._results(self._wait(self._advance, deadline))
+        results = self._results(self._wait(self._advance, deadline))
+        if self._has_window:
+            self.under_way = True  # an interrupt here loses the results too
+            self._renderer.follow(self._draw, deadline)
+            self.under_way = False
+        return results
 
     def start_reset(self, request: ResetRequest, staged: bool = False) -> None:
         arrays, record = self.memory.arrays, self.blueprint.kernel.options
@@ -217,7 +233,8 @@ class KernelBackend(Backend):
             return
         waiting = ~self.has_reset
         if not waiting.any():
-            self._quick_shape = self.action_space.shape if self._action_tree.is_leaf else (-1,)
+            quick = self._action_tree.is_leaf and not self._has_window
+            self._quick_shape = self.action_space.shape if quick else (-1,)
         elif envs is None or waiting[envs].any():
             env = waiting.argmax() if envs is None else envs[waiting[envs]][0]
             raise ResetNeeded(f"Cannot call env.step() before calling env.reset() (env {env})")
@@ -293,11 +310,23 @@ class KernelBackend(Backend):
         return self.attributes.call(envs, name, args, kwargs)
 
     def _render(self, envs: Sequence[int], deadline: Deadline) -> tuple[Any, ...]:
+        if self.render_mode is not None:
+            return self._renderer.render(envs, self._draw, deadline)
         gymnasium.logger.warn("You are calling render method without specifying any render mode.")
         return (None,) * len(envs)
 
+    def _draw(self, count: int, deadline: Deadline) -> None:
+        self._pool.job.op, self._pool.job.count = lib.SHMVEC_OP_DRAW, count
+        lib.shmvec_start(self._pool, True)
+        if (summary := self._wait(self._advance, deadline)) & _TROUBLE:
+            self._handle_trouble(summary)
+
     def set_attr(self, envs: Sequence[int], name: str, values: Sequence[Any]) -> None:
         self.attributes.set(envs, name, values)
+
+    def close(self, timeout: float | None) -> None:
+        super().close(timeout)
+        self._renderer.close()
 
     # First-ready stepping
 
@@ -339,11 +368,18 @@ class KernelBackend(Backend):
 
     def _envs_of(self, lane: int) -> range:
         job = self.workers.job(lane)
+        if job.op == lib.SHMVEC_OP_DRAW:
+            orders = self._pool.envs.frames.orders
+            drawn = [orders[i].env for i in range(job.first, job.first + job.count)]
+            return range(min(drawn), max(drawn) + 1) if drawn else self.shares[lane]
         return range(job.first, job.first + job.count) if job.count else self.shares[lane]
 
     def _revive(self, lane: int, obituary: str) -> None:
-        """A worker that died idle took nothing with it, since all state is in the arena."""
-        if self.workers.busy(lane):
+        """A worker that died idle took nothing with it, since all state is in the arena.
+
+        Nor did one that died drawing: its successor draws those frames again.
+        """
+        if self.workers.busy(lane) and self.workers.job(lane).op != lib.SHMVEC_OP_DRAW:
             job, arrays = self.workers.job(lane), self.memory.arrays
             envs = np.arange(job.first, job.first + job.count)
             if job.selective:

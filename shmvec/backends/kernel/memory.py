@@ -62,6 +62,9 @@ class Memory:
             envs.history_length = blueprint.statistics.buffer_length
             layout.add("statistics", (count,), STATISTICS)
             layout.add("history", (count, envs.history_length), EPISODE)
+        if blueprint.render_mode is not None and kernel.c.scenery_size:
+            # Never committed: it is sized for the worst case, and most of it stays untouched.
+            layout.add("scenery", (count, kernel.c.scenery_size), lazy=True)
         rings.add_to(layout)
 
         self.arena = Arena(layout)
@@ -80,11 +83,13 @@ class Memory:
         self.arrays["default_options"][:] = kernel.options.defaults()
         self.arrays["obs"][:] = configuration.observation.defaults()
         self.arrays["info"][:] = kernel.info.defaults()
-        self.clear_state(slice(None))
+        self.arrays["state"][:] = self._blank_state
 
     def clear_state(self, envs: Any) -> None:
         """Back to how the constructor leaves it."""
         self.arrays["state"][envs] = self._blank_state
+        if "scenery" in self.arrays:
+            self.arrays["scenery"][envs] = 0
 
     @property
     def params_are_shared(self) -> bool:

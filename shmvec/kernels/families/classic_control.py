@@ -8,6 +8,7 @@ import numpy as np
 from gymnasium.envs.classic_control import utils
 
 from shmvec.errors import NoKernelError
+from shmvec.kernels.pictures.pendulum import PENDULUM
 from shmvec.kernels.twin import Attribute, Fields, Twin
 
 _Number = float | np.float32 | np.float64
@@ -176,6 +177,7 @@ _PENDULUM = Twin(
     metadata=_metadata(render_fps=30),
     arguments=_pendulum_arguments,
     options=_pendulum_options,
+    picture=PENDULUM,
     attributes={
         "state": Attribute(_read_pendulum_state, _write_pendulum_state),
         "last_u": Attribute(_read_last_u, _write_last_u),

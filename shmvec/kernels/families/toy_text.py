@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from shmvec.errors import NoKernelError
+from shmvec.kernels.pictures import toy_text as pictures
 from shmvec.kernels.twin import Attribute, Fields, Twin
 
 _MAX_TILES = 4096
@@ -136,6 +137,7 @@ TWINS = (
         ids=("FrozenLake-v1", "FrozenLake8x8-v1"),
         metadata={"render_modes": ["human", "ansi", "rgb_array"], "render_fps": 4},
         arguments=_frozen_lake,
+        picture=pictures.FROZEN_LAKE,
         attributes={"lastaction": _last_action(4)},
         static=_names("P initial_state_distrib desc nrow ncol reward_range window_size cell_size"),
         inert=_names(
@@ -152,6 +154,7 @@ TWINS = (
         ids=("CliffWalking-v1", "CliffWalkingSlippery-v1"),
         metadata={"render_modes": ["human", "rgb_array", "ansi"], "render_fps": 4},
         arguments=_cliff_walking,
+        picture=pictures.CLIFF_WALKING,
         attributes={"lastaction": _last_action(4)},
         static=_names(
             "P initial_state_distrib shape start_state_index nS nA _cliff window_size cell_size"
@@ -167,6 +170,7 @@ TWINS = (
         ids=("Taxi-v4",),
         metadata={"render_modes": ["human", "ansi", "rgb_array"], "render_fps": 4},
         arguments=_taxi,
+        picture=pictures.TAXI,
         attributes={"lastaction": _last_action(6)},
         static=_names(
             "P initial_state_distrib desc locs locs_colors max_row max_col cell_size "
@@ -187,6 +191,7 @@ TWINS = (
         ids=("Blackjack-v1",),
         metadata={"render_modes": ["human", "rgb_array"], "render_fps": 4},
         arguments=_blackjack,
+        picture=pictures.BLACKJACK,
         attributes={"player": _hand("player"), "dealer": _hand("dealer")},
         inert=_names("screen clock"),
     ),

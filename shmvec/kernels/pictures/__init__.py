@@ -1,0 +1,1 @@
+"""The parts of built-in envs' frames that come from image files, and toy text's "ansi" frames."""
