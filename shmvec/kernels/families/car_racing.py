@@ -1,0 +1,79 @@
+"""The twin of Gymnasium's CarRacing."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from shmvec.errors import NoKernelError
+from shmvec.kernels.pictures.car_racing import require_known_pixels, score_font
+from shmvec.kernels.pictures.sprites import require_pygame
+from shmvec.kernels.twin import Attribute, Fields, Picture, Twin
+
+_STATION_SIZE = 6  # numbers, of which Gymnasium keeps the first four
+
+
+def _arguments(
+    verbose: Any = False,
+    lap_complete_percent: Any = 0.95,
+    domain_randomize: Any = False,
+    continuous: Any = True,
+) -> Fields:
+    require_pygame("CarRacing")
+    require_known_pixels()
+    if not isinstance(lap_complete_percent, int | float):
+        raise NoKernelError(f"The kernel does not reproduce {lap_complete_percent=}.")
+    return {
+        "verbose": bool(verbose),
+        "lap_complete_percent": float(lap_complete_percent),
+        "domain_randomize": bool(domain_randomize),
+        "continuous": bool(continuous),
+        **score_font(),
+    }
+
+
+def _options(options: Mapping[str, Any]) -> Fields:
+    return {"randomize": bool(options.get("randomize", True))}
+
+
+def _color(member: str) -> Attribute:
+    return Attribute(
+        lambda fields: fields[member].astype(np.float64 if fields["has_random_colors"] else int)
+    )
+
+
+def _read_track(fields: Fields) -> list[tuple[float, ...]]:
+    if fields["track_length"] == 0:
+        raise AttributeError("The env has no attribute 'track' before its first reset.")
+    stations = fields["stations"].reshape(-1, _STATION_SIZE)[: fields["track_length"], :4]
+    return [tuple(station) for station in stations.tolist()]
+
+
+def _recover(env: Any) -> dict[str, Any]:
+    names = ("verbose", "lap_complete_percent", "domain_randomize", "continuous")
+    return {name: getattr(env, name) for name in names}
+
+
+TWINS = (
+    Twin(
+        kernel="car_racing",
+        entry_point="gymnasium.envs.box2d.car_racing:CarRacing",
+        ids=("CarRacing-v3",),
+        metadata={"render_modes": ["human", "rgb_array", "state_pixels"], "render_fps": 50},
+        arguments=_arguments,
+        options=_options,
+        attributes={
+            "road_color": _color("road_rgb"),
+            "bg_color": _color("bg_rgb"),
+            "grass_color": _color("grass_rgb"),
+            "track": Attribute(_read_track),
+        },
+        inert=frozenset(
+            {"screen", "surf", "clock", "isopen", "invisible_state_window"}
+            | {"invisible_video_window", "world", "contactListener_keepref", "fd_tile"}
+            | {"road", "car"}
+        ),
+        recover=_recover,
+        picture=Picture(other_modes={"state_pixels": (96, 96), "human": (1000, 800)}),
+    ),
+)
