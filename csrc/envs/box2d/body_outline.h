@@ -15,7 +15,9 @@ static inline shmvec_point pixel_of(phys_vec point, double scale) {
 static inline int outline_of(shmvec_point *corners, const phys_polygon *shape, phys_pose pose,
                              double scale) {
     for (int i = 0; i < shape->count; i++) {
-        corners[i] = pixel_of(phys_to_world(pose, shape->vertices[i]), scale);
+        /* volatile: see shmvec_rotate. */
+        volatile phys_vec corner = phys_to_world(pose, shape->vertices[i]);
+        corners[i] = pixel_of(corner, scale);
     }
     return shape->count;
 }

@@ -139,8 +139,9 @@ static inline shmvec_turn shmvec_turn_by(double radians) {
 }
 
 static inline shmvec_point shmvec_rotate(shmvec_point point, shmvec_turn turn) {
-    return (shmvec_point){turn.cos * point.x - turn.sin * point.y,
-                          turn.sin * point.x + turn.cos * point.y};
+    /* volatile: GCC 12 fuses the products of a vectorized rotation despite -ffp-contract=off. */
+    volatile double x = turn.cos * point.x - turn.sin * point.y;
+    return (shmvec_point){x, turn.sin * point.x + turn.cos * point.y};
 }
 
 #endif
