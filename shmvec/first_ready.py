@@ -38,7 +38,7 @@ class FirstReady:
 
     def reset(self, request: ResetRequest) -> None:
         self._backend.start_reset(request, staged=True)
-        self.broken = True
+        self.broken, self._backend.under_way = True, False  # from here on, this class keeps track
         self._away[:] = self._wanted[:] = True
         self.outstanding = self._backend.num_envs
         for lane, share in enumerate(self._backend.shares):
@@ -50,7 +50,7 @@ class FirstReady:
         if not len(envs):
             return
         token = self._backend.load(actions, envs)
-        self.broken = self._backend.under_way = True
+        self.broken = True
         self.outstanding += len(envs)
         self._away[envs] = True
         lanes = self._starts.searchsorted(envs, "right") - 1
@@ -83,7 +83,6 @@ class FirstReady:
         result[4]["_env_id"] = np.ones(len(envs), np.bool_)
         self._away[envs] = False
         self.outstanding -= len(envs)
-        self._backend.under_way = self.outstanding > 0
         self.broken = False
         return result
 

@@ -97,14 +97,20 @@ def info_of(batch: Info, env: int) -> Info:
     }
 
 
-def final_objects(tree: Tree, batches: Sequence[Array], envs: Array, count: int) -> Array:
-    """Gymnasium's `final_obs`: a copy of each of these envs' observations, and `None` elsewhere."""
-    objects = np.empty(count, object)
-    taken = [batch.take(envs, 0) for batch in batches]
-    leaves: list[Any] = [
-        rows.tolist() if discrete else rows if rows.ndim > 1 else [np.array(x) for x in rows]
-        for rows, discrete in zip(taken, tree.discrete, strict=True)
-    ]
+def final_objects(
+    tree: Tree, batches: Sequence[Array], envs: Array, objects: Array, ints: bool = True
+) -> Array:
+    """Puts a copy of each of these envs' observations into Gymnasium's `final_obs` array.
+
+    With `ints`, a Discrete leaf is a Python int.
+    """
+    leaves: list[Any] = []
+    for batch, discrete in zip(batches, tree.discrete, strict=True):
+        rows = batch.take(envs, 0)
+        if discrete:
+            leaves.append(rows.tolist() if ints else rows)
+        else:
+            leaves.append(rows if rows.ndim > 1 else map(np.array, rows))
     values = leaves[0] if tree.is_leaf else map(tree.build, zip(*leaves, strict=True))
     objects[envs] = np.fromiter(values, object, len(envs))
     return objects

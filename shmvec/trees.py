@@ -36,6 +36,7 @@ class Tree:
     """The structure of a space. It serves for one env's values and for batches alike."""
 
     def __init__(self, space: Space) -> None:
+        self._space = space
         found = list(_leaves(space, ()))
         self.paths = [path for path, _ in found]
         self.spaces = [leaf for _, leaf in found]
@@ -55,3 +56,17 @@ class Tree:
     def label(self, position: int) -> str:
         """How a leaf is reached, such as `['arm'][0]`, for error messages."""
         return "".join(f"[{key!r}]" for key in self.paths[position])
+
+    def has_plain_containers(self, value: Any) -> bool:
+        """Whether `build` would give the value's own dicts and tuples back."""
+        return _is_plain(self._space, value)
+
+
+def _is_plain(space: Space, value: Any) -> bool:
+    if isinstance(space, spaces.Dict):
+        matches = type(value) is dict and value.keys() == space.spaces.keys()
+        return matches and all(_is_plain(child, value[key]) for key, child in space.spaces.items())
+    if isinstance(space, spaces.Tuple):
+        matches = type(value) is tuple and len(value) == len(space.spaces)
+        return matches and all(map(_is_plain, space.spaces, value))
+    return True

@@ -1,6 +1,7 @@
 """The front end: Gymnasium's vector interface, over either backend."""
 
 import copy
+import logging
 import multiprocessing
 import threading
 import time
@@ -22,10 +23,12 @@ from gymnasium.vector.async_vector_env import AsyncState
 
 from shmvec import arguments
 from shmvec.arguments import Indices, Seed
-from shmvec.backends.base import Backend, Deadline, Step
+from shmvec.backends.base import Backend, Deadline, Step, as_array
 from shmvec.first_ready import FirstReady
 from shmvec.infos import Info
 from shmvec.transport import host
+
+logger = logging.getLogger("shmvec")
 
 T = TypeVar("T")
 Self = TypeVar("Self", bound="SharedVectorEnv")
@@ -77,7 +80,7 @@ class SharedVectorEnv(gymnasium.vector.VectorEnv):
         self.action_space = backend.action_space
         self.metadata = {**backend.metadata, "autoreset_mode": options.autoreset_mode}
         self.render_mode = backend.render_mode
-        self.processes = backend.workers.processes
+        self.processes: list[Any] = backend.workers.processes
 
         self._backend = backend
         self._first_ready = FirstReady(backend) if options.batch_size else None
@@ -89,6 +92,7 @@ class SharedVectorEnv(gymnasium.vector.VectorEnv):
         self._deferred: Callable[[], None] | None = None  # starts once the stale call is over
         self._quick = False  # `step` can go straight to the backend
         _instances.add(self)
+        logger.info("%d envs run on the %s backend: %s", self.num_envs, self.backend, reason)
 
     # Stepping
 
@@ -127,8 +131,8 @@ class SharedVectorEnv(gymnasium.vector.VectorEnv):
         """Starts a step. The actions are copied, so the caller may reuse them at once."""
         self._require_idle("step_async")
         self._require_no_loss()
-        if self._stale:
-            actions = copy.deepcopy(actions)
+        if not self._settled():
+            actions = copy.deepcopy(as_array(actions))
         self._start(AsyncState.WAITING_STEP, partial(self._backend.start_step, actions))
 
     @_exclusive
@@ -188,9 +192,7 @@ class SharedVectorEnv(gymnasium.vector.VectorEnv):
         """Starts a step of the envs in `env_id`, which have been received and not sent since."""
         first_ready = self._require_first_ready("send")
         self._require_no_loss()
-        if not first_ready.outstanding:
-            self._require_idle("send")
-            self._settle(None)
+        self._settle(None)
         self._quick = False
         first_ready.send(actions, env_id)
 
@@ -231,7 +233,9 @@ class SharedVectorEnv(gymnasium.vector.VectorEnv):
         values = arguments.one_per_env(len(envs), values)
         self._require_idle("set_attr", between_sends=True)
         self._settle(None)
+        self._stale, self._quick = True, False  # until it is known to be over
         self._backend.set_attr(envs, name, values)
+        self._stale = False
 
     def render(self, indices: Indices = None) -> tuple[Any, ...]:
         """A frame of every env, or of those in `indices`."""
@@ -352,7 +356,12 @@ class SharedVectorEnv(gymnasium.vector.VectorEnv):
 
     def _abandon_first_ready(self) -> None:
         if self._first_ready and self._first_ready.outstanding and self._state is _IDLE:
-            self._stale = self._lost = True
+            self._drop_sends()
+
+    def _drop_sends(self) -> None:
+        self._backend.under_way = True
+        self._give_up()
+        if self._first_ready:
             self._first_ready.clear()
 
     def _settle(self, deadline: Deadline) -> None:
@@ -360,14 +369,21 @@ class SharedVectorEnv(gymnasium.vector.VectorEnv):
             self._backend.settle(deadline)
             self._stale = False
 
-    def _start(self, state: AsyncState, start: Callable[[], None]) -> None:
-        self._quick = False
+    def _settled(self) -> bool:
         try:
             self._settle(time.monotonic())
         except multiprocessing.TimeoutError:
-            self._deferred = start  # so that the timeout of the `_wait` bounds the whole call
-        else:
+            return False
+        return True
+
+    def _start(self, state: AsyncState, start: Callable[[], None]) -> None:
+        self._quick = False
+        if self._settled():
+            self._stale = True  # should it break off halfway
             start()
+            self._stale = False
+        else:
+            self._deferred = start  # so that the timeout of the `_wait` bounds the whole call
         self._state = state
 
     def _finish(self, state: AsyncState, finish: Callable[[Deadline], T], timeout: Any) -> T:
@@ -398,13 +414,10 @@ class SharedVectorEnv(gymnasium.vector.VectorEnv):
 
     def _note_failure(self) -> None:
         """After any exception: if it broke off a call, that call's result is given up."""
-        pending = self._state is not _IDLE
-        if self._first_ready and self._first_ready.outstanding:
-            pending = not self._first_ready.broken
-        if self._backend.under_way and not pending:
+        if self._first_ready and self._first_ready.broken:
+            self._drop_sends()
+        elif self._backend.under_way and self._state is _IDLE:
             self._give_up()
-            if self._first_ready:
-                self._first_ready.clear()
 
 
 def _deadline(timeout: float | None) -> Deadline:

@@ -27,6 +27,7 @@ typedef struct shmvec_job {
     uint8_t action_kind; /* kernels: enum shmvec_kind */
     bool selective;      /* only for the envs that are marked as selected */
     bool own_params;     /* kernels: each env has parameters of its own */
+    uint16_t generation; /* Python workers: changes when the caller has dropped a reply */
     int32_t first, count;
     int32_t obs_slot, outcome_slot;
     uint64_t message_size; /* Python workers: bytes that wait in the mailbox */

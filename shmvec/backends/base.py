@@ -1,9 +1,10 @@
 """The interface between the front end and a backend, and the waiting that both backends share."""
 
 import abc
+import contextlib
 import multiprocessing
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NoReturn
 
@@ -16,7 +17,7 @@ from shmvec.infos import Info
 from shmvec.options import Options
 from shmvec.transport.arena import Array
 from shmvec.transport.ring import Ring, Rows, Slot
-from shmvec.transport.workers import SLICE_NS, Workers
+from shmvec.transport.workers import SLICE_NS, Workers, explain_shortage
 from shmvec.trees import Space, Tree
 
 Step = tuple[Any, Array, Array, Array, Info]
@@ -72,8 +73,9 @@ class Backend(abc.ABC):
     def start_reset(self, request: ResetRequest, staged: bool = False) -> None:
         """With `staged`, the results are to be had through `land` and `deliver`."""
 
-    @abc.abstractmethod
-    def finish_reset(self, deadline: Deadline) -> tuple[Any, Info]: ...
+    def finish_reset(self, deadline: Deadline) -> tuple[Any, Info]:
+        obs, *_, info = self.finish_step(deadline)
+        return obs, info
 
     @abc.abstractmethod
     def start_step(self, actions: Any) -> None: ...
@@ -184,6 +186,33 @@ class Backend(abc.ABC):
         except WorkerDiedError as error:
             self.failure = WorkerDiedError(*error.args)  # without the frames that hold the arena
             raise
+
+    @contextlib.contextmanager
+    def _constructing(self, workers: int) -> Iterator[None]:
+        """Leaves no process behind if construction fails."""
+        try:
+            yield
+        except BaseException as error:
+            if hasattr(self, "workers"):
+                self.close(1.0 if isinstance(error, Exception) else 0)
+            if isinstance(error, OSError) and (explained := explain_shortage(error, workers)):
+                raise explained from error
+            raise
+
+    def _free_slots(self) -> tuple[Slot, Slot]:
+        return self.obs_ring.free(), self.outcome_ring.free()
+
+    def _staging_slots(self) -> tuple[Slot, Slot]:
+        return self.obs_ring.staging, self.outcome_ring.staging
+
+    def _select(self, selected: Array, lane: int, envs: Array) -> bool:
+        """Marks the envs for the lane's next job, unless they are all of its envs."""
+        share = self.shares[lane]
+        if len(envs) == len(share):
+            return False
+        selected[share.start : share.stop] = False
+        selected[envs] = True
+        return True
 
     def _gather(self, envs: Array) -> tuple[Rows, Rows]:
         return (

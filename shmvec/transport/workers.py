@@ -116,11 +116,11 @@ class Workers:
             _end(*self._owned, timeout)
 
 
-def explain_shortage(error: OSError, workers: int) -> OSError:
-    """Adds what to do to an error from starting workers, if it means that a limit was met."""
+def explain_shortage(error: OSError, workers: int) -> OSError | None:
+    """An error that says what to do, if this one from starting workers means a limit was met."""
     limits = {errno.EMFILE: "ulimit -n", errno.ENFILE: "fs.file-max", errno.EAGAIN: "ulimit -u"}
     if error.errno not in limits or "__notes__" in vars(error):  # with a note, it is an env's own
-        return error
+        return None
     what = "processes" if error.errno == errno.EAGAIN else "file descriptors"
     return OSError(
         error.errno,

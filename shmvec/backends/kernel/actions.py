@@ -13,6 +13,10 @@ from shmvec.trees import Tree
 TYPE_CODES = {dtype: code for code, dtype in DTYPES.items()}
 
 
+class _NotABatchError(TypeError, ValueError):
+    """A wrong shape, for which Gymnasium raises `TypeError`."""
+
+
 class ActionLoader:
     def __init__(self, pool: Any, record: Record, tree: Tree, exact: bool) -> None:
         """With `exact`, it refuses number types under which the twin would compute otherwise."""
@@ -67,7 +71,7 @@ class ActionLoader:
             if batch.shape[:1] == (rows,):
                 first = 0 if envs is None else envs[0]
                 fault = f" The action for env {first} is {batch[0].tolist()!r}."
-            raise ValueError(
+            raise (ValueError if batch.ndim else _NotABatchError)(
                 f"The actions{self._tree.label(leaf)} have the shape {batch.shape}, and {rows} "
                 f"envs with {self._tree.spaces[leaf]} need {(rows, *shape)}.{fault} "
                 "No env was stepped."

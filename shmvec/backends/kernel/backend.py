@@ -106,11 +106,12 @@ class KernelBackend(Backend):
         self._any_restarted = False
         self._build_envs(configurations)
 
-        self.workers = Workers(workers, contested=caller_helps)
-        self._pool.handoff, self._pool.workers = self.workers.handoff, workers
-        self._pool.caller_helps, self._pool.slice_ns = caller_helps, SLICE_NS
-        self._pool.steps_alone = steps_alone
-        self.workers.start(self._spawn)
+        with self._constructing(workers):
+            self.workers = Workers(workers, contested=caller_helps)
+            self._pool.handoff, self._pool.workers = self.workers.handoff, workers
+            self._pool.caller_helps, self._pool.slice_ns = caller_helps, SLICE_NS
+            self._pool.steps_alone = steps_alone
+            self.workers.start(self._spawn)
 
     def _configure(self, fields: dict[str, Any]) -> Configuration:
         for name, value in fields.items():
@@ -210,10 +211,6 @@ class KernelBackend(Backend):
         slots = self._staging_slots() if staged else self._free_slots()
         self._start(lib.SHMVEC_OP_RESET, request.mask is not None, slots, not staged)
 
-    def finish_reset(self, deadline: Deadline) -> tuple[Any, Info]:
-        obs, *_, info = self.finish_step(deadline)
-        return obs, info
-
     def settle(self, deadline: Deadline) -> None:
         self._wait(self._advance, deadline)
         if self.workers.count:  # lanes that first-ready stepping left busy
@@ -238,12 +235,6 @@ class KernelBackend(Backend):
         elif envs is None or waiting[envs].any():
             env = waiting.argmax() if envs is None else envs[waiting[envs]][0]
             raise ResetNeeded(f"Cannot call env.step() before calling env.reset() (env {env})")
-
-    def _free_slots(self) -> tuple[Slot, Slot]:
-        return self.obs_ring.free(), self.outcome_ring.free()
-
-    def _staging_slots(self) -> tuple[Slot, Slot]:
-        return self.obs_ring.staging, self.outcome_ring.staging
 
     def _describe(self, op: int, selective: bool, slots: tuple[Slot, Slot]) -> Any:
         job = self._pool.job
@@ -335,11 +326,8 @@ class KernelBackend(Backend):
         return self._actions.load(actions, envs)
 
     def launch(self, lane: int, envs: Array, token: Any) -> None:
-        share, selected = self.shares[lane], self.memory.arrays["selected"]
-        selective = len(envs) < len(share)
-        if selective:
-            selected[share.start : share.stop] = False
-            selected[envs] = True
+        share = self.shares[lane]
+        selective = self._select(self.memory.arrays["selected"], lane, envs)
         job = self._describe(lib.SHMVEC_OP_STEP, selective, self._staging_slots())
         job.action_kind, job.first, job.count = token, share.start, len(share)
         if self.workers.count:

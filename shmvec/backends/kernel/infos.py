@@ -60,9 +60,8 @@ class InfoReader:
             if self._dense:
                 info["final_obs"] = self._tree.build([hand(batch) for batch in batches])
             else:
-                info["final_obs"] = final_objects(
-                    self._tree, batches, ended.nonzero()[0], len(ended)
-                )
+                objects = np.empty(len(ended), object)
+                info["final_obs"] = final_objects(self._tree, batches, ended.nonzero()[0], objects)
         if self._stats_key is not None:
             totals = hand(arrays["r"])
             if summary & _NARROW:

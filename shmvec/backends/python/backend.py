@@ -1,3 +1,303 @@
-class PythonBackend:
-    def __init__(self, *a):
-        raise NotImplementedError
+"""The Python backend: any Gymnasium env, over the same ring and hand-off as the kernels."""
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+import gymnasium
+from gymnasium.vector.utils import CloudpickleWrapper, batch_space, iterate
+
+from shmvec._binding import ffi, lib
+from shmvec.backends.base import Backend, Deadline, ResetRequest, Step, as_array
+from shmvec.backends.python import spaces
+from shmvec.backends.python.actions import ActionChannel
+from shmvec.backends.python.group import Description, Env, EnvGroup, Factory, Legacy, Setup
+from shmvec.backends.python.messages import HAS_REPORT, SIZE_SHIFT, Mailbox, Report, pack
+from shmvec.backends.python.plan import Plan, make_plan
+from shmvec.backends.python.results import Results
+from shmvec.backends.python.worker import Launcher
+from shmvec.errors import WorkerDiedError
+from shmvec.options import Options
+from shmvec.transport import host
+from shmvec.transport.arena import Arena, Array
+from shmvec.transport.ring import Slot
+from shmvec.transport.workers import Process, Workers
+from shmvec.trees import Tree
+
+_STEP: int = lib.SHMVEC_OP_STEP
+_EVERY = slice(None)
+
+
+class PythonBackend(Backend):
+    """Construction builds the envs and reads their spaces; `opened` makes them ready to step."""
+
+    name = "python"
+
+    def __init__(
+        self,
+        factories: Sequence[Factory],
+        options: Options,
+        workers: int,
+        *,
+        context: str | None = None,
+        daemon: bool = True,
+        observation_mode: Any = "same",
+        max_concurrency: int | None = None,
+        survey: Callable[[Env], Any] | None = None,
+    ) -> None:
+        """`survey` looks at each env where it was built; what it returns is in `surveys`."""
+        super().__init__(options, workers)
+        self._launcher = Launcher(context, daemon, workers)
+        self._lanes = range(len(self.shares))
+        self._lane_of = [lane for lane, share in enumerate(self.shares) for _ in share]
+        self._plan: Plan | None = None
+        self._local: EnvGroup | None = None
+        self._local_reply: tuple[int, Report | None] = (0, None)
+        self._jobs_are_plain = False  # every lane's job needs only its op and slots
+        self._generation = 0
+        self._format: bytes | None = None
+        self._pickled_actions: dict[int, bytes] = {}
+        self._asked: Sequence[int] = ()
+        self._attributes: dict[int, dict[str, bytes]] = {}
+        self._reset_options: bytes | None = None
+        self._mailboxes: list[Mailbox] = []
+        self._file = host.memory_file()
+
+        with self._constructing(workers):
+            self.workers = Workers(workers, tidy=True)
+            wrapped: list[Factory] = [CloudpickleWrapper(factory) for factory in factories]
+            self._setups = [
+                Setup(
+                    lane, envs, wrapped[envs.start : envs.stop], self._file, max_concurrency, survey
+                )
+                for lane, envs in enumerate(self.shares)
+            ]
+            if workers:
+                self._jobs = [self.workers.job(lane) for lane in self._lanes]
+                self._mailboxes += (Mailbox() for _ in self._lanes)
+                with self._launcher.starting():
+                    self.workers.start(self._spawn)
+            else:
+                self._jobs = [ffi.new("shmvec_job *")]
+                self._local = EnvGroup(self._setups[0], caught=(Exception,))
+            described: Sequence[Description] = self._request(
+                "describe", dict.fromkeys(range(self.num_envs))
+            )
+            self.surveys = [each.survey for each in described]
+            self.metadata, self.render_mode = described[0].metadata, described[0].render_mode
+            self.single_observation_space, self.observation_space = spaces.observation_spaces(
+                [each.observation_space for each in described], observation_mode
+            )
+            self.single_action_space = spaces.action_space(
+                [each.action_space for each in described]
+            )
+            self.action_space = batch_space(self.single_action_space, self.num_envs)
+
+    def opened(self) -> "PythonBackend":
+        with self._constructing(self.workers.count):
+            single = (self.single_observation_space, self.single_action_space)
+            plan = make_plan(self.options, *single, len(self.shares))
+            arena = Arena(plan.layout, self._file)
+            self.obs_tree = Tree(self.single_observation_space)
+            self.obs_ring, self.outcome_ring = plan.rings.open(arena)
+            self._slots = self._free_slots()
+            self._selected = arena.array("selected")
+            self._actions = ActionChannel(arena, self.single_action_space)
+            self._results = Results(plan, arena)
+            self._request("attach", {share.start: plan for share in self.shares})
+            self._plan = plan
+        return self
+
+    def _spawn(self, lane: int) -> Process:
+        return self._launcher.start(self._setups[lane], self.workers, self._mailboxes[lane])
+
+    def close(self, timeout: float | None) -> None:
+        try:
+            super().close(timeout)
+        finally:
+            for file in (*(mailbox.file for mailbox in self._mailboxes), self._file):
+                file.close()
+            if self._local:
+                self._local.close()
+
+    def require_python_envs(self, name: str) -> None:
+        """They are."""
+
+    # Whole batches
+
+    def start_step(self, actions: Any) -> None:
+        format = self._actions.write(actions, _EVERY, self.num_envs)
+        if format is None:
+            pickled = self._pickled(actions, range(self.num_envs))
+            self._start(_STEP, self._free_slots(), pickled)
+            return
+        if format != self._format:
+            self._format = None
+            self._actions.formats[:] = list(format)
+            self._format = format
+        if not self._jobs_are_plain:
+            self._start(_STEP, self._free_slots(), None)
+            self._jobs_are_plain = self._local is None
+            return
+        self._slots = obs, outcome = self.obs_ring.free(), self.outcome_ring.free()
+        self.under_way = True
+        lib.shmvec_post_all(self.workers.handoff, _STEP, obs.index, outcome.index)
+
+    def finish_step(self, deadline: Deadline) -> Step:
+        flags = self._wait(self._advance, deadline)
+        if flags & HAS_REPORT:
+            self._absorb(self._lanes)
+        result = self._results.step(*self._slots, flags, None)
+        self.under_way = False
+        return result
+
+    def start_reset(self, request: ResetRequest, staged: bool = False) -> None:
+        options = None if request.options is None else pack(request.options)
+        envs = range(self.num_envs) if request.mask is None else request.mask.nonzero()[0].tolist()
+        self._reset_options = options
+        requests = {env: (request.seed_of(env), options) for env in envs}
+        self._start(
+            lib.SHMVEC_OP_RESET, self._staging_slots() if staged else self._free_slots(), requests
+        )
+
+    def settle(self, deadline: Deadline) -> None:
+        self._wait(self._advance, deadline)
+        if self.under_way:
+            self._results.drop()
+            self._generation = (self._generation + 1) % 2**16
+            self._jobs_are_plain = self.under_way = False
+
+    def latest_observations(self) -> Any:
+        return self._results.observations([each.copy() for each in self._slots[0].columns], None)
+
+    def _pickled(self, actions: Any, envs: Sequence[int]) -> dict[int, bytes]:
+        whole = len(envs) == self.num_envs
+        space = self.action_space if whole else batch_space(self.single_action_space, len(envs))
+        each = list(iterate(space, as_array(actions)))
+        if len(each) != len(envs):
+            raise ValueError(
+                f"There are {len(each)} actions for {len(envs)} envs. None was stepped."
+            )
+        return dict(zip(envs, map(pack, each), strict=True))
+
+    def _start(self, op: int, slots: tuple[Slot, Slot], values: dict[int, Any] | None) -> None:
+        self._slots = slots
+        self.under_way = True
+        by_lane = self._by_lane(values or {})
+        for lane in self._lanes:
+            self._post(lane, op, None if values is None else by_lane.get(lane, {}))
+
+    def _by_lane(self, values: dict[int, Any]) -> dict[int, dict[int, Any]]:
+        by_lane: dict[int, dict[int, Any]] = {}
+        for env, value in values.items():
+            by_lane.setdefault(self._lane_of[env], {})[env] = value
+        return by_lane
+
+    def _post(self, lane: int, op: int, message: Any, selective: bool = False) -> None:
+        self._jobs_are_plain = False
+        job = self._jobs[lane]
+        job.op, job.selective, job.generation = op, selective, self._generation
+        if op != lib.SHMVEC_OP_MESSAGE:
+            job.obs_slot, job.outcome_slot = self._slots[0].index, self._slots[1].index
+        if self._local:
+            self._local_reply = self._local.run(job, message)
+        else:
+            job.message_size = 0 if message is None else self._mailboxes[lane].write(pack(message))
+            lib.shmvec_post(self.workers.handoff, lane)
+
+    def _advance(self, timeout_ns: int) -> int:
+        if self._local:
+            flags, report = self._local_reply
+            return flags | (HAS_REPORT if report else 0)
+        replies: int = lib.shmvec_await_all(self.workers.handoff, timeout_ns)
+        return replies
+
+    def _reports(self, lanes: Iterable[int]) -> list[Report]:
+        """Raises the last failure, after Gymnasium's warnings about each."""
+        reports: list[Report] = []
+        for lane in lanes:
+            if self._local:
+                reports += filter(None, self._local_reply[1:])
+            elif size := lib.shmvec_reply(self.workers.handoff, lane) >> SIZE_SHIFT:
+                reports.append(self._mailboxes[lane].read(size, self._jobs[lane].message_size))
+        failures = [failure for report in reports for failure in report.failures]
+        if failures and self._plan:
+            for failure in failures:
+                gymnasium.logger.error(
+                    f"Received the following error from Worker-{failure.env} - Shutting it down"
+                )
+                gymnasium.logger.error("%s", failure.trace)
+            gymnasium.logger.error("Raising the last exception back to the main process.")
+        if failures:
+            raise failures[-1 if self._plan else 0].exception()
+        return reports
+
+    def _absorb(self, lanes: Iterable[int]) -> None:
+        for report in self._reports(lanes):
+            self._results.absorb(report)
+
+    # Attributes
+
+    def start_call(
+        self, envs: Sequence[int], name: str, args: tuple[Any, ...], kwargs: dict[str, Any]
+    ) -> None:
+        self._ask("call", {env: pack((name, args, kwargs)) for env in envs})
+        self._asked = envs
+
+    def finish_call(self, deadline: Deadline) -> tuple[Any, ...]:
+        self._wait(self._advance, deadline)
+        reports = self._reports(sorted({self._lane_of[env] for env in self._asked}))
+        values = {env: value for report in reports for env, value in report.values.items()}
+        return tuple(map(values.get, self._asked))
+
+    def set_attr(self, envs: Sequence[int], name: str, values: Sequence[Any]) -> None:
+        pickled = dict(zip(envs, map(pack, values), strict=True))
+        self._request("set_attr", {env: (name, value) for env, value in pickled.items()})
+        if self.options.on_worker_failure == "restart":
+            for env, value in pickled.items():
+                kept = self._attributes.setdefault(env, {})
+                kept.pop(name, None)  # to be set again in the order of their last change
+                if name not in ("np_random", "_np_random"):
+                    kept[name] = value
+
+    def _ask(self, request: str, values: dict[int, Any]) -> None:
+        for lane, own in self._by_lane(values).items():
+            self._post(lane, lib.SHMVEC_OP_MESSAGE, (request, own))
+
+    def _request(self, request: str, values: dict[int, Any]) -> tuple[Any, ...]:
+        self._ask(request, values)
+        self._asked = list(values)
+        return self.finish_call(None)
+
+    # First-ready stepping
+
+    def load(self, actions: Any, envs: Array) -> Any:
+        format = self._actions.write(actions, envs, len(envs))
+        if format is None:
+            self._pickled_actions.update(self._pickled(actions, envs.tolist()))
+        return format
+
+    def launch(self, lane: int, envs: Array, token: Any) -> None:
+        self._slots, self._format = self._staging_slots(), None
+        if token is None:
+            self._post(lane, _STEP, {env: self._pickled_actions.pop(env) for env in envs.tolist()})
+        else:
+            self._actions.formats[lane] = list(token)
+            self._post(lane, _STEP, None, self._select(self._selected, lane, envs))
+
+    def land(self, lane: int) -> None:
+        self._absorb([lane])
+
+    def deliver(self, envs: Array) -> Step:
+        return self._results.step(*self._gather(envs), ~0, envs)
+
+    # Dead workers
+
+    def _revive(self, lane: int, obituary: str) -> None:
+        if self._plan is None:
+            raise WorkerDiedError(f"{obituary} Its envs were still being built.")
+        envs = self.shares[lane]
+        attributes = {env: self._attributes.get(env, {}) for env in envs}
+        latest = self._results.latest_of(envs)
+        self._setups[lane].legacy = Legacy(self._plan, attributes, self._reset_options, latest)
+        with self._launcher.starting():
+            self.workers.replace(lane, self._spawn, obituary)

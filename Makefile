@@ -1,0 +1,36 @@
+# Every target sets up what it needs in $(VENV). Choose the interpreter with PYTHON=python3.12.
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+PIP := $(BIN)/python -m pip --disable-pip-version-check install --quiet
+C_FILES := $(shell find csrc -type f)
+
+.PHONY: demo test lint clean
+
+demo: $(VENV)/.built
+	$(BIN)/shmvec bench CartPole-v1
+
+test: $(VENV)/.built $(VENV)/.test
+	$(BIN)/python -m pytest $(PYTEST_ARGS)
+
+lint: $(VENV)/.built $(VENV)/.test $(VENV)/.lint
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	find bench csrc docs tests -name '*.[ch]' | xargs $(BIN)/clang-format --dry-run -Werror
+
+clean:
+	rm -rf $(VENV) build dist
+
+$(BIN)/python:
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.built: pyproject.toml $(C_FILES) | $(BIN)/python
+	$(PIP) --editable .
+	touch $@
+
+# The packages of one extra, without building shmvec again.
+$(VENV)/.%: pyproject.toml | $(VENV)/.built
+	$(BIN)/python tools/extra.py $* > $@.txt
+	$(PIP) --requirement $@.txt
+	touch $@

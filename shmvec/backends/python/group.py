@@ -1,0 +1,334 @@
+"""The Python envs of one worker, and what each job does with them."""
+
+import copy
+import fcntl
+import logging
+import pickle
+import secrets
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import gymnasium
+import numpy as np
+from gymnasium.vector import AutoresetMode
+
+from shmvec._binding import lib
+from shmvec.backends.base import check_callable
+from shmvec.backends.python.actions import ActionChannel
+from shmvec.backends.python.messages import HAS_END, HAS_PACKED_INFO, Failure, Report
+from shmvec.backends.python.observations import ObservationWriter
+from shmvec.backends.python.packed_infos import InfoPacker
+from shmvec.backends.python.plan import FINAL_REPORTED, Plan
+from shmvec.errors import add_note
+from shmvec.infos import Info
+from shmvec.transport import host
+from shmvec.transport.arena import Arena
+from shmvec.transport.ring import Slot
+
+logger = logging.getLogger("shmvec")
+
+Env = gymnasium.Env[Any, Any]
+Factory = Callable[[], Env]
+_ndarray = np.ndarray
+_STEP: int = lib.SHMVEC_OP_STEP
+_RESET: int = lib.SHMVEC_OP_RESET
+# What the next step does with an env.
+_RUNNING, _ENDED, _INTERRUPTED = range(3)
+
+
+@dataclass
+class Legacy:
+    """What a worker's successor needs to carry on. Values are pickled, and keyed by env."""
+
+    plan: Plan
+    attributes: dict[int, dict[str, bytes]]
+    reset_options: bytes | None
+    observations: dict[int, Any]
+    """The latest of each env that has had one."""
+
+
+@dataclass
+class Setup:
+    lane: int
+    envs: range
+    factories: Sequence[Factory]
+    file: host.Descriptor
+    """The arena's, which is empty until there is a plan."""
+    max_concurrency: int | None = None
+    survey: Callable[[Env], Any] | None = None
+    legacy: Legacy | None = field(default=None, repr=False)
+
+
+@dataclass
+class Description:
+    observation_space: gymnasium.Space[Any]
+    action_space: gymnasium.Space[Any]
+    metadata: dict[str, Any]
+    render_mode: str | None
+    survey: Any
+
+
+class EnvGroup:
+    """A job's message is a method's name and a value per env, which is pickled if it is the user's.
+
+    Each env unpickles its own copy, so that packed envs share no more than separate ones would.
+    """
+
+    def __init__(self, setup: Setup, caught: tuple[type[BaseException], ...]) -> None:
+        self._setup, self._caught = setup, caught
+        self._indices = setup.envs
+        self._rows = slice(setup.envs.start, setup.envs.stop)
+        self._envs: dict[int, Env] = {}
+        self._latest: dict[int, Any] = {}
+        self._next = dict.fromkeys(setup.envs, _RUNNING)
+        self._report: Report | None = None
+        self._flags = 0
+        self._generation = 0
+        self._unbuilt: list[Failure] = []
+        try:
+            self._build()
+        except caught as error:
+            index = setup.envs[min(self._built, len(setup.envs) - 1)]
+            self._unbuilt.append(Failure(index, "while it was built", error))
+
+    def _build(self) -> None:
+        legacy, self._built = self._setup.legacy, 0
+        cores: dict[int, int] = {}
+        for index, factory in zip(self._indices, self._setup.factories, strict=True):
+            try:
+                env = factory()
+            except gymnasium.error.UnregisteredEnv as error:
+                add_note(error, _UNREGISTERED)
+                raise
+            if not hasattr(env, "observation_space"):
+                raise TypeError(f"The factory of env {index} returned {env!r}, not an env.")
+            twin = cores.setdefault(id(getattr(env, "unwrapped", env)), index)
+            if twin != index:
+                raise ValueError(
+                    f"The factories of envs {twin} and {index} return the same env, and they share "
+                    "a process. Have each build its own, or give each a worker."
+                )
+            self._envs[index] = env
+            if legacy:
+                self._inherit(index, legacy)
+            self._built += 1
+        if legacy:
+            self._attach(legacy.plan)
+
+    def _inherit(self, index: int, legacy: Legacy) -> None:
+        env = self._envs[index]
+        for name, value in legacy.attributes.get(index, {}).items():
+            env.set_wrapper_attr(name, pickle.loads(value))
+        # A fresh seed, since the factory's own would replay old episodes.
+        options = _unpickled(legacy.reset_options)
+        first, _ = env.reset(seed=secrets.randbits(31), options=options)
+        self._latest[index] = legacy.observations.get(index, first)
+        self._next[index] = _INTERRUPTED
+
+    def _attach(self, plan: Plan) -> None:
+        arena = Arena(plan.layout, self._setup.file, create=False)
+        self._obs_slots, self._outcome_slots = (ring.slots for ring in plan.rings.open(arena))
+        self._outcomes = [[each.data for each in slot.columns[:3]] for slot in self._outcome_slots]
+        self._selected = arena.array("selected")
+        self._final_forms = arena.array("final_forms")
+        self._actions = ActionChannel(arena, plan.action_space)
+        self._writer = ObservationWriter(plan)
+        self._packer = InfoPacker(arena)
+        self._mode = plan.options.autoreset_mode
+        self._dense = plan.options.final_obs == "dense"
+
+    @property
+    def report(self) -> Report:
+        """Made only when a job has something to say."""
+        if self._report is None:
+            self._report = Report()
+        return self._report
+
+    def run(self, job: Any, message: Any) -> tuple[int, Report | None]:
+        """Gives the reply's flags, and the report if there is one."""
+        self._flags, self._report = 0, None
+        op = job.op
+        if self._unbuilt:
+            self.report.failures += self._unbuilt
+        elif op != _STEP and op != _RESET:
+            self._serve(*message)
+        else:
+            if job.generation != self._generation:
+                self._generation = job.generation
+                self._packer.forget()
+            permit = self._setup.max_concurrency and self._take_permit()
+            try:
+                (self._step if op == _STEP else self._reset)(job, message)
+            finally:
+                if permit:
+                    fcntl.lockf(self._setup.file.number, fcntl.LOCK_UN, 1, permit)
+            if self._packer.unreported:
+                self.report.schemas, self._packer.unreported = self._packer.unreported, {}
+        return self._flags, self._report
+
+    def close(self) -> None:
+        for index, env in self._envs.items():
+            try:
+                env.close()
+            except Exception:
+                logger.exception("Env %d raised while it was closed.", index)
+        self._envs.clear()
+
+    def _take_permit(self) -> int:
+        """A permit is a lock on a byte of the arena's file, so a worker's death gives it back."""
+        file, permits = self._setup.file.number, self._setup.max_concurrency or 1
+        for permit in range(1, permits + 1):
+            try:
+                fcntl.lockf(file, fcntl.LOCK_EX | fcntl.LOCK_NB, 1, permit)
+            except (BlockingIOError, PermissionError):
+                continue
+            return permit
+        permit = 1 + self._setup.lane % permits
+        fcntl.lockf(file, fcntl.LOCK_EX, 1, permit)
+        return permit
+
+    def _serve(self, request: str, values: dict[int, Any]) -> None:
+        for index, value in values.items():
+            env, doing = self._envs[index], f"in `{request}`"
+            try:
+                if request == "attach":
+                    self._attach(value)
+                elif request == "describe":
+                    survey = self._setup.survey and self._setup.survey(env)
+                    self.report.values[index] = Description(
+                        env.observation_space,
+                        env.action_space,
+                        dict(env.metadata),
+                        env.render_mode,
+                        survey,
+                    )
+                elif request == "set_attr":
+                    env.set_wrapper_attr(value[0], pickle.loads(value[1]))
+                else:
+                    name, args, kwargs = pickle.loads(value)
+                    check_callable(name)
+                    found = env.get_wrapper_attr(name)
+                    self.report.values[index] = found(*args, **kwargs) if callable(found) else found
+            except self._caught as error:
+                self.report.failures.append(Failure(index, doing, error))
+
+    def _reset(self, job: Any, requests: dict[int, tuple[int | None, bytes | None]]) -> None:
+        slot = self._obs_slots[job.obs_slot]
+        rewards, terminations, truncations = self._outcomes[job.outcome_slot]
+        for index, env in self._envs.items():
+            rewards[index], terminations[index], truncations[index] = 0.0, False, False
+            self._packer.ids[index] = 0
+            try:
+                if index in requests:
+                    seed, options = requests[index]
+                    obs, info = env.reset(seed=seed, options=_unpickled(options))
+                    if self._next[index] == _INTERRUPTED:
+                        info = {**info, "restarted": True}
+                    self._next[index], self._latest[index] = _RUNNING, obs
+                    self._put_info(index, info)
+                if index in self._latest:
+                    self._put_obs(slot, index, self._latest[index])
+                else:
+                    for column in slot.columns:
+                        column[index] = 0
+            except self._caught as error:
+                self.report.failures.append(Failure(index, "in `reset`", error))
+
+    def _step(self, job: Any, pickled: dict[int, bytes] | None) -> None:
+        indices: Sequence[int] = self._indices
+        if pickled is not None:
+            indices, actions = list(pickled), list(pickled.values())
+        elif job.selective:
+            indices = (self._selected[self._rows].nonzero()[0] + self._rows.start).tolist()
+            actions = self._actions.read(self._setup.lane, indices)
+        else:
+            actions = self._actions.read(self._setup.lane, self._rows)
+
+        slot, shape = self._obs_slots[job.obs_slot], self._writer.plain_shape
+        rewards, terminations, truncations = self._outcomes[job.outcome_slot]
+        envs, latest, upcoming, schema_ids = self._envs, self._latest, self._next, self._packer.ids
+        for index, action in zip(indices, actions, strict=True):
+            try:
+                if not upcoming[index]:
+                    obs, reward, terminated, truncated, info = envs[index].step(
+                        action if pickled is None else pickle.loads(action)
+                    )
+                    if terminated or truncated:
+                        obs, info = self._end(job, index, obs, info)
+                else:
+                    obs, reward, terminated, truncated, info = self._step_otherwise(job, index)
+                latest[index] = obs
+                if type(obs) is _ndarray and obs.shape == shape:
+                    slot.columns[0][index] = obs
+                else:
+                    self._put_obs(slot, index, obs)
+                try:
+                    rewards[index] = reward if type(reward) is not _ndarray else reward.item()
+                except (TypeError, ValueError):
+                    rewards[index] = self._odd_reward(index, reward)
+                terminations[index], truncations[index] = terminated, truncated
+                if info:
+                    self._put_info(index, info)
+                elif schema_ids[index]:
+                    schema_ids[index] = 0
+            except self._caught as error:
+                self.report.failures.append(Failure(index, "in `step`", error))
+
+    def _step_otherwise(self, job: Any, index: int) -> tuple[Any, float, bool, bool, Info]:
+        if self._next[index] == _ENDED:
+            obs, info = self._envs[index].reset()
+            self._next[index] = _RUNNING
+            return obs, 0.0, False, False, info
+        self._next[index] = _RUNNING
+        obs, info = self._end(job, index, self._latest[index], {})
+        return obs, 0.0, False, True, {**info, "restarted": True}
+
+    def _end(self, job: Any, index: int, obs: Any, info: Info) -> tuple[Any, Info]:
+        """What the step that ends an episode gives, by the autoreset mode."""
+        if self._mode is AutoresetMode.NEXT_STEP:
+            self._next[index] = _ENDED
+        if self._mode is not AutoresetMode.SAME_STEP:
+            return obs, info
+        # Stored or copied now, since the reset may reuse the env's buffers.
+        self._flags |= HAS_END
+        form = self._final_forms[index] = self._writer.form(obs)
+        if self._dense or form != FINAL_REPORTED:
+            self._writer.write(self._outcome_slots[job.outcome_slot].columns[3:], index, obs)
+        else:
+            self.report.final_obs[index] = copy.deepcopy(obs)
+        if info:
+            self.report.final_infos[index] = copy.deepcopy(info)
+        return self._envs[index].reset()
+
+    def _put_obs(self, slot: Slot, index: int, obs: Any) -> None:
+        if loose := self._writer.write(slot.columns, index, obs):
+            self.report.loose_obs[index] = loose
+
+    def _put_info(self, index: int, info: Info) -> None:
+        if info and self._packer.pack(index, info):
+            self._flags |= HAS_PACKED_INFO
+            return
+        self._packer.ids[index] = 0
+        if info:
+            self.report.infos[index] = dict(info)
+
+    def _odd_reward(self, index: int, reward: Any) -> float:
+        if reward is None:
+            raise TypeError(f"The reward of env {index} is None.")
+        array = np.asarray(reward, np.float64)
+        if array.size == 1:
+            return float(array.item())
+        self.report.wide_rewards[index] = array
+        return 0.0
+
+
+def _unpickled(options: bytes | None) -> Any:
+    return None if options is None else pickle.loads(options)
+
+
+_UNREGISTERED = (
+    'With context="spawn" or "forkserver", a worker does not run the code under '
+    '`if __name__ == "__main__":`. Register the env on import or in the factory, or use '
+    "shmvec.make_vec, which sends the spec along."
+)

@@ -1,0 +1,64 @@
+"""Writes a Python env's observations into the ring, or says what is wrong with them."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from shmvec.backends.python.plan import FINAL_REPORTED, FINAL_WITH_INTS, FINAL_WITH_SCALARS, Plan
+from shmvec.transport.arena import Array
+from shmvec.trees import Space, Tree
+
+
+class ObservationWriter:
+    def __init__(self, plan: Plan) -> None:
+        self.tree = Tree(plan.observation_space)
+        self._fixed, self._loose = plan.fixed, plan.loose
+        self._shapes = [self.tree.spaces[leaf].shape for leaf in plan.fixed]
+        self.plain_shape = self._shapes[0] if self.tree.is_leaf and plan.fixed else None
+        """An ndarray of this shape may be assigned straight to the only column."""
+
+    def write(self, columns: Sequence[Array], env: int, obs: Any) -> list[Any]:
+        """Gives the leaves that have no column."""
+        try:
+            leaves = self.tree.split(obs)
+        except (KeyError, IndexError, TypeError) as error:
+            parts = ", ".join(f"obs{self.tree.label(i)}" for i in range(len(self.tree.paths)))
+            raise ValueError(f"The observation of env {env} must have each of {parts}.") from error
+        for column, leaf, shape in zip(columns, self._fixed, self._shapes, strict=True):
+            value = leaves[leaf]
+            if type(value) is not np.ndarray or value.shape != shape:
+                value = self._converted(env, leaf, value, column)
+            column[env] = value
+        return [leaves[leaf] for leaf in self._loose]
+
+    def _converted(self, env: int, leaf: int, value: Any, column: Array) -> Array:
+        """Only axes of length 1 may differ, so that nothing is broadcast or transposed."""
+        shape = column.shape[1:]
+        what = f"The observation{self.tree.label(leaf)} of env {env}"
+        if value is None:
+            raise TypeError(f"{what} is None, and its space is {self.tree.spaces[leaf]}.")
+        array = np.asarray(value, column.dtype)
+        if array.shape != shape and array.squeeze().shape != tuple(n for n in shape if n != 1):
+            raise ValueError(f"{what} has the shape {array.shape}, and its space has {shape}.")
+        return array.reshape(shape)
+
+    def form(self, obs: Any) -> int:
+        """Whether a final observation would come back from the ring just as it is."""
+        if self._loose or not self.tree.has_plain_containers(obs):
+            return FINAL_REPORTED
+        forms = set()
+        for value, space, discrete in zip(
+            self.tree.split(obs), self.tree.spaces, self.tree.discrete, strict=True
+        ):
+            if discrete and type(value) is int:
+                forms.add(FINAL_WITH_INTS)
+            elif discrete and isinstance(value, np.generic) and value.dtype == space.dtype:
+                forms.add(FINAL_WITH_SCALARS)
+            elif discrete or not _is_sample(value, space):
+                return FINAL_REPORTED
+        return FINAL_REPORTED if len(forms) > 1 else max(forms, default=FINAL_WITH_INTS)
+
+
+def _is_sample(value: Any, space: Space) -> bool:
+    return type(value) is np.ndarray and (value.dtype, value.shape) == (space.dtype, space.shape)

@@ -1,0 +1,50 @@
+"""The arena of the Python backend, laid out by the caller once the spaces are known."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from shmvec.backends.python import actions, packed_infos
+from shmvec.options import Options
+from shmvec.transport.arena import Layout
+from shmvec.transport.ring import RingPlan
+from shmvec.trees import FIXED_SIZE, Space, Tree
+
+# How a final observation is had back: from the report, or from the ring with each Discrete leaf
+# as a Python int or as a NumPy scalar.
+FINAL_REPORTED, FINAL_WITH_INTS, FINAL_WITH_SCALARS = range(3)
+
+
+@dataclass
+class Plan:
+    options: Options
+    observation_space: Space
+    action_space: Space
+    layout: Layout
+    rings: RingPlan
+    fixed: list[int]
+    """The observation's leaves that have a column in the ring, in the columns' order."""
+    loose: list[int]
+    """The others."""
+
+
+def make_plan(options: Options, observation_space: Space, action_space: Space, lanes: int) -> Plan:
+    count = options.num_envs
+    layout, rings = Layout(), RingPlan(count, options)
+    fixed, loose = [], []
+    for index, leaf in enumerate(Tree(observation_space).spaces):
+        if isinstance(leaf, FIXED_SIZE):
+            fixed.append(index)
+            rings.obs.add(("obs", index), (count, *(leaf.shape or ())), leaf.dtype)
+            if options.same_step:
+                rings.outcome.add(("final_obs", index), (count, *(leaf.shape or ())), leaf.dtype)
+        elif options.same_step and options.final_obs == "dense":
+            raise ValueError(f'final_obs="dense" needs spaces of a fixed size, unlike {leaf}.')
+        else:
+            loose.append(index)
+    layout.add("selected", (count,), np.bool_)
+    layout.add("final_forms", (count,))
+    actions.plan(layout, action_space, count, lanes)
+    packed_infos.plan(layout, count)
+    rings.add_to(layout)
+    return Plan(options, observation_space, action_space, layout, rings, fixed, loose)

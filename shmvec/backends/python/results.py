@@ -1,0 +1,111 @@
+"""Puts a Python backend's results together, from the ring and the workers' reports."""
+
+from typing import Any
+
+import numpy as np
+from gymnasium.vector.utils import concatenate, create_empty_array
+
+from shmvec.backends.base import Step, outcomes
+from shmvec.backends.python.messages import HAS_END, HAS_PACKED_INFO, Report
+from shmvec.backends.python.packed_infos import InfoUnpacker
+from shmvec.backends.python.plan import FINAL_WITH_INTS, FINAL_WITH_SCALARS, Plan
+from shmvec.infos import Info, add_info, final_objects
+from shmvec.transport.arena import Arena, Array
+from shmvec.transport.ring import Rows, Slot
+from shmvec.trees import Tree
+
+
+class Results:
+    def __init__(self, plan: Plan, arena: Arena) -> None:
+        self._plan = plan
+        self._tree = Tree(plan.observation_space)
+        self._plain = self._tree.is_leaf and not plan.loose
+        self._unpacker = InfoUnpacker(arena)
+        self._final_forms = arena.array("final_forms")
+        self._reported = Report()
+        """The parts of reports that have yet to be handed out, but `loose_obs` stays."""
+        self._backup: list[Array] = []
+        self._has_backup = np.zeros(plan.options.num_envs, np.bool_)
+        if plan.options.on_worker_failure == "restart":
+            self._backup = [np.zeros(r.shape, r.dtype) for r in plan.rings.obs.regions.values()]
+
+    def absorb(self, report: Report) -> None:
+        self._unpacker.learn(report.schemas)
+        for part in ("infos", "final_infos", "final_obs", "loose_obs", "wide_rewards"):
+            getattr(self._reported, part).update(getattr(report, part))
+
+    def drop(self) -> None:
+        self._reported = Report(loose_obs=self._reported.loose_obs)
+
+    def step(self, obs: Slot | Rows, outcome: Slot | Rows, flags: int, envs: Array | None) -> Step:
+        """`envs` says whose the rows are, if they are not all envs' in order."""
+        reported = self._reported
+        if self._backup:
+            rows = slice(None) if envs is None else envs
+            self._has_backup[rows] = True
+            for backup, column in zip(self._backup, obs.columns, strict=True):
+                backup[rows] = column
+        if self._plain:
+            observations = obs.hand(obs.columns[0])
+        else:
+            observations = self.observations([obs.hand(column) for column in obs.columns], envs)
+        rewards, terminated, truncated = outcomes(outcome)
+        info: Info = {}
+        if flags & HAS_PACKED_INFO or reported.infos:
+            info = self._unpacker.batch(envs, reported.infos)
+        if flags & HAS_END and self._plan.options.same_step:
+            self._add_ends(info, outcome, terminated | truncated, envs)
+        if reported.wide_rewards:
+            wide = [reported.wide_rewards.pop(env, None) for env in self._listed(envs)]
+            each = (own if own is not None else rewards[row] for row, own in enumerate(wide))
+            rewards = np.array(np.broadcast_arrays(*each))
+        return observations, rewards, terminated, truncated, info
+
+    def observations(self, columns: list[Array], envs: Array | None) -> Any:
+        leaves: dict[int, Any] = dict(zip(self._plan.fixed, columns, strict=True))
+        for position, leaf in enumerate(self._plan.loose):
+            space, kept = self._tree.spaces[leaf], self._reported.loose_obs
+            listed = self._listed(envs)
+            empty: Any = create_empty_array(space, len(listed))
+            items = [
+                kept[env][position] if env in kept else None if empty is None else empty[0]
+                for env in listed
+            ]
+            leaves[leaf] = concatenate(space, items, empty)
+        return self._tree.build([leaves[leaf] for leaf in range(len(leaves))])
+
+    def latest_of(self, envs: range) -> dict[int, Any]:
+        """The envs' observations as they were handed out, for a restarted worker."""
+        latest = {}
+        for env in filter(self._has_backup.__getitem__, envs):
+            leaves = dict(zip(self._plan.loose, self._reported.loose_obs.get(env, ()), strict=True))
+            for leaf, backup in zip(self._plan.fixed, self._backup, strict=True):
+                leaves[leaf] = backup.item(env) if self._tree.discrete[leaf] else backup[env].copy()
+            latest[env] = self._tree.build([leaves[leaf] for leaf in range(len(leaves))])
+        return latest
+
+    def _listed(self, envs: Array | None) -> list[int]:
+        return list(range(self._plan.options.num_envs)) if envs is None else list(envs.tolist())
+
+    def _add_ends(self, info: Info, outcome: Slot | Rows, ended: Array, envs: Array | None) -> None:
+        rows, count, reported = ended.nonzero()[0], len(ended), self._reported
+        if not len(rows):
+            return
+        owners = rows if envs is None else envs[rows]
+        batches = outcome.columns[3:]
+        if self._plan.options.final_obs == "dense":
+            final = self._tree.build([outcome.hand(batch) for batch in batches])
+        else:
+            forms = self._final_forms[owners]
+            final = np.empty(count, object)
+            for form in (FINAL_WITH_INTS, FINAL_WITH_SCALARS):
+                if len(chosen := rows[forms == form]):
+                    final_objects(self._tree, batches, chosen, final, form == FINAL_WITH_INTS)
+        final_info: Info = {}
+        for row, env in zip(rows.tolist(), owners.tolist(), strict=True):
+            if env in reported.final_obs:
+                final[row] = reported.final_obs.pop(env)
+            add_info(final_info, reported.final_infos.pop(env, {}), row, count)
+        info.update(
+            final_obs=final, _final_obs=ended, final_info=final_info, _final_info=ended.copy()
+        )

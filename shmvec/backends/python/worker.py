@@ -1,0 +1,113 @@
+"""Starts a Python worker, and is its main loop."""
+
+import contextlib
+import gc
+import multiprocessing
+import os
+from collections.abc import Iterator
+from multiprocessing import forkserver, resource_tracker
+from typing import Any
+
+import threadpoolctl
+from gymnasium.vector.utils import clear_mpi_env_vars
+
+from shmvec._binding import lib
+from shmvec.backends.python.group import EnvGroup, Setup
+from shmvec.backends.python.messages import HAS_REPORT, SIZE_SHIFT, Mailbox
+from shmvec.transport import host
+from shmvec.transport.arena import Arena, Layout
+from shmvec.transport.workers import Process, Workers
+
+_THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
+
+
+class Launcher:
+    def __init__(self, context: str | None, daemon: bool, workers: int) -> None:
+        self._context: Any = multiprocessing.get_context(context)
+        self._method = self._context.get_start_method()
+        self._daemon = daemon
+        self._threads = max(1, host.usable_cores() // max(1, workers))
+
+    @contextlib.contextmanager
+    def starting(self) -> Iterator[None]:
+        """Sets up what workers inherit, and restores it for the caller."""
+        # Started here, these two long-lived helpers inherit none of it.
+        if self._method != "fork":
+            resource_tracker.ensure_running()
+        if self._method == "forkserver":
+            forkserver.ensure_running()
+        with contextlib.ExitStack() as restore:
+            restore.enter_context(clear_mpi_env_vars())
+            # Pools are capped before the fork: resizing OpenBLAS's in the child would start it.
+            _cap_threads(self._threads, restore, loaded=self._method == "fork")
+            yield
+
+    def start(self, setup: Setup, workers: Workers, mailbox: Mailbox) -> Process:
+        control = (workers.arena.layout, workers.arena.file, workers.lifeline.watched)
+        threads = self._threads if self._method == "forkserver" else None
+        process: Any = self._context.Process(
+            target=_main,
+            args=(setup, mailbox, *control, threads),
+            name=f"Worker<AsyncVectorEnv>-{setup.lane}",
+            daemon=self._daemon,
+        )
+        process.start()
+        started: Process = process
+        return started
+
+
+def _cap_threads(threads: int, restore: contextlib.ExitStack, loaded: bool) -> None:
+    """Caps the BLAS and OpenMP pools of libraries yet to be loaded, and of those that are."""
+    for name in _THREAD_VARIABLES:
+        before = os.environ.get(name)
+        if before is None:
+            restore.callback(os.environ.pop, name, None)
+        elif before.isdigit() and 0 < int(before) <= threads:
+            continue
+        else:
+            restore.callback(os.environ.__setitem__, name, before)
+        os.environ[name] = str(threads)
+    for library in threadpoolctl.ThreadpoolController().lib_controllers if loaded else ():
+        if (library.num_threads or 0) > threads:
+            restore.callback(library.set_num_threads, library.num_threads)
+            library.set_num_threads(threads)
+
+
+def _main(
+    setup: Setup,
+    mailbox: Mailbox,
+    layout: Layout,
+    control_file: host.Descriptor,
+    lifeline: host.Descriptor,
+    threads: int | None,
+) -> None:
+    host.take_worker_signals()
+    if lib.shmvec_watch_parent(lifeline.number) < 0:
+        raise host.c_error("tying a worker's life to the caller's")
+    gc.freeze()  # a collection would touch, and so copy, every page that the fork shares
+    if threads:
+        _cap_threads(threads, contextlib.ExitStack(), loaded=True)
+    control = Arena(layout, control_file, create=False)
+    group = EnvGroup(setup, caught=(Exception, KeyboardInterrupt))
+    try:
+        _serve(group, mailbox, control.pointer("handoff", "shmvec_handoff"), setup.lane)
+    finally:
+        group.close()
+
+
+def _serve(group: EnvGroup, mailbox: Mailbox, handoff: Any, lane: int) -> None:
+    take, complete, leave = lib.shmvec_take, lib.shmvec_complete, lib.SHMVEC_OP_EXIT
+    while True:
+        job = take(handoff, lane)
+        if not job:
+            if lib.shmvec_orphaned():
+                return
+            continue
+        if job.op == leave:
+            complete(handoff, lane, 0)
+            return
+        size = job.message_size
+        reply, report = group.run(job, mailbox.read(size) if size else None)
+        if report is not None:
+            reply |= HAS_REPORT | mailbox.write(report.packed(), size) << SIZE_SHIFT
+        complete(handoff, lane, reply)
