@@ -19,7 +19,7 @@ from typing import Any
 import gymnasium
 
 import shmvec
-from shmvec.oracle import Mismatch, Tally, compare, oracle_for
+from shmvec.oracle import Mismatch, Tally, compare, oracle_for, same_frames
 from tests.envs.cases import Case, all_cases
 
 MODES = ("NextStep", "SameStep", "Disabled")
@@ -43,10 +43,12 @@ class CountEndings(gymnasium.Wrapper[Any, Any, Any, Any]):
 
 
 def run(
-    case: Case, mode: str, num_envs: int, episodes: int, seed: int, closely: bool
+    case: Case, mode: str, num_envs: int, episodes: int, seed: int, closely: bool, frames: bool
 ) -> tuple[Tally, Counter[str]]:
     endings: Counter[str] = Counter()
     common = {"autoreset_mode": mode, **case.kwargs}
+    if frames:
+        common["render_mode"] = "rgb_array"
     wrappers = [lambda env: CountEndings(env, endings)]
     oracle = oracle_for(case.id, num_envs, wrappers=wrappers, **common)
     with shmvec.make_vec(case.id, num_envs, backend="kernel", num_workers=0, **common) as envs:
@@ -61,7 +63,7 @@ def run(
             episodes=episodes,
             seed=seed,
             options=case.options,
-            inspect=case.inspect if closely else None,
+            inspect=same_frames if frames else case.inspect if closely else None,
         )
     return tally, endings
 
@@ -73,7 +75,9 @@ def main() -> int:
     parser.add_argument("--envs", type=int, help="per batch; by default, as in each case")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--case", action="append", help="only the cases of these names")
-    parser.add_argument(
+    checks = parser.add_mutually_exclusive_group()
+    checks.add_argument("--frames", action="store_true", help="compare every frame too")
+    checks.add_argument(
         "--inspect",
         action="store_true",
         help="run each case's own checks too, which is slower and names a difference's cause",
@@ -95,7 +99,7 @@ def main() -> int:
         seed = (given.seed * len(cases) + cases.index(case) + 1) * 1_000_000
         started = time.monotonic()
         try:
-            tally, endings = run(case, mode, num_envs, share, seed, given.inspect)
+            tally, endings = run(case, mode, num_envs, share, seed, given.inspect, given.frames)
         except Mismatch as mismatch:
             print(f"{case}, {mode}, {num_envs} envs from seed {seed}: {mismatch}")
             return 1

@@ -105,6 +105,11 @@ def _assert_same_bits(ours: Any, theirs: Any, where: str) -> None:
         )
 
 
+def same_frames(envs: Any, oracle: Oracle) -> None:
+    """An `Inspector` for envs with a render mode."""
+    assert_same(envs.render(), oracle.render(), "frame")
+
+
 def random_policy(action_space: gymnasium.Space[Any], seed: int = 0) -> Policy:
     """Samples the batched space."""
     space = copy.deepcopy(action_space)
