@@ -153,32 +153,33 @@ LANES_INLINE void sin_and_cos(lanes *sine, lanes *cosine, const lanes *x, size_t
 }
 
 void column_sincos_small(lanes *sine, lanes *cosine, const lanes *x, size_t groups) {
-    uint64_t sine_doubts = 0, cosine_doubts = 0, large = 0;
-    for (size_t g = 0; g < groups; g++) {
-        lanes r = lanes_abs(x[g]), z = r * r, cube = r * z;
-        large |= envs_where(r > SMALL_ANGLE, g);
+    uint64_t sine_doubts = 0, cosine_doubts = 0;
+    for (size_t g = groups; g-- > 0;) { /* backwards, to shift the doubts into place */
+        lanes angle = x[g], r = lanes_abs(angle), z = r * r, cube = r * z;
+        lane_mask large = r > SMALL_ANGLE;
 
-        /* Our error is below 0.9 * 2^-53 * r^3, like that of glibc's series. */
-        lanes table_error = lanes_where(r > 0.125, lanes_of(0x1p-60));
-        lanes error = lanes_fma(cube, lanes_of(0x1p-52), table_error);
-        precise value = {r, cube * polynomial(z, SIN_TERMS, 6)};
-        lanes size;
-        sine_doubts |= envs_where(round_or_doubt(&size, value, error), g);
-        sine[g] = lanes_flip(size, (lane_mask)x[g]);
+        /* In units of 2^-53 * r^3, our error is below 0.75, and that of glibc's series 0.9. Beyond
+         * 1/8, the series' share is topped up to the table's error. */
+        lanes table_error = lanes_where(r > 0.125, lanes_of(0x1p-60 - 0.9 * 0x1p-62));
+        lanes error = lanes_fma(cube, lanes_of(1.65 * 0x1p-53), table_error);
+        lanes series = polynomial(z, SIN_TERMS, 6);
+        lanes size = r + lanes_fma(cube, series, error);
+        lane_mask doubt = size != r + lanes_fma(cube, series, -error);
+        sine[g] = lanes_flip(size, (lane_mask)angle);
+        sine_doubts = sine_doubts << LANE_COUNT | lanes_bits(doubt | large);
 
         /* Our error is below 2^-62, like glibc's. */
-        lanes half = r * -0.5;
-        value.high = lanes_fma(half, r, lanes_of(1));
-        value.low =
-            lanes_fma(z * z, polynomial(z, COS_TERMS, 5), lanes_fma(half, r, 1 - value.high));
-        cosine_doubts |= envs_where(round_or_doubt(&cosine[g], value, lanes_of(0x1p-61)), g);
+        lanes half = r * -0.5, parabola = lanes_fma(half, r, lanes_of(1));
+        lanes low = lanes_fma(z * z, polynomial(z, COS_TERMS, 5), lanes_fma(half, r, 1 - parabola));
+        doubt = round_or_doubt(&cosine[g], (precise){parabola, low}, lanes_of(0x1p-61));
+        cosine_doubts = cosine_doubts << LANE_COUNT | lanes_bits(doubt | large);
     }
-    if ((size_t)__builtin_popcountll(large) > groups) {
+    if ((size_t)__builtin_popcountll(cosine_doubts) > groups) { /* the angles are not small */
         column_sincos(sine, cosine, x, groups);
         return;
     }
-    ask_libm(sin, sine, x, sine_doubts | large);
-    ask_libm(cos, cosine, x, cosine_doubts | large);
+    ask_libm(sin, sine, x, sine_doubts);
+    ask_libm(cos, cosine, x, cosine_doubts);
 }
 
 /* The lanes where an error of ROUGH_ERROR could change the nearest float32. */

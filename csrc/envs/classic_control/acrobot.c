@@ -261,5 +261,5 @@ SHMVEC_KERNEL(
     .draw = acrobot_draw, .frame_width = 500, .frame_height = 500,
     .reset = reset,
     .step_block = step_block,
-    .step_ns = 90);
+    .step_ns = 110);
 // clang-format on

@@ -158,5 +158,5 @@ SHMVEC_KERNEL(
     .draw = cartpole_draw, .frame_width = 600, .frame_height = 400,
     .reset = reset,
     .step_block = step_block,
-    .step_ns = 5);
+    .step_ns = 10);
 // clang-format on

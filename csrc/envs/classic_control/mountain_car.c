@@ -108,5 +108,5 @@ SHMVEC_KERNEL(
     .draw = mountain_car_draw, .frame_width = 600, .frame_height = 400,
     .reset = reset,
     .step_block = step_block,
-    .step_ns = 8);
+    .step_ns = 11);
 // clang-format on

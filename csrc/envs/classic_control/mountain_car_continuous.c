@@ -123,5 +123,5 @@ SHMVEC_KERNEL(
     .draw = mountain_car_continuous_draw, .frame_width = 600, .frame_height = 400,
     .reset = reset,
     .step_block = step_block,
-    .step_ns = 14);
+    .step_ns = 27);
 // clang-format on

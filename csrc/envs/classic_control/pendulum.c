@@ -143,5 +143,5 @@ SHMVEC_KERNEL(
     .draw = pendulum_draw, .frame_width = 500, .frame_height = 500,
     .reset = reset,
     .step_block = step_block,
-    .step_ns = 18);
+    .step_ns = 25);
 // clang-format on
