@@ -15,7 +15,7 @@ void phys_find_contacts(const phys_member *member) {
     phys_contact *contacts = member->contacts;
     const phys_ground *ground = &member->world->ground;
     const int known = body->contact_count;
-    phys_range range = phys_pieces_between(ground, body->fat.low.x, body->fat.high.x);
+    phys_range range = phys_pieces_near(ground, body->fat);
     for (int i = range.first; i < range.end; i++) {
         const phys_piece *piece = &ground->pieces[i];
         if (!phys_boxes_meet(piece->fat, body->fat) || has_contact(member, known, i)) {

@@ -47,7 +47,7 @@ static void find_contacts(const Motion *motion) {
     const phys_ground *ground = &motion->setting->ground;
     phys_disc *disc = motion->disc;
     const int known = disc->contact_count;
-    phys_range range = phys_pieces_between(ground, disc->fat.low.x, disc->fat.high.x);
+    phys_range range = phys_pieces_near(ground, disc->fat);
     for (int i = range.first; i < range.end && disc->contact_count < PHYS_DISC_CONTACTS; i++) {
         bool is_new = phys_boxes_meet(ground->pieces[i].fat, disc->fat);
         for (int k = 0; k < known; k++) {

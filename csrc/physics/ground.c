@@ -26,17 +26,21 @@ void phys_insert_piece(phys_piece *pieces, int count, phys_piece piece) {
     }
     pieces[at] = piece;
     for (; at <= count; at++) {
-        pieces[at].reach = phys_max(pieces[at].fat.high.x, at ? pieces[at - 1].reach : -INFINITY);
+        phys_vec own = pieces[at].fat.high, before = at ? pieces[at - 1].reach : own;
+        pieces[at].reach = (phys_vec){phys_max(own.x, before.x), phys_max(own.y, before.y)};
     }
 }
 
-phys_range phys_pieces_between(const phys_ground *ground, float left, float right) {
+phys_range phys_pieces_near(const phys_ground *ground, phys_box box) {
+    if (ground->count == 0 || ground->pieces[ground->count - 1].reach.y < box.low.y) {
+        return (phys_range){0, 0};
+    }
     int first = 0;
     for (int span = ground->count; span > 1; span -= span / 2) {
-        first += ground->pieces[first + span / 2 - 1].reach < left ? span / 2 : 0;
+        first += ground->pieces[first + span / 2 - 1].reach.x < box.low.x ? span / 2 : 0;
     }
     int end = first;
-    while (end < ground->count && ground->pieces[end].fat.low.x <= right) {
+    while (end < ground->count && ground->pieces[end].fat.low.x <= box.high.x) {
         end++;
     }
     return (phys_range){first, end};
@@ -93,7 +97,7 @@ uint32_t phys_cast_rays(const phys_ground *ground, phys_vec origin, const phys_v
             reach = phys_box_with(reach, ends[first + lane]);
         }
 
-        phys_range range = phys_pieces_between(ground, reach.low.x, reach.high.x);
+        phys_range range = phys_pieces_near(ground, reach);
         for (int i = range.first; i < range.end; i++) {
             const phys_piece *piece = &ground->pieces[i];
             if (!phys_boxes_meet(piece->fat, reach)) {

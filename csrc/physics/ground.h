@@ -8,7 +8,7 @@
 
 typedef struct phys_piece {
     phys_box fat;
-    float reach;      /* the rightmost point of this fat box and of all before it */
+    phys_vec reach;   /* the furthest right and up of this fat box and of all before it */
     phys_vec ends[2]; /* of an edge */
     phys_vec normal;  /* of an edge: to its right */
     float friction;
@@ -29,12 +29,12 @@ phys_piece phys_polygon_piece(const phys_polygon *polygons, int index, float fri
 /* Puts a piece in its place among `count` others. Quickest when pieces come from left to right. */
 void phys_insert_piece(phys_piece *pieces, int count, phys_piece piece);
 
-/* The pieces that may lie between two abscissas, as a range of indices. */
+/* The pieces whose fat boxes may meet a box, as a range of indices. */
 typedef struct phys_range {
     int first, end;
 } phys_range;
 
-phys_range phys_pieces_between(const phys_ground *ground, float left, float right);
+phys_range phys_pieces_near(const phys_ground *ground, phys_box box);
 
 static inline phys_outline phys_piece_outline(const phys_ground *ground, const phys_piece *piece) {
     return piece->polygon == PHYS_EDGE ? (phys_outline){piece->ends, 2}

@@ -44,13 +44,13 @@ PHYS_INLINE void solve_contacts(Lanes *lanes) {
         for (int s = first; s < end; s++) {
             if (lanes->any_pair[s]) {
                 solve_friction(&lanes->touches[s], 1, lanes->touched[s]);
+            } else {
+                solve_push(&lanes->touches[s], lanes->touched[s]);
             }
         }
         for (int s = first; s < end; s++) {
             if (lanes->any_pair[s]) {
                 solve_pushes(&lanes->touches[s], lanes->touched[s]);
-            } else {
-                solve_push(&lanes->touches[s], lanes->touched[s]);
             }
         }
     }

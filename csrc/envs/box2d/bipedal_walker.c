@@ -7,6 +7,7 @@
 
 typedef WalkerParams Params;
 typedef WalkerState State;
+_Static_assert(SHMVEC_MAX_BLOCK <= PHYS_MAX_WORLDS, "a block must fit one call of the engine");
 
 enum { BODY_READINGS = 14 };
 
@@ -258,5 +259,6 @@ SHMVEC_KERNEL(
     .draw = bipedal_walker_draw, .frame_width = 600, .frame_height = 400,
     .reset_block = reset_block,
     .step_block = step_block,
-    .step_ns = 8000);
+    .step_ns = 9000,
+    .block_size = 128);
 // clang-format on

@@ -8,6 +8,7 @@
 
 typedef LanderParams Params;
 typedef LanderState State;
+_Static_assert(SHMVEC_MAX_BLOCK <= PHYS_MAX_WORLDS, "a block must fit one call of the engine");
 
 typedef struct {
     float values[8];
@@ -309,5 +310,6 @@ SHMVEC_KERNEL(
     .scenery_size = sizeof(LanderExhaust),
     .reset_block = reset_block,
     .step_block = step_block,
-    .step_ns = 1500);
+    .step_ns = 1600,
+    .block_size = 256);
 // clang-format on
