@@ -34,6 +34,10 @@ foreach(source IN LISTS kernel_sources)
                               COMPILE_DEFINITIONS SHMVEC_KERNEL_SYMBOL=shmvec_export_${stem})
 endforeach()
 
+# GCC would load what a hinge's two solvers share before it picks one, and run out of registers.
+set_source_files_properties(physics/velocity.c PROPERTIES
+                            COMPILE_OPTIONS $<$<C_COMPILER_ID:GNU>:-fno-code-hoisting>)
+
 function(add_kernels isa)
   add_library(kernels_${isa} MODULE ${kernel_sources})
   # GCC 12's straight-line vectorizer drops the rounding from (double)(float)x.
