@@ -16,6 +16,8 @@
 
 enum { SECOND = 1000000000 };
 
+static volatile sig_atomic_t orphaned;
+
 int64_t shmvec_now_ns(void) {
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);
@@ -27,6 +29,9 @@ void shmvec_yield(void) {
 }
 
 bool shmvec_futex_wait(void *word, uint32_t expected, int64_t timeout_ns) {
+    if (orphaned) {
+        return false; /* the signal came before the sleep */
+    }
     struct timespec timeout = {timeout_ns / SECOND, timeout_ns % SECOND};
     long result =
         syscall(SYS_futex, word, FUTEX_WAIT, expected, timeout_ns < 0 ? NULL : &timeout, NULL, 0);
@@ -74,12 +79,45 @@ static int signal_on_hangup(int lifeline, int signal_number) {
         fcntl(own, F_SETFL, O_ASYNC | O_NONBLOCK) < 0) {
         return -1;
     }
-    /* Ask the inherited descriptor: one opened after the hang-up does not report it. */
-    struct pollfd already = {.fd = lifeline};
-    if (poll(&already, 1, 0) > 0) {
-        kill(getpid(), signal_number);
-    }
     return own;
+}
+
+static bool has_hung_up(int descriptor) {
+    struct pollfd state = {.fd = descriptor};
+    return poll(&state, 1, 0) > 0 && (state.revents & POLLHUP);
+}
+
+static int own_lifeline = -1;
+static void (*when_orphaned)(void);
+
+/* Before Linux 5.6 the signal also comes whenever another reader of the pipe ends. */
+static void on_lifeline_signal(int number) {
+    (void)number;
+    int before = errno;
+    if (has_hung_up(own_lifeline)) {
+        when_orphaned();
+    }
+    errno = before;
+}
+
+/* Calls `react`, from a signal handler, once the caller has ended. Returns 0, or -1. */
+static int watch_lifeline(int lifeline, void (*react)(void)) {
+    const int number = SIGRTMIN + 7;
+    sigset_t ours;
+    sigemptyset(&ours);
+    sigaddset(&ours, number);
+    when_orphaned = react;
+    /* A stopped worker runs no handler until it is continued. */
+    if ((own_lifeline = signal_on_hangup(lifeline, SIGCONT)) < 0 ||
+        sigaction(number, &(struct sigaction){.sa_handler = on_lifeline_signal}, NULL) < 0 ||
+        pthread_sigmask(SIG_UNBLOCK, &ours, NULL) != 0 || signal_on_hangup(lifeline, number) < 0) {
+        return -1;
+    }
+    /* Ask the inherited descriptor: one opened after the hang-up does not report it. */
+    if (has_hung_up(lifeline)) {
+        react();
+    }
+    return 0;
 }
 
 static void close_descriptors(unsigned first, unsigned last) {
@@ -94,11 +132,19 @@ static void close_descriptors(unsigned first, unsigned last) {
     }
 }
 
+static void leave(void) {
+    _exit(0);
+}
+
 static void become_worker(int lifeline) {
+    /* Python's handlers would wait for an interpreter. A scheduler sends its notices to a job's
+     * every process, and one that the caller survives must not end its workers. */
     for (int number = 1; number < NSIG; number++) {
         struct sigaction action;
-        if (sigaction(number, NULL, &action) == 0 && action.sa_handler != SIG_IGN) {
-            signal(number, SIG_DFL); /* Python's handlers would wait for an interpreter */
+        if (sigaction(number, NULL, &action) == 0 && action.sa_handler != SIG_IGN &&
+            action.sa_handler != SIG_DFL) {
+            bool notice = number == SIGHUP || number == SIGUSR1 || number == SIGUSR2;
+            signal(number, notice ? SIG_IGN : SIG_DFL);
         }
     }
     signal(SIGINT, SIG_IGN);
@@ -106,7 +152,7 @@ static void become_worker(int lifeline) {
 
     close_descriptors(3, (unsigned)lifeline - 1);
     close_descriptors((unsigned)lifeline + 1, ~0u);
-    if (signal_on_hangup(lifeline, SIGKILL) < 0) {
+    if (watch_lifeline(lifeline, leave) < 0) {
         _exit(71); /* EX_OSERR */
     }
     sigset_t none;
@@ -133,11 +179,9 @@ int shmvec_fork_bare(int lifeline) {
     return pid;
 }
 
-static volatile sig_atomic_t orphaned;
 static timer_t last_resort;
 
-static void on_orphaned(int number) {
-    (void)number;
+static void begin_to_leave(void) {
     if (!orphaned) {
         orphaned = 1;
         timer_settime(last_resort, 0, &(struct itimerspec){.it_value.tv_sec = 1}, NULL);
@@ -145,17 +189,11 @@ static void on_orphaned(int number) {
 }
 
 int shmvec_watch_parent(int lifeline) {
-    int number = SIGRTMIN + 7;
     struct sigevent kill_event = {.sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGKILL};
-    struct sigaction action = {.sa_handler = on_orphaned};
-    sigset_t ours;
-    sigemptyset(&ours);
-    sigaddset(&ours, number);
-    if (timer_create(CLOCK_MONOTONIC, &kill_event, &last_resort) < 0 ||
-        sigaction(number, &action, NULL) < 0 || pthread_sigmask(SIG_UNBLOCK, &ours, NULL) != 0) {
+    if (timer_create(CLOCK_MONOTONIC, &kill_event, &last_resort) < 0) {
         return -1;
     }
-    return signal_on_hangup(lifeline, number) < 0 ? -1 : 0;
+    return watch_lifeline(lifeline, begin_to_leave);
 }
 
 bool shmvec_orphaned(void) {

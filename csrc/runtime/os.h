@@ -14,8 +14,8 @@ void shmvec_yield(void);
 bool shmvec_futex_wait(void *word, uint32_t expected, int64_t timeout_ns);
 void shmvec_futex_wake(void *word);
 
-/* Forks a process that will run only C. The child has default signal handling but for Ctrl-C,
- * keeps no descriptor above stderr, and is killed when the lifeline's write end closes. */
+/* Forks a process that will run only C. The child has none of the caller's signal handlers, ignores
+ * Ctrl-C, keeps no descriptor above stderr, and ends when the lifeline's write end closes. */
 int shmvec_fork_bare(int lifeline);
 
 /* Binding: begin */
