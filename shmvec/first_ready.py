@@ -69,6 +69,7 @@ class FirstReady:
                 f"{self.outstanding} are on their way. Call `async_reset` or `send` first."
             )
         self.broken = True
+        self._backend.watch_workers()
         self._land_finished()
         while self._ready_count < self._batch_size:
             try:

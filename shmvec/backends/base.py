@@ -17,12 +17,13 @@ from shmvec.infos import Info
 from shmvec.options import Options
 from shmvec.transport.arena import Array
 from shmvec.transport.ring import Ring, Rows, Slot
-from shmvec.transport.workers import SLICE_NS, Workers, explain_shortage
+from shmvec.transport.workers import SLICE_NS, Workers, shortages_explained
 from shmvec.trees import Space, Tree
 
 Step = tuple[Any, Array, Array, Array, Info]
 Deadline = float | None
 """On the clock of `time.monotonic`."""
+_CLOSED_MEANWHILE = "The vector env was closed while this call waited."
 
 
 @dataclass(frozen=True)
@@ -68,6 +69,7 @@ class Backend(abc.ABC):
         """Whether envs may have moved on since the last result was handed out."""
         self.failure: WorkerDiedError | None = None
         self.closed = False
+        self._next_look = 0.0
 
     @abc.abstractmethod
     def start_reset(self, request: ResetRequest, staged: bool = False) -> None:
@@ -132,6 +134,12 @@ class Backend(abc.ABC):
             lambda ns: lib.shmvec_await_any(self.workers.handoff, marks, ns), deadline
         )
 
+    def watch_workers(self) -> None:
+        """Looks for dead workers now and then, for a caller that the living never keep waiting."""
+        if (now := time.monotonic()) >= self._next_look:
+            self._next_look = now + 0.1
+            self._check_workers()
+
     # Only kernels have snapshots, and only Python envs have pipes.
 
     def get_state(self, envs: Sequence[int]) -> Any:
@@ -166,19 +174,22 @@ class Backend(abc.ABC):
         """Repeats a wait of so many nanoseconds until it gives something other than a status."""
         while True:
             left = SLICE_NS if deadline is None else (deadline - time.monotonic()) * 1e9
-            if self.closed:  # by a signal handler, or at exit under a daemon thread
-                raise ClosedEnvironmentError("The vector env was closed while this call waited.")
+            if self.closed:  # by a signal handler or another thread
+                raise ClosedEnvironmentError(_CLOSED_MEANWHILE)
             result = attempt(int(min(max(left, 0), SLICE_NS)))
             if result >= 0:
                 return result
-            if result == lib.SHMVEC_WAITING and not self.closed:
+            if result == lib.SHMVEC_WAITING:
                 self._check_workers()
             if left <= 0:
                 raise multiprocessing.TimeoutError
 
     def _check_workers(self) -> None:
+        dead = self.workers.dead()
+        if self.closed or self.workers.ended:  # the latter at exit, under a daemon thread
+            raise ClosedEnvironmentError(_CLOSED_MEANWHILE)
         try:
-            for lane in self.workers.dead():
+            for lane in dead:
                 obituary = self.workers.obituary(lane, self._envs_of(lane))
                 if self.options.on_worker_failure == "raise":
                     raise WorkerDiedError(obituary)
@@ -191,12 +202,11 @@ class Backend(abc.ABC):
     def _constructing(self, workers: int) -> Iterator[None]:
         """Leaves no process behind if construction fails."""
         try:
-            yield
+            with shortages_explained(workers):
+                yield
         except BaseException as error:
             if hasattr(self, "workers"):
                 self.close(1.0 if isinstance(error, Exception) else 0)
-            if isinstance(error, OSError) and (explained := explain_shortage(error, workers)):
-                raise explained from error
             raise
 
     def _free_slots(self) -> tuple[Slot, Slot]:

@@ -1,8 +1,10 @@
 """One shared mapping, and the named arrays in it."""
 
+import contextlib
 import errno
 import math
 import os
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -15,6 +17,7 @@ from shmvec.transport import host
 Array = NDArray[Any]
 ALIGNMENT = 128
 _NO_NEED_TO_ASK = 1 << 22  # looking up the free memory costs more than a commit this small
+_PIECE = 1 << 25  # Ctrl-C has to wait for one commit of this size
 
 
 @dataclass(frozen=True)
@@ -58,7 +61,8 @@ class Arena:
         self.file = file or host.memory_file()
         if create:
             self._commit([region for region in layout.regions.values() if not region.lazy])
-            os.ftruncate(self.file.number, layout.size)
+            with _getting(layout.size):
+                os.ftruncate(self.file.number, layout.size)
         size = layout.size
         address = lib.shmvec_map(self.file.number, size)
         if address == ffi.NULL:
@@ -83,14 +87,11 @@ class Arena:
                 f"The envs need {_amount(needed)} of memory, and {_amount(available)} is free. "
                 "Lower num_envs or ring_size."
             )
-        try:
+        with _getting(needed):
             for region in regions:
-                os.posix_fallocate(self.file.number, region.offset, max(1, region.size))
-        except OSError as error:
-            advice = " Raise `ulimit -f`." if error.errno == errno.EFBIG else ""
-            raise MemoryError(
-                f"Cannot get {_amount(needed)} of shared memory: {error.strerror}.{advice}"
-            ) from error
+                end = region.offset + max(1, region.size)
+                for start in range(region.offset, end, _PIECE):
+                    os.posix_fallocate(self.file.number, start, min(_PIECE, end - start))
 
     def array(self, name: Any) -> Array:
         return self.layout.regions[name].over(self.memory)
@@ -98,6 +99,17 @@ class Arena:
     def pointer(self, name: Any, c_type: str = "char") -> Any:
         """Valid while the arena is referred to; the pointer itself does not keep it."""
         return ffi.cast(f"{c_type} *", self._address + self.layout.regions[name].offset)
+
+
+@contextlib.contextmanager
+def _getting(size: int) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        advice = " Raise `ulimit -f`." if error.errno == errno.EFBIG else ""
+        raise MemoryError(
+            f"Cannot get {_amount(size)} of shared memory: {error.strerror}.{advice}"
+        ) from error
 
 
 def _amount(size: int) -> str:

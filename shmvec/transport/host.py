@@ -1,9 +1,11 @@
 """Everything that the Python side asks of Linux."""
 
 import contextlib
+import fcntl
 import math
 import os
 import signal
+import threading
 import time
 import weakref
 from collections.abc import Callable, Iterator
@@ -25,6 +27,12 @@ class Descriptor:
     """An open file that closes when dropped, and can be an argument of a new process."""
 
     def __init__(self, number: int) -> None:
+        if number <= 2:  # the program closed a standard stream, and a library may yet print to it
+            low = number
+            try:
+                number = fcntl.fcntl(low, fcntl.F_DUPFD_CLOEXEC, 3)
+            finally:
+                os.close(low)
         self.number = number
         self.close = weakref.finalize(self, os.close, number)
         self.close.atexit = False  # workers are closed at exit, and need theirs until then
@@ -106,11 +114,6 @@ class BareProcess:
             time.sleep(0.0002)
 
 
-def has_ended(pid: int) -> bool:
-    """For a child that `waitpid` cannot see, because the program has reaped it."""
-    return not os.path.exists(f"/proc/{pid}")
-
-
 def _cgroups(controller: str, proc: Path) -> Iterator[Path]:
     """This process's cgroup and its ancestors, in each hierarchy that may have the controller."""
     try:
@@ -174,21 +177,35 @@ def _file_cache(folder: Path) -> int:
 
 @contextlib.contextmanager
 def interrupts_held() -> Iterator[None]:
-    """Blocks Ctrl-C in this thread, and so in the processes that it starts meanwhile."""
+    """Puts off Ctrl-C until the block is over. Processes that start meanwhile have it blocked."""
+    # The mask alone holds nothing back: another thread takes the signal, and Python then runs the
+    # handler in the main one.
+    handler = signal.getsignal(signal.SIGINT)
+    main = threading.current_thread() is threading.main_thread()
+    handler = handler if main and callable(handler) else None
     before = signal.pthread_sigmask(signal.SIG_BLOCK, ())
+    held: list[Any] = []
     try:
+        if handler:
+            signal.signal(signal.SIGINT, lambda *arguments: held.append(arguments))
         signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
         yield
     finally:
         signal.pthread_sigmask(signal.SIG_SETMASK, before)
+        if handler:
+            signal.signal(signal.SIGINT, handler)
+            if held:
+                handler(*held[0])
 
 
 def take_worker_signals() -> None:
     """Leaves Ctrl-C to the caller, and drops the handlers that a fork inherited from it."""
     signal.set_wakeup_fd(-1)
+    # A scheduler sends these to a job's every process. If the caller survives one, so must we.
+    notices = (signal.SIGHUP, signal.SIGUSR1, signal.SIGUSR2)
     for number in signal.valid_signals():
         if callable(signal.getsignal(number)):
-            signal.signal(number, signal.SIG_DFL)
+            signal.signal(number, signal.SIG_IGN if number in notices else signal.SIG_DFL)
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.pthread_sigmask(signal.SIG_UNBLOCK, {signal.SIGINT})
 

@@ -1,17 +1,19 @@
 """A set of worker processes and the hand-off to them: starting, watching, replacing, ending."""
 
+import contextlib
 import errno
 import logging
 import signal
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from multiprocessing import util
-from typing import Any, Protocol
+from typing import Any
 
 from shmvec._binding import lib
 from shmvec.errors import WorkerDiedError
 from shmvec.transport import host
 from shmvec.transport.arena import Arena, Layout
+from shmvec.transport.processes import Process, lives, release, send
 
 logger = logging.getLogger("shmvec")
 
@@ -25,21 +27,6 @@ _SECONDS_TO_CLOSE_ENVS = 20.0
 # A crash loop is this many deaths in a row of workers that each did fewer than that many jobs.
 # An env that fails in every step gets through two: the truncation and the autoreset.
 _CRASH_LOOPS = ((5, 3), (25, 100))
-
-
-class Process(Protocol):
-    @property
-    def pid(self) -> int | None: ...
-    @property
-    def exitcode(self) -> int | None: ...
-    def is_alive(self) -> bool: ...
-    def terminate(self) -> None: ...
-    def kill(self) -> None: ...
-    def join(self, timeout: float | None = None) -> None: ...
-
-
-def _lives(process: Process) -> bool:
-    return process.is_alive() and not host.has_ended(process.pid or 0)
 
 
 class Workers:
@@ -77,7 +64,7 @@ class Workers:
         return lib.shmvec_job_of(self.handoff, lane)
 
     def dead(self) -> list[int]:
-        return [lane for lane, process in enumerate(self.processes) if not _lives(process)]
+        return [lane for lane, process in enumerate(self.processes) if not lives(process)]
 
     def obituary(self, lane: int, envs: Sequence[int]) -> str:
         process = self.processes[lane]
@@ -107,26 +94,36 @@ class Workers:
         logger.warning("%s Restarting it.", obituary)
         lib.shmvec_reopen(self.handoff, lane)
         with host.interrupts_held():
-            self.processes[lane] = start(lane)
+            predecessor, self.processes[lane] = self.processes[lane], start(lane)
+            release(predecessor)
             self._lifetimes[lane], self._born_at[lane] = lifetimes, done
 
+    @property
+    def ended(self) -> bool:
+        """True from the moment that they are told to end, as they are when the program exits."""
+        return not self._finalize.still_active()
+
     def close(self, timeout: float | None = None) -> None:
-        if self._finalize.still_active():
+        if not self.ended:
             self._finalize.cancel()
             _end(*self._owned, timeout)
 
 
-def explain_shortage(error: OSError, workers: int) -> OSError | None:
-    """An error that says what to do, if this one from starting workers means a limit was met."""
+@contextlib.contextmanager
+def shortages_explained(workers: int) -> Iterator[None]:
+    """Says what to do about an error that means that a limit was met."""
     limits = {errno.EMFILE: "ulimit -n", errno.ENFILE: "fs.file-max", errno.EAGAIN: "ulimit -u"}
-    if error.errno not in limits or "__notes__" in vars(error):  # with a note, it is an env's own
-        return None
-    what = "processes" if error.errno == errno.EAGAIN else "file descriptors"
-    return OSError(
-        error.errno,
-        f"{error.strerror}: too few {what} for {workers} workers. "
-        f"Raise `{limits[error.errno]}`, or lower num_workers.",
-    )
+    try:
+        yield
+    except OSError as error:
+        if error.errno not in limits or "__notes__" in vars(error):  # an env's own has a note
+            raise
+        what = "processes" if error.errno == errno.EAGAIN else "file descriptors"
+        raise OSError(
+            error.errno,
+            f"{error.strerror}: too few {what} for {workers} workers. "
+            f"Raise `{limits[error.errno]}`, or lower num_workers.",
+        ) from error
 
 
 def _end(
@@ -140,21 +137,21 @@ def _end(
         if tidy and timeout != 0:
             _ask_to_leave(processes, control.pointer("handoff", "shmvec_handoff"), timeout)
         for process in processes:
-            if _lives(process):
-                process.terminate()
+            send(process, signal.SIGTERM if tidy else signal.SIGKILL)
         _join(processes, time.monotonic() + 0.5)
     finally:
         for process in processes:
-            if _lives(process):
-                process.kill()
+            send(process, signal.SIGKILL)
         _join(processes, time.monotonic() + 5)
+        for process in processes:
+            release(process)
         lifeline.close()
         control.file.close()
 
 
 def _join(processes: Sequence[Process], deadline: float) -> None:
     # Process.join watches a pipe, which an env's own children may hold open.
-    while any(map(_lives, processes)) and time.monotonic() < deadline:
+    while any(map(lives, processes)) and time.monotonic() < deadline:
         time.sleep(0.0003)
 
 
@@ -165,7 +162,7 @@ def _ask_to_leave(processes: list[Process], handoff: Any, timeout: float | None)
     silent, asked, leaving = dict(enumerate(processes)), set(), []
     while silent and time.monotonic() < deadline:
         for lane, process in list(silent.items()):
-            if not _lives(process):
+            if not lives(process):
                 del silent[lane]
             elif lib.shmvec_busy(handoff, lane):
                 continue
@@ -177,5 +174,5 @@ def _ask_to_leave(processes: list[Process], handoff: Any, timeout: float | None)
                 asked.add(lane)
         time.sleep(0.0003)
     _join(leaving, start + (_SECONDS_TO_CLOSE_ENVS if timeout is None else timeout))
-    for process in filter(_lives, processes):
+    for process in filter(lives, processes):
         logger.warning("Worker pid %s did not close its envs in time; ending it.", process.pid)

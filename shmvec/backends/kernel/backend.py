@@ -26,7 +26,7 @@ from shmvec.options import Options
 from shmvec.transport import host
 from shmvec.transport.arena import Array
 from shmvec.transport.ring import Slot
-from shmvec.transport.workers import SLICE_NS, Workers
+from shmvec.transport.workers import SLICE_NS, Workers, shortages_explained
 from shmvec.trees import Tree
 
 _ndarray = np.ndarray
@@ -68,7 +68,8 @@ class KernelBackend(Backend):
         self.single_observation_space = first.observation.space()
         self.single_action_space = first.action.space(np.float32)
         self.obs_tree = Tree(self.single_observation_space)
-        self.memory = Memory(blueprint, first, self.obs_tree, options, workers)
+        with shortages_explained(workers):
+            self.memory = Memory(blueprint, first, self.obs_tree, options, workers)
         super().__init__(options, workers)
 
         self.observation_space = batch_space(self.single_observation_space, self.num_envs)
@@ -88,7 +89,8 @@ class KernelBackend(Backend):
             blueprint, self.memory, self.generators, self.has_reset, constants
         )
         self._pool = self.memory.pool
-        store = size and FrameStore(self._pool.envs.frames, self.num_envs, *size)
+        with shortages_explained(workers):
+            store = size and FrameStore(self._pool.envs.frames, self.num_envs, *size)
         self._renderer = Renderer(blueprint, self.attributes, self.has_reset, store)
         self._has_window = self.render_mode == "human"
         self._action_tree = Tree(self.single_action_space)

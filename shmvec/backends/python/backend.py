@@ -19,8 +19,9 @@ from shmvec.errors import WorkerDiedError
 from shmvec.options import Options
 from shmvec.transport import host
 from shmvec.transport.arena import Arena, Array
+from shmvec.transport.processes import Process
 from shmvec.transport.ring import Slot
-from shmvec.transport.workers import Process, Workers
+from shmvec.transport.workers import Workers, shortages_explained
 from shmvec.trees import Tree
 
 _STEP: int = lib.SHMVEC_OP_STEP
@@ -60,7 +61,8 @@ class PythonBackend(Backend):
         self._attributes: dict[int, dict[str, bytes]] = {}
         self._reset_options: bytes | None = None
         self._mailboxes: list[Mailbox] = []
-        self._file = host.memory_file()
+        with shortages_explained(workers):
+            self._file = host.memory_file()
 
         with self._constructing(workers):
             self.workers = Workers(workers, tidy=True)

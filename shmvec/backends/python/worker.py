@@ -4,9 +4,11 @@ import contextlib
 import gc
 import multiprocessing
 import os
+import threading
 from collections.abc import Iterator
 from multiprocessing import forkserver, resource_tracker
-from typing import Any
+from multiprocessing.reduction import ForkingPickler
+from typing import Any, cast
 
 import threadpoolctl
 from gymnasium.vector.utils import clear_mpi_env_vars
@@ -16,7 +18,8 @@ from shmvec.backends.python.group import EnvGroup, Setup
 from shmvec.backends.python.messages import HAS_REPORT, SIZE_SHIFT, Mailbox
 from shmvec.transport import host
 from shmvec.transport.arena import Arena, Layout
-from shmvec.transport.workers import Process, Workers
+from shmvec.transport.processes import Process, adopt
+from shmvec.transport.workers import Workers
 
 _THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
 
@@ -47,13 +50,36 @@ class Launcher:
         threads = self._threads if self._method == "forkserver" else None
         process: Any = self._context.Process(
             target=_main,
-            args=(setup, mailbox, *control, threads),
+            args=(_Parcel(setup), mailbox, *control, threads),
             name=f"Worker<AsyncVectorEnv>-{setup.lane}",
             daemon=self._daemon,
         )
         process.start()
-        started: Process = process
-        return started
+        return adopt(process, served=self._method == "forkserver")
+
+
+class _Parcel:
+    """Carries a setup to a new interpreter through a file.
+
+    `multiprocessing` would write it to a pipe. One that does not fit blocks the caller until the
+    worker reads it, and for ever if the worker dies first.
+    """
+
+    def __init__(self, setup: Setup) -> None:
+        self._setup: Setup | None = setup
+        self._file: Mailbox | None = None
+        self._size = 0
+
+    def __getstate__(self) -> dict[str, Any]:
+        # Only while a process is being started can a factory's queues and locks be pickled.
+        self._file = Mailbox()
+        size = self._file.write(bytes(ForkingPickler.dumps(self._setup)))
+        return {"_setup": None, "_file": self._file, "_size": size}
+
+    def open(self) -> Setup:
+        file, self._file = self._file, None
+        setup: Any = file.read(self._size) if file else self._setup
+        return cast(Setup, setup)
 
 
 def _cap_threads(threads: int, restore: contextlib.ExitStack, loaded: bool) -> None:
@@ -74,7 +100,7 @@ def _cap_threads(threads: int, restore: contextlib.ExitStack, loaded: bool) -> N
 
 
 def _main(
-    setup: Setup,
+    parcel: _Parcel,
     mailbox: Mailbox,
     layout: Layout,
     control_file: host.Descriptor,
@@ -85,14 +111,28 @@ def _main(
     if lib.shmvec_watch_parent(lifeline.number) < 0:
         raise host.c_error("tying a worker's life to the caller's")
     gc.freeze()  # a collection would touch, and so copy, every page that the fork shares
+    setup = parcel.open()
     if threads:
         _cap_threads(threads, contextlib.ExitStack(), loaded=True)
     control = Arena(layout, control_file, create=False)
-    group = EnvGroup(setup, caught=(Exception, KeyboardInterrupt))
-    try:
+    with _failing_promptly():
+        group = EnvGroup(setup, caught=(Exception, KeyboardInterrupt))
+    with contextlib.closing(group), _failing_promptly():
         _serve(group, mailbox, control.pointer("handoff", "shmvec_handoff"), setup.lane)
-    finally:
-        group.close()
+
+
+@contextlib.contextmanager
+def _failing_promptly() -> Iterator[None]:
+    """A worker that serves no more must end, for the caller to notice, whatever its envs' threads
+    and `close` methods are doing."""
+    try:
+        yield
+    except BaseException as error:
+        code = error.code if isinstance(error, SystemExit) else 1
+        timer = threading.Timer(0.5, os._exit, (code if isinstance(code, int) else 1,))
+        timer.daemon = True
+        timer.start()
+        raise
 
 
 def _serve(group: EnvGroup, mailbox: Mailbox, handoff: Any, lane: int) -> None:

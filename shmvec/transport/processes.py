@@ -1,0 +1,84 @@
+"""One worker process, of either backend: whether it lives, and how to be rid of it."""
+
+import contextlib
+import multiprocessing.process
+import os
+import signal
+from typing import Any, Protocol
+
+import psutil
+
+from shmvec.transport import host
+
+
+class Process(Protocol):
+    @property
+    def pid(self) -> int | None: ...
+    @property
+    def exitcode(self) -> int | None: ...
+    def is_alive(self) -> bool: ...
+    def terminate(self) -> None: ...
+    def kill(self) -> None: ...
+    def join(self, timeout: float | None = None) -> None: ...
+
+
+def adopt(process: Any, served: bool) -> Process:
+    """Takes charge of a started `multiprocessing.Process`; `served` if a fork server forked it."""
+    process.shmvec_identity = None
+    if served:
+        with contextlib.suppress(psutil.NoSuchProcess):
+            process.shmvec_identity = psutil.Process(process.pid)
+    adopted: Process = process
+    return adopted
+
+
+def lives(process: Process) -> bool:
+    """`multiprocessing` errs both ways: it takes a child that the program has reaped for living,
+    and the children of a dead fork server for dead."""
+    if isinstance(process, host.BareProcess):
+        return process.is_alive()
+    if process.is_alive():
+        try:
+            os.kill(process.pid or 0, 0)
+        except (ProcessLookupError, PermissionError):
+            return process.is_alive() and _is_served(process)  # its exit code is on the way
+        return True
+    return _outlives_its_server(process)
+
+
+def _is_served(process: Any) -> bool:
+    return process.shmvec_identity is not None
+
+
+def _outlives_its_server(process: Any) -> bool:
+    identity = process.shmvec_identity
+    with contextlib.suppress(psutil.NoSuchProcess):
+        return bool(identity and identity.is_running() and identity.status() != "zombie")
+    return False
+
+
+def send(process: Process, number: signal.Signals) -> None:
+    if lives(process):
+        with contextlib.suppress(ProcessLookupError):
+            os.kill(process.pid or 0, number)
+
+
+def release(process: Any) -> None:
+    """Frees what `multiprocessing` keeps for an ended process, which still tells its exit code."""
+    if not isinstance(process, host.BareProcess) and not lives(process):
+        if process.exitcode is not None:
+            process._popen.close()
+        _children().discard(process)
+
+
+def _children() -> set[Any]:
+    children: set[Any] = vars(multiprocessing.process)["_children"]
+    return children
+
+
+def _forget_workers() -> None:
+    """When the child of a plain `os.fork` exits, `multiprocessing` ends all that it finds here."""
+    _children().difference_update([p for p in _children() if hasattr(p, "shmvec_identity")])
+
+
+host.on_fork(_forget_workers)
