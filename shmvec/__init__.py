@@ -4,9 +4,17 @@ from shmvec import make as _make
 from shmvec.drop_in import AsyncVectorEnv
 from shmvec.errors import WorkerDiedError
 from shmvec.kernels.catalogue import list_kernels
+from shmvec.kernels.compiler import get_include
 from shmvec.make import make_vec
+from shmvec.registration import register
 
-__all__ = ["AsyncVectorEnv", "WorkerDiedError", "list_kernels", "make_vec"]
+__all__ = [
+    "AsyncVectorEnv",
+    "WorkerDiedError",
+    "get_include",
+    "list_kernels",
+    "make_vec",
+    "register",
+]
 
-for _id in list_kernels():
-    _make.register_with_gymnasium(_id)
+_make.register_all_with_gymnasium()

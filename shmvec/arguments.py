@@ -80,6 +80,15 @@ def env_indices(count: int, indices: Indices) -> Sequence[int]:
     return [index % count for index in listed]
 
 
+def snapshot_indices(count: int, indices: Indices, *, distinct: bool) -> Sequence[int]:
+    envs = env_indices(count, indices)
+    if not envs:
+        raise ValueError("`indices` names no env.")
+    if distinct and not isinstance(envs, range) and len(set(envs)) < len(envs):
+        raise ValueError(f"Env {np.bincount(envs).argmax()} is in `indices` more than once.")
+    return envs
+
+
 def one_per_env(count: int, values: Any) -> Sequence[Any]:
     if not isinstance(values, list | tuple):
         return [values] * count

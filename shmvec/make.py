@@ -1,7 +1,9 @@
 """`make_vec`, and the ids under `shmvec/` in Gymnasium's registry."""
 
+import contextlib
 import copy
 import dataclasses
+import importlib
 from collections.abc import Sequence
 from functools import partial
 from typing import Any
@@ -17,6 +19,7 @@ from shmvec.backends.python.backend import PythonBackend
 from shmvec.errors import NoKernelError
 from shmvec.kernels import catalogue
 from shmvec.kernels.catalogue import Wrapper
+from shmvec.kernels.library import did_you_mean
 from shmvec.options import Options
 from shmvec.transport import host
 from shmvec.vector_env import SharedVectorEnv
@@ -81,9 +84,18 @@ def find_spec(id: str | EnvSpec) -> EnvSpec:
         return copy.deepcopy(id)
     if not isinstance(id, str):
         raise TypeError(f"`id` must be a string or an EnvSpec, not {id!r}.")
-    # As gymnasium.make finds it: with "module:" prefixes, latest versions and suggestions.
-    name = id.removeprefix(f"{NAMESPACE}:").removeprefix(f"{NAMESPACE}/")
-    return copy.deepcopy(registration._find_spec(name))
+    module, _, name = id.rpartition(":")
+    if module:
+        importlib.import_module(module)
+    name = name.removeprefix(f"{NAMESPACE}/")
+    if (kernel := catalogue.user_kernel(name)) and name not in gymnasium.registry:
+        return EnvSpec(name, max_episode_steps=kernel.c.max_episode_steps or None)
+    try:  # as gymnasium.make finds it: with latest versions and suggestions
+        return copy.deepcopy(registration._find_spec(name))
+    except gymnasium.error.UnregisteredEnv as error:
+        if near := did_you_mean(name, set(catalogue.list_kernels()) - set(gymnasium.registry)):
+            raise type(error)(f"Environment `{name}` doesn't exist.{near}") from None
+        raise
 
 
 def _choose(
@@ -98,6 +110,8 @@ def _choose(
             if options.backend == "kernel":
                 raise
             reason = str(refusal)
+    if spec.entry_point is None and catalogue.user_kernel(spec.id):
+        raise NoKernelError(f"{reason} But {spec.id} is only a kernel: no Python env has that id.")
     factories = [partial(_make_env, spec, wrappers, kwargs)] * options.num_envs
     workers = options.num_workers
     if workers is None:
@@ -114,10 +128,18 @@ def _make_env(
     return env
 
 
+def register_all_with_gymnasium() -> None:
+    for id in catalogue.list_kernels():
+        # An installed package's id that Gymnasium refuses is reported when it is used.
+        with contextlib.suppress(gymnasium.error.Error):
+            register_with_gymnasium(id)
+
+
 def register_with_gymnasium(id: str) -> None:
     """Lets `gymnasium.make_vec("shmvec:shmvec/<id>", num_envs=n, **options)` reach `make_vec`."""
     stock = gymnasium.registry.get(id)
-    if f"{NAMESPACE}/{id}" not in gymnasium.registry:
+    # Gymnasium's ids have one namespace at most.
+    if "/" not in id and f"{NAMESPACE}/{id}" not in gymnasium.registry:
         gymnasium.register(
             f"{NAMESPACE}/{id}",
             vector_entry_point=partial(make_vec, id),

@@ -261,6 +261,34 @@ class SharedVectorEnv(gymnasium.vector.VectorEnv):
         """The workers' process ids; none after `close`."""
         return [] if self.closed else [process.pid or 0 for process in self.processes]
 
+    # Snapshots
+
+    @_exclusive
+    def get_state(self, indices: Indices = None) -> bytes:
+        """A snapshot of every env, or of those in `indices`. Only kernels have them."""
+        envs = arguments.snapshot_indices(self.num_envs, indices, distinct=False)
+        self._require_idle("get_state", between_sends=True)
+        self._require_no_loss()
+        self._settle(None)
+        return self._backend.get_state(envs)
+
+    @_exclusive
+    def set_state(
+        self, state: bytes, indices: Indices = None, *, seed: Seed = None
+    ) -> tuple[Any, Info]:
+        """Restores a snapshot, or copies its one env into many. Counts as a reset of those envs.
+
+        With a `seed`, env i gets a new generator from seed + i, or each from its item of a list.
+        """
+        envs = arguments.snapshot_indices(self.num_envs, indices, distinct=True)
+        resume = self._backend.prepare_state(state, envs, arguments.seeds(len(envs), seed))
+        self._abandon_first_ready()
+        self._require_idle("set_state")
+        self._settle(None)
+        result = resume()
+        self._lost = False
+        return result
+
     # Closing
 
     def close_extras(self, timeout: float | None = None, terminate: bool = False) -> None:

@@ -128,17 +128,19 @@ static void publish_no_info(span *of) {
     of->block.omitted_info = own;
 }
 
-static void reset_span(span *of, bool selected) {
+static void reset_span(span *of, bool selected, bool restored) {
     int32_t positions[SHMVEC_MAX_BLOCK];
     fill_outcomes(of, false, positions);
     shmvec_publish_ends(of, NONE_MARKED, positions, 0);
     if (of->envs->statistics) {
         shmvec_finish_episodes(of, positions, 0);
     }
-    if (selected) {
+    if (selected && !restored) {
         of->block.options = of->envs->options;
         reset_listed(of, positions, of->block.count);
         memset(of->envs->ended + of->first, 0, (size_t)of->block.count);
+    }
+    if (selected) {
         shmvec_publish_info(of);
     } else {
         publish_no_info(of);
@@ -209,6 +211,7 @@ uint64_t shmvec_run(const shmvec_envs *envs, const shmvec_job *job, shmvec_error
     const int32_t longest =
         envs->kernel->block_size ? (int32_t)envs->kernel->block_size : SHMVEC_MAX_BLOCK;
     const int32_t end = job->first + job->count;
+    const bool begins = job->op == SHMVEC_OP_RESET || job->op == SHMVEC_OP_RESUME;
     uint8_t reward_kind[SHMVEC_MAX_BLOCK];
     span part = {
         .envs = envs,
@@ -222,7 +225,7 @@ uint64_t shmvec_run(const shmvec_envs *envs, const shmvec_job *job, shmvec_error
             const uint8_t *change = memchr(envs->selected + first, !selected, (size_t)count);
             count = change ? (int32_t)(change - envs->selected) - first : count;
         }
-        if (!selected && job->op != SHMVEC_OP_RESET) {
+        if (!selected && !begins) {
             continue;
         }
         part.first = (size_t)first;
@@ -230,8 +233,8 @@ uint64_t shmvec_run(const shmvec_envs *envs, const shmvec_job *job, shmvec_error
         part.block.reward_kind = reward_kind;
         if (job->op == SHMVEC_OP_STEP) {
             step_span(&part);
-        } else if (job->op == SHMVEC_OP_RESET) {
-            reset_span(&part, selected);
+        } else if (begins) {
+            reset_span(&part, selected, job->op == SHMVEC_OP_RESUME);
         } else {
             abort_span(&part);
         }

@@ -87,13 +87,13 @@ typedef struct shmvec_envs {
     shmvec_frames frames;
 } shmvec_envs;
 
+/* Does what the job's op says to its envs. Returns bits of enum shmvec_summary. */
+uint64_t shmvec_run(const shmvec_envs *envs, const shmvec_job *job, shmvec_error *error);
+
 /* Binding: end */
 
 /* The kernel's view of `count` envs from `first` on, all but its `reward_kind`. */
 shmvec_block shmvec_block_at(const shmvec_envs *envs, const shmvec_job *job, size_t first,
                              int32_t count, shmvec_error *error);
-
-/* Steps, resets, aborts or draws the job's envs. Returns bits of enum shmvec_summary. */
-uint64_t shmvec_run(const shmvec_envs *envs, const shmvec_job *job, shmvec_error *error);
 
 #endif

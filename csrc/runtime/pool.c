@@ -4,6 +4,8 @@
 #include "frames.h"
 #include "os.h"
 
+#include <stdlib.h>
+
 /* Waking a sleeper costs the caller about 10 µs and brings help some 50 µs later. */
 enum { WORTH_A_WAKE_NS = 100000, STILL_AWAKE_NS = 100000 };
 
@@ -23,6 +25,15 @@ static void clear_error(shmvec_error *error) {
     if (error->text[0]) { /* reading first keeps the cache line shared */
         error->text[0] = '\0';
     }
+}
+
+int shmvec_try_configure(const shmvec_kernel *kernel, shmvec_setup *setup, int lifeline) {
+    int pid = shmvec_fork_bare(lifeline);
+    if (pid == 0) {
+        kernel->configure(setup);
+        _Exit(0);
+    }
+    return pid;
 }
 
 int shmvec_spawn(const shmvec_pool *pool, int32_t lane, int lifeline) {

@@ -38,6 +38,9 @@ int32_t shmvec_share(int32_t count, int32_t shares, int32_t index);
 /* Returns the new worker's pid, or -1 with errno set. */
 int shmvec_spawn(const shmvec_pool *pool, int32_t lane, int lifeline);
 
+/* Runs the kernel's `configure` in a child, which then exits with 0. Returns as shmvec_spawn. */
+int shmvec_try_configure(const shmvec_kernel *kernel, shmvec_setup *setup, int lifeline);
+
 /* Starts pool->job on all envs, or a drawing on its first `count` orders.
  * `blocking` promises that shmvec_finish follows at once. */
 void shmvec_start(shmvec_pool *pool, bool blocking);

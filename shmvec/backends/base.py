@@ -142,10 +142,13 @@ class Backend(abc.ABC):
 
     # Only kernels have snapshots, and only Python envs have pipes.
 
-    def get_state(self, envs: Sequence[int]) -> Any:
+    def get_state(self, envs: Sequence[int]) -> bytes:
         self._no_snapshots()
 
-    def set_state(self, state: Any, envs: Sequence[int], seeds: Any) -> tuple[Any, Info]:
+    def prepare_state(
+        self, state: Any, envs: Sequence[int], seeds: int | list[int | None] | None
+    ) -> Callable[[], tuple[Any, Info]]:
+        """Checks a snapshot and changes nothing. What it gives restores it, once all is settled."""
         self._no_snapshots()
 
     def _no_snapshots(self) -> NoReturn:

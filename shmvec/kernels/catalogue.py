@@ -13,7 +13,7 @@ from gymnasium.envs.registration import EnvSpec
 from gymnasium.wrappers import RecordEpisodeStatistics
 
 from shmvec.errors import NoKernelError
-from shmvec.kernels import families, library, stock
+from shmvec.kernels import families, library, stock, user
 from shmvec.kernels.blueprint import Blueprint, EnvPlan, Statistics
 from shmvec.kernels.twin import Fields, Twin
 from shmvec.options import NAMES as OPTION_NAMES
@@ -33,9 +33,18 @@ def twins() -> dict[str, Twin]:
     }
 
 
+def built_in_ids() -> set[str]:
+    return {id for twin in twins().values() for id in twin.ids if id in gymnasium.registry}
+
+
 def list_kernels() -> list[str]:
-    """The ids that have a kernel."""
-    return sorted(id for twin in twins().values() for id in twin.ids if id in gymnasium.registry)
+    """The ids that have a kernel: built in, registered, or offered by an installed package."""
+    return sorted({*built_in_ids(), *user.registered, *user.installed()})
+
+
+def user_kernel(id: str) -> user.UserKernel | None:
+    """No package can take over the id of a built-in kernel."""
+    return None if id in built_in_ids() else user.find(id)
 
 
 def blueprint(
@@ -43,19 +52,24 @@ def blueprint(
 ) -> Blueprint:
     """Stands for `gymnasium.make(spec, **kwargs)` under the wrappers, or raises `NoKernelError`."""
     entry: Any = spec.entry_point
-    twin = twins().get(f"{entry.__module__}:{entry.__name__}" if inspect.isclass(entry) else entry)
+    entry = f"{entry.__module__}:{entry.__name__}" if inspect.isclass(entry) else entry
+    users = user_kernel(spec.id)
+    twin = users.twin if users else twins().get(entry)
     if twin is None:
         raise NoKernelError(f"There is no kernel for {spec.id}.")
     if spec.additional_wrappers:
         raise NoKernelError(f"The spec adds the wrapper {spec.additional_wrappers[0].name}.")
     statistics = statistics_of(wrappers)
-    stock.require_stock(twin)
+    if not users:
+        stock.require_stock(twin)
 
     kwargs = {**spec.kwargs, **kwargs}
     kwargs.pop("disable_env_checker", None)
     render_mode = kwargs.pop("render_mode", None)
     limit = time_limit(kwargs.pop("max_episode_steps", None), spec.max_episode_steps)
-    kernel = library.built_in(twin.kernel)
+    kernel = users or library.built_in(twin.kernel)
+    if users:
+        check_keywords(spec.id, kwargs, [f.name for f in kernel.params.fields if not f.hidden])
     check_render_mode(spec.id, twin, render_mode)
 
     def plan(own: dict[str, Any]) -> EnvPlan:
@@ -70,7 +84,7 @@ def blueprint(
         else [drawn, *(twin.draw_arguments(kwargs) for _ in range(1, num_envs))]
     )
     plans = [plan(own or {}) for own in each]
-    return Blueprint(spec.id, kernel, twin, plans, True, render_mode, statistics)
+    return Blueprint(spec.id, kernel, twin, plans, not users, render_mode, statistics)
 
 
 def check_render_mode(name: str, twin: Twin, render_mode: str | None) -> None:

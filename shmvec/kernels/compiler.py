@@ -12,7 +12,7 @@ import shutil
 import subprocess
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from shmvec import _binding
@@ -43,7 +43,7 @@ def get_include() -> str:
 class Sources:
     """A kernel's files, held in memory, so that any machine can compile them."""
 
-    files: Mapping[str, bytes]
+    files: Mapping[str, bytes] = field(repr=False)
     """C files, the headers they include and static libraries, by path from their common folder."""
     units: tuple[str, ...]
     include_dirs: tuple[str, ...]

@@ -72,11 +72,14 @@ class Kernel:
             for index in range(declared.count):
                 getattr(setup, name)[index] = declared.fields[index]
         if self.c.configure:
-            self.c.configure(setup)
+            self._run_configure(setup)
         if refusal := ffi.string(error.text):
             raise ValueError(refusal.decode(errors="replace"))
         observation = Record(self.c.observation, setup.observation)
         return Configuration(params, observation, Record(self.c.action, setup.action), setup)
+
+    def _run_configure(self, setup: Any) -> None:
+        self.c.configure(setup)
 
 
 def built_in(name: str) -> Kernel:

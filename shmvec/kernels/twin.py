@@ -81,6 +81,8 @@ class Twin:
     """Fields where an `np.float32` acts as its exact float64 value. Elsewhere it is refused."""
     recover: Callable[[Any], dict[str, Any]] = _no_arguments
     """Constructor arguments read off a live env, where its spec may not tell them."""
+    recall: Callable[[Fields], dict[str, Any]] = _no_arguments
+    """The arguments that `static` depends on, read off the fields, which a snapshot can replace."""
     draw_arguments: Callable[[Mapping[str, Any]], dict[str, Any] | None] = _nothing_random
     """Where the class's constructor is random: draws fixed arguments for one env."""
     picture: Picture = field(default_factory=Picture)

@@ -54,7 +54,7 @@ class Attributes:
         self._params = blueprint.kernel.params.by_name
         self._fields = {**self._params, **blueprint.kernel.state.by_name}
         self._own: dict[str, dict[int, Any]] = {}  # the user's, by name and env
-        self._python_twins: dict[int, Any] = {}
+        self._python_twins: dict[tuple[int, str], Any] = {}
 
         arrays = memory.arrays
         self._runtime: dict[str, Callable[[int], Any]] = {
@@ -157,16 +157,17 @@ class Attributes:
 
     def _python_twin(self, env: int, wanted: str) -> Any:
         plan = self._blueprint.plan(env)
-        if id(plan) not in self._python_twins:
+        recalled = self._twin.recall(self.fields(env))
+        key = id(plan), repr(recalled)
+        if key not in self._python_twins:
             try:
-                self._python_twins[id(plan)] = load_env_creator(self._twin.entry_point)(
-                    **plan.kwargs
-                )
+                make = load_env_creator(self._twin.entry_point)
+                self._python_twins[key] = make(**{**plan.kwargs, **recalled})
             except DependencyNotInstalled as error:
                 raise AttributeError(
                     f"{wanted!r} comes from Gymnasium's own env. {error}"
                 ) from error
-        return self._python_twins[id(plan)]
+        return self._python_twins[key]
 
     def _encode(self, field: Field, value: Any) -> Any:
         if field.read_only:

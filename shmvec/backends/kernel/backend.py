@@ -1,7 +1,7 @@
 """The kernel backend: one cffi call per step, and views of what it wrote."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import gymnasium
@@ -18,6 +18,7 @@ from shmvec.backends.kernel.generators import Generators
 from shmvec.backends.kernel.infos import InfoReader
 from shmvec.backends.kernel.memory import Memory
 from shmvec.backends.kernel.rendering import Renderer, frame_size
+from shmvec.backends.kernel.snapshots import Snapshots, rows_of
 from shmvec.errors import NoKernelError
 from shmvec.infos import Info
 from shmvec.kernels.blueprint import Blueprint
@@ -98,6 +99,9 @@ class KernelBackend(Backend):
             self._pool, first.action, self._action_tree, blueprint.built_in
         )
         self._infos = InfoReader(blueprint, self.obs_tree, options)
+        self._snapshots = Snapshots(
+            blueprint, first, self.memory, self.generators, options.autoreset_mode
+        )
         self._slots = (self.obs_ring.free(), self.outcome_ring.free())
         self._obs_is_leaf = self.obs_tree.is_leaf
         self._small = self.num_envs * first.action.size <= 4 * _COPY_IS_CHEAPER
@@ -320,6 +324,34 @@ class KernelBackend(Backend):
     def close(self, timeout: float | None) -> None:
         super().close(timeout)
         self._renderer.close()
+
+    # Snapshots
+
+    def get_state(self, envs: Sequence[int]) -> bytes:
+        return self._snapshots.take(envs, self.has_reset)
+
+    def prepare_state(
+        self, state: Any, envs: Sequence[int], seeds: int | list[int | None] | None
+    ) -> Callable[[], tuple[Any, Info]]:
+        restore = self._snapshots.prepare(state, envs, seeds)
+
+        def resume() -> tuple[Any, Info]:
+            self.under_way = True
+            restore()
+            selected = self.memory.arrays["selected"]
+            selected[:] = False
+            selected[rows_of(envs)] = True
+            self.has_reset |= selected
+            # No kernel code runs, so the caller can do this itself.
+            self._slots = self._free_slots()
+            job = self._describe(lib.SHMVEC_OP_RESUME, True, self._slots)
+            job.first, job.count = 0, self.num_envs
+            all_envs, no_error = ffi.addressof(self._pool.envs), ffi.new("shmvec_error *")
+            summary = lib.shmvec_run(all_envs, ffi.addressof(job), no_error)
+            obs, *_, info = self._results(summary)
+            return obs, info
+
+        return resume
 
     # First-ready stepping
 

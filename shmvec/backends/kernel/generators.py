@@ -1,7 +1,7 @@
 """The envs' random generators, which lie in the arena, and the seeds that they came from."""
 
 import secrets
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -56,6 +56,20 @@ class Generators:
     def set_seed_of(self, env: int, seed: int) -> None:
         """Changes only what `seed_of` says."""
         self._other_seeds[env] = seed
+
+    def seeds_of(self, envs: Sequence[int]) -> int | list[int]:
+        """A seed for each, or the first if the others count up from it."""
+        if isinstance(envs, range) and envs.step == 1 and not self._other_seeds:
+            return self._first_seed + envs.start
+        return [self.seed_of(env) for env in envs]
+
+    def set_seeds_of(self, envs: Sequence[int], seeds: int | list[int], count: int) -> None:
+        """Takes what `seeds_of` gave for `count` envs: as many as these, or one for all."""
+        if isinstance(seeds, int) and envs == range(count) == range(len(self._states)):
+            self._first_seed, self._other_seeds = seeds, {}
+            return
+        listed = list(range(seeds, seeds + count)) if isinstance(seeds, int) else seeds
+        self._other_seeds.update(zip(envs, listed * (len(envs) // count), strict=True))
 
     def get(self, env: int) -> np.random.Generator:
         """A copy."""

@@ -69,7 +69,7 @@ def _frozen_lake(
     if desc is None:
         desc = generate_random_map() if map_name is None else MAPS[map_name]
     tiles = _tiles(desc)
-    if len(reward_schedule) < 3:
+    if len(reward_schedule) != 3:
         raise NoKernelError("The kernel needs a reward_schedule of three rewards.")
     # In a sum with floats, an int64 acts as a float64 does.
     rewards = [np.float64(r) if type(r) is np.int64 else r for r in reward_schedule]
@@ -82,6 +82,16 @@ def _frozen_lake(
         "goal_reward": _number("reward_schedule[0]", rewards[0], np.float32),
         "hole_reward": _number("reward_schedule[1]", rewards[1], np.float32),
         "ice_reward": _number("reward_schedule[2]", rewards[2], np.float32),
+    }
+
+
+def _recall_lake(fields: Fields) -> dict[str, Any]:
+    tiles, width = fields["tiles"], fields["ncol"]
+    return {
+        "desc": [tiles[start : start + width] for start in range(0, len(tiles), width)],
+        "is_slippery": fields["is_slippery"],
+        "success_rate": fields["success_rate"],
+        "reward_schedule": tuple(fields[f"{tile}_reward"] for tile in ("goal", "hole", "ice")),
     }
 
 
@@ -146,6 +156,7 @@ TWINS = (
         ),
         float32_safe=_names("goal_reward hole_reward ice_reward"),
         recover=lambda env: {"desc": env.desc},
+        recall=_recall_lake,
         draw_arguments=_random_map,
     ),
     Twin(
@@ -163,6 +174,7 @@ TWINS = (
             "window_surface clock agent_img start_img goal_img goal_flag_img cliff_imgs ground_img"
         ),
         recover=lambda env: {"is_slippery": env.is_slippery},
+        recall=lambda fields: {"is_slippery": fields["is_slippery"]},
     ),
     Twin(
         kernel="taxi",
@@ -184,6 +196,7 @@ TWINS = (
             "is_rainy": len(env.P[0][0]) > 1,
             "rainy_probability": env.rainy_probability,
         },
+        recall=lambda fields: {name: fields[name] for name in ("is_rainy", "rainy_probability")},
     ),
     Twin(
         kernel="blackjack",
