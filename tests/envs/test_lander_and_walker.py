@@ -175,7 +175,7 @@ def test_wind_that_reaches_box2ds_speed_limits_still_agrees(power):
 def test_wind_that_is_not_finite_is_an_error(name, power):
     with (
         kernel(LANDER, enable_wind=True, **{name: power}) as envs,
-        pytest.raises(Exception, match="no longer a finite number"),
+        pytest.raises(RuntimeError, match="no longer a finite number"),
     ):
         envs.reset(seed=0)
 
@@ -184,7 +184,7 @@ def test_wind_turned_on_during_an_episode_asks_for_a_reset():
     with kernel(LANDER) as envs:
         envs.reset(seed=0)
         envs.set_attr("enable_wind", True)
-        with pytest.raises(Exception, match="reset the env"):
+        with pytest.raises(RuntimeError, match="reset the env"):
             envs.step(np.array([0]))
 
 
