@@ -3,13 +3,14 @@
 import subprocess
 import sys
 
+import gymnasium
 import numpy as np
 import pygame
 import pytest
 
 import shmvec
 from shmvec.errors import NoKernelError
-from shmvec.oracle import assert_same, oracle_for
+from shmvec.oracle import Oracle, assert_same, compare, oracle_for
 from tests.envs.car_racing_races import ID, dawdler, hooligan, novice, race, racer, runaway
 
 
@@ -90,6 +91,36 @@ def test_a_first_reset_that_keeps_the_colors_has_random_ones_and_gymnasiums_trac
     assert (first != second).all()
 
 
+@pytest.mark.parametrize("unwrapped", [False, True])
+def test_the_drop_in_class_takes_over_the_colors_that_the_constructor_drew(unwrapped):
+    def make():
+        env = gymnasium.make(ID, domain_randomize=True)
+        env.unwrapped.np_random = np.random.default_rng(5)
+        env.unwrapped._init_colors()
+        return env.unwrapped if unwrapped else env
+
+    with shmvec.AsyncVectorEnv([make]) as envs:
+        assert envs.backend == "kernel", envs.backend_reason
+        compare(envs, Oracle([make]), steps=2, options={"randomize": False})
+
+
+def test_colors_can_be_set_but_the_roads_needs_a_reset():
+    oracle, action = oracle_for(ID, 1), np.zeros((1, 3), np.float32)
+    with kernel(1) as envs:
+        for each in (envs, oracle):
+            each.set_attr("road_color", [np.array([250, 0, 7.9])])
+        compare(envs, oracle, steps=1)
+        for each in (envs, oracle):
+            each.set_attr("grass_color", [np.array([255, 0, 9])])
+        assert_same(envs.step(action), oracle.step(action))
+
+        with pytest.raises(ValueError, match="0 to 255"):
+            envs.set_attr("bg_color", [np.array([0, 256, 0])])
+        envs.set_attr("road_color", [np.array([1, 2, 3])])
+        with pytest.raises(RuntimeError, match="road_color was set during an episode"):
+            envs.step(action)
+
+
 def test_infinite_actions_act_as_in_gymnasium():
     def wild(env, rng):
         return rng.choice([-np.inf, 0, 1e30, np.inf], 3)
@@ -110,6 +141,8 @@ def test_a_pygame_that_draws_other_pixels_gets_no_kernel():
     try:
         with pytest.raises(NoKernelError, match="GENERIC"):
             kernel(1)
+        with shmvec.make_vec(ID, 1, num_workers=0) as envs:
+            assert envs.backend == "python"
     finally:
         pygame.transform.set_smoothscale_backend(default)
 

@@ -2,6 +2,8 @@
 #include "car_racing_sensors.h"
 #include "car_racing_view.h"
 
+#include <string.h>
+
 enum { BLOCK = 16, VIDEO_WIDTH = 600, VIDEO_HEIGHT = 400 };
 enum { COAST, STEER_RIGHT, STEER_LEFT, ACCELERATE, BRAKE, CHOICES };
 
@@ -22,8 +24,9 @@ typedef struct State {
     double reward, prev_reward; /* the episode's score now, and after the last step */
     double t;
     int32_t tile_visited_count;
-    bool new_lap, has_random_colors;
+    bool new_lap, has_own_colors;
     double road_color[3], bg_color[3], grass_color[3];
+    double tile_color[3]; /* road_color, as it was when the track was laid */
     Car car;
     Ranks ranks;
     Track track;
@@ -56,7 +59,7 @@ static void compose(const shmvec_env *env, bool shows_skids, Scene *scene) {
     view_compose(&(View){.track = &state->track,
                          .car = &state->car,
                          .model = &params->model,
-                         .palette = {state->road_color, state->bg_color, state->grass_color},
+                         .palette = {state->tile_color, state->bg_color, state->grass_color},
                          .font = {params->glyphs, params->advances, params->text_height},
                          .time = state->t,
                          .score = state->reward,
@@ -89,6 +92,15 @@ static bool observe(shmvec_env *env, const phys_world *world) {
         shmvec_fail(env, "%s", phys_fault_text(world->fault));
         return false;
     }
+    const State *state = env->state;
+    if (state->track.length == 0) {
+        shmvec_fail(env, "there is no track yet; reset the env before it steps");
+        return false;
+    }
+    if (memcmp(state->tile_color, state->road_color, sizeof state->tile_color) != 0) {
+        shmvec_fail(env, "road_color was set during an episode; reset the env before it steps");
+        return false;
+    }
     Scene scene;
     compose(env, false, &scene);
     scene_observe(&scene, ((Observation *)env->obs)->pixels);
@@ -103,7 +115,7 @@ static void randomize_colors(State *state, shmvec_rng *rng) {
         state->grass_color[i] = state->bg_color[i] = shmvec_uniform(rng, 0, 210);
     }
     state->grass_color[shmvec_integers(rng, 0, 3)] += 20;
-    state->has_random_colors = true;
+    state->has_own_colors = true;
 }
 
 static void reset(shmvec_env *env) {
@@ -111,18 +123,19 @@ static void reset(shmvec_env *env) {
     State *state = env->state;
     if (params->domain_randomize && ((const Options *)env->options)->randomize) {
         randomize_colors(state, env->rng);
-    } else if (params->domain_randomize && !state->has_random_colors) {
+    } else if (params->domain_randomize && !state->has_own_colors) {
         /* Gymnasium's constructor draws these, unseeded. They must not use up the env's draws. */
         shmvec_rng other = *env->rng;
         other.state_high = ~other.state_high;
         randomize_colors(state, &other);
     }
     if (!track_generate(&state->track, env->rng)) {
-        shmvec_fail(env, "The new track has %d tiles, and the kernel holds 4 to %d",
+        shmvec_fail(env, "the new track has %d tiles, and the kernel holds 4 to %d",
                     state->track.length, MAX_TILES);
         state->track.length = 0;
         return;
     }
+    memcpy(state->tile_color, state->road_color, sizeof state->tile_color);
     const Station *start = &state->track.stations[0];
     car_place(&state->car, &params->model, start->x, start->y, start->heading);
     sensors_rank(&state->ranks, state->track.length);
@@ -219,7 +232,7 @@ SHMVEC_KERNEL(
         SHMVEC_FIELD(State, new_lap, .flags = SHMVEC_READ_ONLY),
         SHMVEC_FIELD(State, track.length, .name = "track_length", .flags = SHMVEC_HIDDEN),
         SHMVEC_FIELD(State, track.numbers, .name = "stations", .flags = SHMVEC_HIDDEN),
-        SHMVEC_FIELD(State, has_random_colors, .flags = SHMVEC_HIDDEN),
+        SHMVEC_FIELD(State, has_own_colors, .flags = SHMVEC_HIDDEN),
         SHMVEC_FIELD(State, road_color, .name = "road_rgb", .values = ROAD_GREY,
                      .flags = SHMVEC_HIDDEN),
         SHMVEC_FIELD(State, bg_color, .name = "bg_rgb", .values = FIELD_GREEN,

@@ -36,10 +36,20 @@ def _options(options: Mapping[str, Any]) -> Fields:
     return {"randomize": bool(options.get("randomize", True))}
 
 
-def _color(member: str) -> Attribute:
-    return Attribute(
-        lambda fields: fields[member].astype(np.float64 if fields["has_random_colors"] else int)
-    )
+def _color(part: str, brightest: float = 255) -> Attribute:
+    def read(fields: Fields) -> Any:
+        channels = fields[f"{part}_rgb"]
+        return channels if (channels % 1).any() else channels.astype(int)
+
+    def write(color: Any) -> Fields:
+        channels = np.asarray(color)
+        if channels.shape != (3,) or not (channels.dtype.kind in "iu" or channels.dtype == float):
+            raise TypeError(f"{part}_color must be 3 integers or float64 numbers, not {color!r}.")
+        if not ((channels >= 0) & (channels <= brightest)).all():
+            raise ValueError(f"{part}_color must lie from 0 to {brightest}, not {color!r}.")
+        return {f"{part}_rgb": channels.astype(float), "has_own_colors": True}
+
+    return Attribute(read, write)
 
 
 def _read_track(fields: Fields) -> list[tuple[float, ...]]:
@@ -63,16 +73,13 @@ TWINS = (
         arguments=_arguments,
         options=_options,
         attributes={
-            "road_color": _color("road_rgb"),
-            "bg_color": _color("bg_rgb"),
-            "grass_color": _color("grass_rgb"),
+            "road_color": _color("road", brightest=250),  # a tile's shade adds up to 5.1
+            "bg_color": _color("bg"),
+            "grass_color": _color("grass"),
             "track": Attribute(_read_track),
         },
-        inert=frozenset(
-            {"screen", "surf", "clock", "isopen", "invisible_state_window"}
-            | {"invisible_video_window", "world", "contactListener_keepref", "fd_tile"}
-            | {"road", "car"}
-        ),
+        # The world is not inert: it outlives a reset, with its numbering of shapes.
+        inert=frozenset({"screen", "surf", "clock", "isopen", "contactListener_keepref"}),
         recover=_recover,
         picture=Picture(other_modes={"state_pixels": (96, 96), "human": (1000, 800)}),
     ),
