@@ -7,7 +7,9 @@ from collections.abc import Sequence
 
 import gymnasium
 
-_COMMANDS = ("list",)
+from shmvec.errors import CompileError, WorkerDiedError
+
+_COMMANDS = ("list", "new", "check")
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -25,6 +27,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return 130
     except (
         gymnasium.error.Error,
+        CompileError,
+        WorkerDiedError,
         ImportError,
         MemoryError,
         OSError,

@@ -60,10 +60,7 @@ class Kernel:
 
     def configure(self, fields: Fields) -> Configuration:
         """Applies the parameters among `fields`, then the kernel's own `configure`."""
-        params = self.params.defaults()
-        for name, value in fields.items():
-            if field := self.params.by_name.get(name):
-                field.column(params)[0] = field.encode(value)
+        params = self.params.filled(fields)
         setup, error = ffi.new("shmvec_setup *"), ffi.new("shmvec_error *")
         setup.params, setup.error = ffi.from_buffer(params), error
         setup.frame_width, setup.frame_height = self.c.frame_width, self.c.frame_height

@@ -2,7 +2,7 @@
 
 import math
 import numbers
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -156,6 +156,14 @@ class Record:
         for field in self.fields:
             column = field.column(raw)
             (column["value"] if field.is_number else column)[0] = field.default
+        return raw
+
+    def filled(self, values: Mapping[str, Any]) -> Array:
+        """The defaults, and then those of the values that are this struct's."""
+        raw = self.defaults()
+        for name, value in values.items():
+            if field := self.by_name.get(name):
+                field.column(raw)[0] = field.encode(value)
         return raw
 
     def paths(self) -> list[Path]:

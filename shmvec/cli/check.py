@@ -1,0 +1,237 @@
+"""`shmvec check`."""
+
+import argparse
+import json
+import multiprocessing
+import sys
+import textwrap
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from gymnasium.vector import AutoresetMode
+from gymnasium.vector.utils import iterate
+
+import shmvec
+from shmvec import registration
+from shmvec.backends.base import Step
+from shmvec.cli import sanitizers
+from shmvec.errors import CompileError
+from shmvec.kernels import user
+from shmvec.kernels.compiler import Sources
+from shmvec.oracle import Mismatch, assert_same, compare, oracle_for
+from shmvec.vector_env import SharedVectorEnv
+
+HELP = "Test your kernel for the faults that are easy to miss, and print its speed."
+
+_ID = "CheckedKernel"
+_ENVS = 7
+_TIMED_SECONDS = 0.5
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("files", nargs="+", type=Path, metavar="FILE", help="its C files, or a prebuilt .so")
+    add("-I", dest="include_dirs", action="append", default=[], metavar="FOLDER")
+    add("-l", dest="libraries", action="append", default=[], metavar="LIBRARY")
+    add("--against", metavar="ID", help="a Python env that it must equal; MODULE:ID imports one")
+    add("--kwargs", type=_keywords, default={}, metavar="JSON", help="the env's arguments")
+    add("--steps", type=_positive, default=500, help="steps in each test (default: 500)")
+    add("--num-envs", type=_positive, default=4096, help="envs for the timing (default: 4096)")
+
+
+def _keywords(text: str) -> dict[str, Any]:
+    try:
+        return dict(json.loads(text))
+    except (TypeError, ValueError):
+        raise argparse.ArgumentTypeError("""must be a JSON object, like '{"size": 5}'""") from None
+
+
+def _positive(text: str) -> int:
+    if not text.isdigit() or int(text) == 0:
+        raise argparse.ArgumentTypeError("must be a positive integer")
+    return int(text)
+
+
+class _Skipped(Exception):
+    """A test cannot run here. The message says why."""
+
+
+@dataclass(frozen=True)
+class _Subject:
+    registration: user.Registration
+    kwargs: dict[str, Any]
+    steps: int
+
+    def make(self, num_envs: int = _ENVS, **options: Any) -> SharedVectorEnv:
+        registration.install(self.registration)
+        return shmvec.make_vec(_ID, num_envs, **{**self.kwargs, **options})
+
+    def play(self, envs: SharedVectorEnv) -> Iterator[Step]:
+        envs.action_space.seed(0)
+        return (envs.step(envs.action_space.sample()) for _ in range(self.steps))
+
+
+def run(arguments: argparse.Namespace) -> int:
+    first, *others = arguments.files
+    prebuilt = ".so" in first.suffixes
+    shmvec.register(
+        _ID,
+        None if prebuilt else first,
+        extra_sources=others,
+        include_dirs=arguments.include_dirs,
+        libraries=arguments.libraries,
+        library=first if prebuilt else None,
+    )
+    subject = _Subject(user.registered[_ID].registration, arguments.kwargs, arguments.steps)
+    subject.make().close()  # wrong arguments are no fault of the kernel's
+
+    tests: dict[str, Callable[[_Subject], str]] = {
+        "memory errors": _memory,
+        "spaces": _spaces,
+        "determinism": _determinism,
+        "worker count": _worker_count,
+        "snapshots": _snapshots,
+    }
+    if arguments.against:
+        sys.path[:0] = [str(Path.cwd()), str(first.parent.absolute())]
+        oracle_for(arguments.against, 1, **subject.kwargs).close()
+        tests[f"against {arguments.against}"] = lambda each: _against(each, arguments.against)
+    tests["speed"] = lambda each: _speed(each, arguments.num_envs)
+    passed = [_report(name, test, subject) for name, test in tests.items()]
+    return 0 if all(passed) else 1
+
+
+def _report(name: str, test: Callable[[_Subject], str], subject: _Subject) -> bool:
+    try:
+        print(f"ok       {name}: {test(subject)}", flush=True)
+    except _Skipped as reason:
+        print(f"skipped  {name}: {reason}", flush=True)
+    except (Mismatch, RuntimeError) as fault:
+        print(f"FAILED   {name}:\n{textwrap.indent(str(fault), ' ' * 9)}", flush=True)
+        return False
+    return True
+
+
+def _memory(subject: _Subject) -> str:
+    sources = subject.registration.code
+    if not isinstance(sources, Sources):
+        raise _Skipped("the sanitizers need the source")
+    try:
+        program = sanitizers.build(sources)
+    except CompileError as error:
+        raise _Skipped(f"the compiler lacks the sanitizers. {error}") from None
+    kernel = user.registered[_ID]
+    if report := sanitizers.first_report(program, kernel, subject.kwargs, 4 * subject.steps):
+        raise RuntimeError(report)
+    return "none under AddressSanitizer and UBSan"
+
+
+def _spaces(subject: _Subject) -> str:
+    with subject.make() as envs:
+        space = envs.single_observation_space
+
+        def require_inside(when: str, batch: Any) -> None:
+            for env, obs in enumerate(iterate(envs.observation_space, batch)):
+                if obs not in space:
+                    raise Mismatch(f"{when}: env {env} observes {obs!r}, which is not in {space}")
+
+        require_inside("at reset", envs.reset(seed=0)[0])
+        episodes = 0
+        for step, (obs, reward, terminated, truncated, _) in enumerate(subject.play(envs), 1):
+            require_inside(f"at step {step}", obs)
+            if not np.isfinite(reward).all():
+                env = np.isfinite(reward).argmin()
+                raise Mismatch(f"at step {step}: env {env} has a reward of {reward[env]}")
+            episodes += int((terminated | truncated).sum())
+    return f"observations inside and rewards finite, while {episodes} episodes ended"
+
+
+def _require_same_runs(first: Any, second: Any, subject: _Subject, advice: str) -> None:
+    try:
+        compare(first, second, steps=subject.steps)
+    except Mismatch as mismatch:
+        raise Mismatch(f"{_between_runs(mismatch)}\n{advice}") from None
+
+
+def _between_runs(mismatch: Mismatch) -> str:
+    return str(mismatch).replace("the oracle's", "the other run's")
+
+
+def _determinism(subject: _Subject) -> str:
+    with subject.make(num_workers=1) as used:
+        for advice in (
+            "Draw only from env->rng, and give every local variable a value.",
+            "The first run's envs had been used before. Does `reset` set all of the state?",
+        ):
+            with subject.make(num_workers=1) as fresh:
+                _require_same_runs(used, fresh, subject, advice)
+    return "one seed gives one run, in new envs and in used ones"
+
+
+def _worker_count(subject: _Subject) -> str:
+    with subject.make(num_workers=1) as one, subject.make(num_workers=3) as three:
+        _require_same_runs(one, three, subject, "Is there a global or static variable, or rand()?")
+    return "1 and 3 workers agree"
+
+
+def _resume(subject: _Subject, state: bytes) -> list[Step]:
+    with subject.make(num_workers=2) as envs:
+        envs.set_state(state)
+        return list(subject.play(envs))
+
+
+def _snapshots(subject: _Subject) -> str:
+    with subject.make(num_workers=1) as envs:
+        envs.reset(seed=0)
+        for _ in subject.play(envs):
+            pass
+        state = envs.get_state()
+        expected = list(subject.play(envs))
+    # A new interpreter has other addresses, so a pointer in the state shows.
+    advice = "Keep all that changes in the state struct, and no pointer there."
+    try:
+        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+            resumed = pool.submit(_resume, subject, state).result()
+        names = ("obs", "reward", "terminated", "truncated", "info")
+        for step, pair in enumerate(zip(resumed, expected, strict=True), 1):
+            for name, ours, theirs in zip(names, *pair, strict=True):
+                assert_same(ours, theirs, f"at step {step} after the restore: {name}")
+    except Mismatch as mismatch:
+        raise Mismatch(f"{_between_runs(mismatch)}\n{advice}") from None
+    except shmvec.WorkerDiedError as error:
+        raise Mismatch(f"after the restore: {error}\n{advice}") from None
+    return "a restored run continues in another process"
+
+
+def _against(subject: _Subject, id: str) -> str:
+    steps = episodes = 0
+    for seed, mode in enumerate(AutoresetMode):
+        oracle = oracle_for(id, _ENVS, autoreset_mode=mode, **subject.kwargs)
+        try:
+            with subject.make(autoreset_mode=mode) as envs:
+                tally = compare(envs, oracle, steps=subject.steps, seed=seed * _ENVS)
+        except Mismatch as mismatch:
+            text = str(mismatch).replace("the oracle's", "the Python env's")
+            raise Mismatch(f"{text}\nThe seed was {seed * _ENVS}, the mode {mode.value}.") from None
+        finally:
+            oracle.close()
+        steps, episodes = steps + tally.steps, episodes + tally.episodes
+    return f"equal bit for bit over {steps:,} steps and {episodes} episodes"
+
+
+def _speed(subject: _Subject, num_envs: int) -> str:
+    with subject.make(num_envs) as envs:
+        envs.reset(seed=0)
+        envs.action_space.seed(0)
+        batches = [envs.action_space.sample() for _ in range(16)]
+        steps, start = 0, time.perf_counter()
+        while (seconds := time.perf_counter() - start) < _TIMED_SECONDS:
+            envs.step(batches[steps % len(batches)])
+            steps += 1
+        workers = len(envs.worker_pids)
+    return f"{steps * num_envs / seconds:,.0f} steps/s (num_envs={num_envs}, {workers} workers)"

@@ -1,0 +1,60 @@
+"""Runs a user's kernel under AddressSanitizer and UndefinedBehaviorSanitizer."""
+
+import dataclasses
+import os
+import subprocess
+from pathlib import Path
+
+import numpy as np
+from gymnasium.vector.utils import batch_space
+
+from shmvec.kernels import compiler
+from shmvec.kernels.records import Record
+from shmvec.kernels.twin import Fields
+from shmvec.kernels.user import UserKernel
+
+_DRIVER = Path(__file__).with_name("sanitizer_driver.c")
+_FLAGS = (
+    "-O1",
+    "-g",
+    "-fno-omit-frame-pointer",
+    "-fsanitize=address,undefined,float-cast-overflow",
+    "-fno-sanitize-recover=all",
+)
+_BLOCK_SIZES = (1, 19)  # one shows any overrun of a struct; a prime, that of a block's last lanes
+
+
+def build(sources: compiler.Sources) -> Path:
+    """The kernel and the driver, as one program."""
+    name = f"shmvec_{_DRIVER.name}"
+    files = {**sources.files, name: _DRIVER.read_bytes()}
+    both = dataclasses.replace(sources, files=files, units=(*sources.units, name))
+    return compiler.build(both, _FLAGS)
+
+
+def first_report(program: Path, kernel: UserKernel, arguments: Fields, steps: int) -> str | None:
+    """What the sanitizers say of random episodes, if anything."""
+    configuration = kernel.configure(arguments)
+    records = (kernel.options, kernel.state, configuration.observation, kernel.info)
+    structs = [kernel.params.filled(arguments), *(record.defaults() for record in records)]
+    for count in _BLOCK_SIZES:
+        actions = _random_actions(configuration.action, count * steps)
+        done = subprocess.run(
+            [program, str(count), str(kernel.c.max_episode_steps)],
+            input=b"".join(struct.tobytes() for struct in structs) + actions,
+            capture_output=True,
+            env={**os.environ, "ASAN_OPTIONS": "detect_leaks=0"},
+        )
+        if done.returncode != 0:
+            report = done.stderr.decode(errors="replace").partition("Shadow bytes")[0]
+            return report.strip("=\n") or f"It ended with the status {done.returncode}."
+    return None
+
+
+def _random_actions(record: Record, count: int) -> bytes:
+    raw = np.zeros((count, record.size), np.uint8)
+    for seed, field in enumerate(record.fields):
+        space = batch_space(field.space(np.float32), count)
+        space.seed(seed)
+        field.column(raw)[:] = space.sample()
+    return raw.tobytes()

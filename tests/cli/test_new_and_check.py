@@ -1,0 +1,102 @@
+"""`shmvec new` writes a kernel that works, and `shmvec check` catches each fault it names."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from shmvec.cli import check, main
+
+pytestmark = pytest.mark.usefixtures("own_registry")
+
+EXAMPLES = Path(__file__).parents[2] / "docs/examples"
+
+
+@pytest.fixture
+def run_check(tmp_path, capsys, monkeypatch):
+    """Checks the thermostat, with one edit. Gives the status and what was printed."""
+    monkeypatch.setattr(check, "_TIMED_SECONDS", 0.01)
+    monkeypatch.syspath_prepend(EXAMPLES)
+    monkeypatch.delitem(sys.modules, "thermostat", raising=False)
+
+    def run(edits, *arguments):
+        text = (EXAMPLES / "thermostat.c").read_text()
+        for old, new in edits.items():
+            assert old in text
+            text = text.replace(old, new)
+        (tmp_path / "room.c").write_text(text)
+        status = main(["check", str(tmp_path / "room.c"), "--steps", "60", *arguments])
+        return status, "".join(capsys.readouterr())
+
+    return run
+
+
+def test_the_scaffold_is_short_and_passes_its_test_and_the_check(tmp_path, capsys):
+    folder = tmp_path / "grid-walk"
+    assert main(["new", str(folder)]) == 0
+    assert 'register("GridWalk-v0"' in capsys.readouterr().out
+    assert len((folder / "grid_walk.c").read_text().splitlines()) < 80
+    assert '"GridWalk-v0" = "grid_walk:register"' in (folder / "pyproject.toml").read_text()
+    subprocess.run([sys.executable, "-m", "pytest", "-q"], cwd=folder, check=True)
+    assert main(["check", str(folder / "grid_walk.c"), "--steps", "120"]) == 0
+    assert [line.split()[0] for line in capsys.readouterr().out.splitlines()] == ["ok"] * 6
+
+
+@pytest.mark.parametrize(
+    ("name", "message"),
+    [("2048", "cannot name"), ("random", "taken"), ("cart_pole", "taken"), ("mine", "exists")],
+)
+def test_new_refuses_a_bad_name_and_overwrites_nothing(name, message, tmp_path, capsys):
+    (tmp_path / "mine").mkdir()
+    (tmp_path / "mine/mine.c").write_text("my work")
+    assert main(["new", str(tmp_path / name)]) == 2
+    assert message in capsys.readouterr().err
+    assert [path.read_text() for path in tmp_path.rglob("*.*")] == ["my work"]
+
+
+def test_check_shows_the_first_step_and_field_that_differ_from_python(run_check):
+    edit = {"0.1 * heater": "(room->energy < 9 ? 0.1 : 0.10000001) * heater"}
+    status, printed = run_check(edit, "--against", "thermostat:PyThermostat-v0")
+    assert (status, printed.count("FAILED")) == (1, 1)
+    assert "FAILED   against thermostat:PyThermostat-v0:\n         at step " in printed
+    assert ": reward[" in printed
+
+
+def test_check_catches_an_overrun_a_stale_state_a_global_and_a_wrong_space(run_check):
+    edits = {
+        "room->energy = 0;": "((volatile char *)env->info)[sizeof(Info)] |= 0;",
+        "room->energy += heater;": "static int calls; room->energy += ++calls;",
+        ".high = 50": ".high = 16",
+    }
+    status, printed = run_check(edits)
+    assert status == 1
+    for name in ("memory errors", "spaces", "determinism", "worker count", "snapshots"):
+        assert f"FAILED   {name}" in printed
+    assert "heap-buffer-overflow" in printed
+    assert "Does `reset` set all" in printed
+
+
+def test_check_catches_a_pointer_in_the_state(run_check):
+    edits = {
+        "double inside, outside;": "double inside, outside; const double *weather;",
+        "room->energy = 0;": "room->energy = 0; room->weather = outside;",
+        "0.75 * heater": "0.75 * heater + *room->weather * 1e-3",
+    }
+    status, printed = run_check(edits)
+    assert (status, printed.count("FAILED")) == (1, 1)
+    assert "FAILED   snapshots" in printed
+
+
+@pytest.mark.parametrize(
+    ("edits", "arguments", "message"),
+    [
+        ({"+= heater": "+= heatre"}, [], "heatre"),
+        ({}, ["--kwargs", '{"target": 99}'], "`target` must be from"),
+        ({}, ["--against", "Absent-v0"], "Absent"),
+    ],
+)
+def test_check_reports_what_keeps_it_from_starting(edits, arguments, message, run_check):
+    status, printed = run_check(edits, *arguments)
+    assert status == 2
+    assert message in printed
