@@ -2,6 +2,7 @@
 
 import multiprocessing
 from collections import deque
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -18,13 +19,15 @@ class FirstReady:
 
     def __init__(self, backend: Backend) -> None:
         self._backend = backend
-        self._batch_size = backend.options.batch_size or 0
-        self._starts = np.array([share.start for share in backend.shares])
+        sizes = [len(share) for share in backend.shares]
+        self._lane_of = np.arange(len(sizes)).repeat(sizes)
+        self._rows = np.arange(backend.num_envs)
+        self._row_of = np.zeros_like(self._rows)
         self.clear()
 
     def clear(self) -> None:
         """Forgets every outstanding env. The backend must settle before anything else starts."""
-        lanes = len(self._starts)
+        lanes = len(self._backend.shares)
         self._away = np.zeros(self._backend.num_envs, np.bool_)
         self._queued: list[deque[tuple[Array, Any]]] = [deque() for _ in range(lanes)]
         self._running: dict[int, Array] = {}
@@ -52,37 +55,37 @@ class FirstReady:
         token = self._backend.load(actions, envs)
         self.broken = True
         self.outstanding += len(envs)
-        self._away[envs] = True
-        lanes = self._starts.searchsorted(envs, "right") - 1
-        distinct = set(lanes.tolist())
-        for lane in distinct:
-            self._queued[lane].append((envs[lanes == lane] if len(distinct) > 1 else envs, token))
+        self._away.put(envs, True)
+        runs = self._by_lane(envs)
+        for lane, own in runs:
+            self._queued[lane].append((own, token))
+        for lane, _ in runs:
             if lane not in self._running:
                 self._launch(lane)
         self._land_finished()
         self.broken = False
 
-    def recv(self, deadline: Deadline) -> Step:
-        if self.outstanding < self._batch_size:
+    def recv(self, count: int, deadline: Deadline) -> Step:
+        if self.outstanding < count:
             raise RuntimeError(
-                f"`recv` would wait forever: it needs {self._batch_size} envs, and "
+                f"`recv` would wait forever: it needs {count} envs, and "
                 f"{self.outstanding} are on their way. Call `async_reset` or `send` first."
             )
         self.broken = True
         self._backend.watch_workers()
         self._land_finished()
-        while self._ready_count < self._batch_size:
+        while self._ready_count < count:
             try:
                 lane = self._backend.await_lane(self._wanted, deadline)
             except multiprocessing.TimeoutError:
                 self.broken = False
                 raise
             self._land(lane)
-        envs = self._take_ready()
+        envs = self._take_ready(count)
         result = self._backend.deliver(envs)
         result[4]["env_id"] = envs
         result[4]["_env_id"] = np.ones(len(envs), np.bool_)
-        self._away[envs] = False
+        self._away.put(envs, False)
         self.outstanding -= len(envs)
         self.broken = False
         return result
@@ -98,25 +101,40 @@ class FirstReady:
         given = np.asarray(env_id)
         if given.ndim != 1 or (given.size and given.dtype.kind not in "iu"):
             raise TypeError(f'`env_id` must be integers, as in info["env_id"], not {env_id!r}.')
-        listed = given.tolist()
-        if listed and not 0 <= min(listed) <= max(listed) < len(self._away):
-            foreign = next(env for env in listed if not 0 <= env < len(self._away))
-            raise ValueError(f"There is no env {foreign}: the envs are 0 to {len(self._away) - 1}.")
-        if len(set(listed)) != len(listed):
-            raise ValueError(f"Env {np.bincount(given).argmax()} is in `env_id` more than once.")
-        envs = given.astype(np.int32)
+        envs, count = given.astype(np.intp), len(self._away)
+        if np.count_nonzero(foreign := envs.view(np.uintp) >= count):  # the negative ones too
+            raise ValueError(f"There is no env {given[foreign][0]}: the envs are 0 to {count - 1}.")
+        # An env that is listed twice can note only one of its rows.
+        rows = self._rows[: len(envs)]
+        self._row_of.put(envs, rows)
+        if len(envs) > count or np.count_nonzero(self._row_of.take(envs) != rows):
+            raise ValueError(f"Env {np.bincount(envs).argmax()} is in `env_id` more than once.")
         away = self._away.take(envs)
         if np.count_nonzero(away):
             raise ValueError(
                 f"Env {envs[away][0]} is already on its way. Send to it once `recv` has given it."
             )
-        return envs
+        return envs.astype(np.int32)
+
+    def _by_lane(self, envs: Array) -> list[tuple[int, Array]]:
+        """Runs of envs that share a lane. Ids from `recv` come in such runs already."""
+        lanes = self._lane_of.take(envs)
+        cuts = (lanes[1:] != lanes[:-1]).nonzero()[0]
+        if not len(cuts):
+            return [(lanes.item(0), envs)]
+        if len(cuts) >= 2 * len(self._queued):
+            return self._by_lane(np.sort(envs))
+        bounds = [0, *(cuts + 1).tolist(), len(envs)]
+        return [(lanes.item(start), envs[start:stop]) for start, stop in pairwise(bounds)]
 
     def _launch(self, lane: int) -> None:
         queue = self._queued[lane]
         envs, token = queue.popleft()
+        parts = [envs]
         while queue and queue[0][1] == token:
-            envs = np.concatenate((envs, queue.popleft()[0]))
+            parts.append(queue.popleft()[0])
+        if len(parts) > 1:
+            envs = np.concatenate(parts)
         self._running[lane] = envs
         self._wanted[lane] = True
         self._backend.launch(lane, envs, token)
@@ -131,13 +149,11 @@ class FirstReady:
             self._launch(lane)
 
     def _land_finished(self) -> None:
-        workers = self._backend.workers
-        for lane in list(self._running):
-            if not (workers.count and workers.busy(lane)):
-                self._land(lane)
+        for lane in self._backend.finished(self._running):
+            self._land(lane)
 
-    def _take_ready(self) -> Array:
-        parts, missing = [], self._batch_size
+    def _take_ready(self, count: int) -> Array:
+        parts, missing = [], count
         while missing:
             envs = self._ready.popleft()
             if len(envs) > missing:
@@ -145,5 +161,5 @@ class FirstReady:
                 envs = envs[:missing]
             parts.append(envs)
             missing -= len(envs)
-        self._ready_count -= self._batch_size
+        self._ready_count -= count
         return np.concatenate(parts)

@@ -149,7 +149,8 @@ class SharedVectorEnv(gymnasium.vector.VectorEnv):
     @_exclusive
     def reset_async(self, seed: Seed = None, options: dict[str, Any] | None = None) -> None:
         request = arguments.reset_request(self.num_envs, seed, options)
-        self._abandon_first_ready()
+        if request.mask is None:  # else the other envs would lose steps that they have taken
+            self._abandon_first_ready()
         self._require_idle("reset_async")
         self._start(AsyncState.WAITING_RESET, partial(self._backend.start_reset, request))
         if options is not None:
@@ -177,13 +178,16 @@ class SharedVectorEnv(gymnasium.vector.VectorEnv):
         first_ready.reset(request)
         self._lost = False
 
-    @_exclusive
     def recv(self, timeout: float | None = None) -> Step:
         """The first `batch_size` envs that are ready; `info["env_id"]` says which they are."""
+        return self._receive(self.batch_size or 0, timeout)
+
+    @_exclusive
+    def _receive(self, count: int, timeout: float | None) -> Step:
         first_ready = self._require_first_ready("recv")
         self._require_no_loss()
         try:
-            return first_ready.recv(_deadline(timeout))
+            return first_ready.recv(count, _deadline(timeout))
         except multiprocessing.TimeoutError as error:
             raise _timed_out(error, "recv", timeout) from None
 

@@ -4,7 +4,7 @@ import abc
 import contextlib
 import multiprocessing
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NoReturn
 
@@ -124,6 +124,11 @@ class Backend(abc.ABC):
     @abc.abstractmethod
     def deliver(self, envs: Array) -> Step:
         """The results of these landed envs, as one batch."""
+
+    def finished(self, lanes: Iterable[int]) -> list[int]:
+        """Those of the launched lanes that can land now."""
+        workers = self.workers
+        return [lane for lane in lanes if not (workers.count and workers.busy(lane))]
 
     def await_lane(self, wanted: Array, deadline: Deadline) -> int:
         """An idle lane among those marked."""

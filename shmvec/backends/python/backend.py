@@ -279,6 +279,11 @@ class PythonBackend(Backend):
         return format
 
     def launch(self, lane: int, envs: Array, token: Any) -> None:
+        if self._slots[0] is not self.obs_ring.staging:  # the first send after a whole batch
+            for staged, latest in zip(
+                self.obs_ring.staging.columns, self._slots[0].columns, strict=True
+            ):
+                staged[:] = latest
         self._slots, self._format = self._staging_slots(), None
         if token is None:
             self._post(lane, _STEP, {env: self._pickled_actions.pop(env) for env in envs.tolist()})
