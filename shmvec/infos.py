@@ -64,9 +64,13 @@ def _store(column: Array, env: int, value: Any) -> bool:
         return False
     with np.errstate(all="ignore"):
         column[env] = given
-    # As Python objects, an int and a float compare exactly.
-    stored, wanted = column[env, ...].astype(object), given.astype(object)
-    return bool(np.all((stored == wanted) | ((stored != stored) & (wanted != wanted))))
+    return _equal(column[env, ...], given)
+
+
+def _equal(a: Array, b: Array) -> bool:
+    """As Python objects, since only those compare an int with a float exactly."""
+    a, b = a.astype(object), b.astype(object)
+    return bool(np.all((a == b) | ((a != a) & (b != b))))
 
 
 def _widened(column: Array, mask: Array | None, env: int, value: Any) -> Array:
@@ -74,7 +78,7 @@ def _widened(column: Array, mask: Array | None, env: int, value: Any) -> Array:
         kinds = {column.dtype.kind, np.asarray(value).dtype.kind}
         if kinds <= set("biufc") or kinds in ({"U"}, {"S"}):
             wider = column.astype(np.result_type(column, np.asarray(value)))
-            if _store(wider, env, value):
+            if _equal(wider, column) and _store(wider, env, value):
                 return wider
     objects = np.empty(len(column), object) if mask is None else _as_objects(column, mask)
     objects[env] = value

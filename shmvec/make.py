@@ -25,6 +25,7 @@ from shmvec.transport import host
 from shmvec.vector_env import SharedVectorEnv
 
 NAMESPACE = "shmvec"
+_LEAST_BYTES_PER_PYTHON_ENV = 4096
 
 
 def make_vec(
@@ -112,6 +113,8 @@ def _choose(
             reason = str(refusal)
     if spec.entry_point is None and catalogue.user_kernel(spec.id):
         raise NoKernelError(f"{reason} But {spec.id} is only a kernel: no Python env has that id.")
+    if options.num_envs * _LEAST_BYTES_PER_PYTHON_ENV > host.available_memory():
+        raise MemoryError(f"{options.num_envs:,} Python envs cannot fit in memory. Lower num_envs.")
     factories = [partial(_make_env, spec, wrappers, kwargs)] * options.num_envs
     workers = options.num_workers
     if workers is None:

@@ -25,7 +25,7 @@ from shmvec.kernels.twin import Twin
 
 DIGESTS = Path(__file__).with_name("verified_sources.json")
 """For each module, the digests of the versions that the kernels were shown to match."""
-_WRAPPERS = "gymnasium.wrappers.common"
+_UNDERLYING = ("gymnasium.core", "gymnasium.utils.seeding", "gymnasium.wrappers.common")
 
 
 def module_of(twin: Twin) -> tuple[str, str]:
@@ -108,7 +108,7 @@ def require_stock(twin: Twin) -> None:
                 f"{name} in Gymnasium {gymnasium.__version__} differs from the versions that the "
                 "kernel is known to match."
             )
-    for each in (*modules, _WRAPPERS):
+    for each in (*modules, *_UNDERLYING):
         if each in sys.modules:  # what was never imported was never patched
             _require_unpatched(each)
 
@@ -146,8 +146,9 @@ def _changed_member(original: type, current: Any) -> str | None:
         # Python itself adds and changes dunder members, and of those only methods act.
         if name.startswith("__") and not inspect.isfunction(now):
             continue
-        if name == "metadata":  # Gymnasium's vector envs before 1.4 write their mode into it
-            before, now = ({**each, "autoreset_mode": None} for each in (before or {}, now or {}))
+        if name == "metadata" and isinstance(before, dict) and isinstance(now, dict):
+            # Older vector envs of Gymnasium write their mode into it.
+            before, now = ({**each, "autoreset_mode": None} for each in (before, now))
         if not alike(before, now):
             return f".{name}"
     return None

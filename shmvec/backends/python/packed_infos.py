@@ -134,7 +134,7 @@ class InfoUnpacker:
         for row, env in enumerate(range(len(ids)) if envs is None else envs.tolist()):
             if ids[row]:
                 info = {
-                    key: view[env, ...] if kind is np.ndarray else kind(view[env])
+                    key: view[env, ...].copy() if kind is np.ndarray else kind(view[env])
                     for key, _, kind, view in self._columns[ids[row]]
                 }
                 add_info(batch, info, row, len(ids))

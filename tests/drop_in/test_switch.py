@@ -1,0 +1,212 @@
+"""The drop-in class runs a kernel exactly when that changes no result."""
+
+import logging
+from functools import partial
+
+import gymnasium
+import numpy as np
+import pytest
+from gymnasium import wrappers
+from gymnasium.envs.classic_control import CartPoleEnv, PendulumEnv, acrobot, pendulum
+
+import shmvec
+from shmvec.kernels import stock
+from shmvec.oracle import Oracle, assert_same, compare
+
+
+def made(id="CartPole-v1", then=None, **kwargs):
+    """A factory. `then` may change the env, or give another in its place."""
+
+    def factory():
+        env = gymnasium.make(id, **kwargs)
+        result = then and then(env)
+        return result if isinstance(result, gymnasium.Env) else env
+
+    return factory
+
+
+def setting(name, value):
+    return lambda env: setattr(env.unwrapped, name, value)
+
+
+def check(factories, backend, reason="", steps=40, **options):
+    with shmvec.AsyncVectorEnv(factories, **options) as envs:
+        assert envs.backend == backend, envs.backend_reason
+        assert reason in envs.backend_reason
+        mode = options.get("autoreset_mode", "NextStep")
+        compare(envs, Oracle(factories, autoreset_mode=mode), steps=steps)
+
+
+@pytest.mark.parametrize("id", shmvec.list_kernels())
+def test_every_stock_env_switches(id):
+    check([made(id, wrappers.RecordEpisodeStatistics)] * 2, "kernel", steps=3)
+
+
+@pytest.mark.parametrize("mode", ["NextStep", "SameStep", "Disabled"])
+def test_statistics_are_kept_by_the_kernel(mode):
+    wrap = partial(wrappers.RecordEpisodeStatistics, buffer_length=2, stats_key="run")
+    check([made(then=wrap)] * 3, "kernel", autoreset_mode=mode, steps=80)
+    with shmvec.make_vec("CartPole-v1", 2, wrappers=[wrap]) as envs:
+        assert envs.backend == "kernel"
+        assert envs.get_attr("return_queue")[0].maxlen == 2
+
+
+@pytest.mark.parametrize("workers", [None, 0, 2])
+def test_each_envs_arguments_and_changes_carry_over(workers):
+    factories = [
+        made("Pendulum-v1", g=3.0),
+        made("Pendulum-v1", max_episode_steps=5),
+        made("Pendulum-v1", setting("m", np.float64(1.25))),
+        made("Pendulum-v1", lambda env: env.set_wrapper_attr("l", 2), disable_env_checker=True),
+        partial(PendulumEnv, g=7.0),
+    ]
+    check(factories, "kernel", num_workers=workers)
+
+
+@pytest.mark.parametrize("id", ["CartPole-v1", "Acrobot-v1", "FrozenLake-v1", "Blackjack-v1"])
+def test_an_env_that_its_factory_seeded_and_stepped_goes_on_from_there(id):
+    def prepare(seed, env):
+        env.reset(seed=seed)
+        env.action_space.seed(seed)
+        if id != "Blackjack-v1":
+            env.step(0)
+
+    factories = [made(id, partial(prepare, seed), max_episode_steps=9) for seed in (4, 5)]
+    theirs = gymnasium.vector.AsyncVectorEnv(factories)
+    with shmvec.AsyncVectorEnv(factories) as envs:
+        assert envs.backend == "kernel", envs.backend_reason
+        assert envs.np_random_seed == (4, 5)
+        for _ in range(25):
+            actions = envs.action_space.sample()
+            assert_same(actions, theirs.action_space.sample())
+            assert_same(envs.step(actions)[:4], theirs.step(actions)[:4])
+        assert_same(envs.reset()[0], theirs.reset()[0])
+    theirs.close()
+
+
+def test_attributes_are_served_after_the_switch():
+    def label(env):
+        env.unwrapped.task = {"name": "balance"}
+        env.worker_id = 3
+
+    with shmvec.AsyncVectorEnv([made(then=label)] * 2) as envs:
+        assert envs.backend == "kernel"
+        assert envs.get_attr("task") == ({"name": "balance"},) * 2
+        assert envs.get_attr("worker_id") == (3, 3)
+        assert envs.get_attr("screen_width") == (600, 600)
+        assert envs.call("get_wrapper_attr", "tau") == (0.02, 0.02)
+        with pytest.raises(AttributeError, match='backend="python"'):
+            _ = envs.parent_pipes
+    with (
+        shmvec.AsyncVectorEnv([made("LunarLander-v3")]) as envs,
+        pytest.raises(AttributeError, match='backend="python"'),
+    ):
+        envs.get_attr("lander")
+
+
+class Subclass(CartPoleEnv):
+    pass
+
+
+class Limit(wrappers.TimeLimit):
+    pass
+
+
+def doubled(step):
+    def patched(*args):
+        obs, reward, *rest = step(*args)
+        return obs, 2 * reward, *rest
+
+    return patched
+
+
+def other_generator(env):
+    env.unwrapped.np_random = np.random.Generator(np.random.Philox(0))
+
+
+@pytest.mark.parametrize(
+    ("factory", "reason"),
+    [
+        (Subclass, "no kernel for Subclass"),
+        (made(then=lambda env: wrappers.ClipReward(env, 0, 0.5)), "ClipReward"),
+        (made(then=lambda env: Limit(env, 5)), "wrapper Limit"),
+        (made(then=lambda env: wrappers.TimeLimit(env, 5)), "wrapper TimeLimit"),
+        (made(then=lambda env: setattr(env, "step", doubled(env.step))), "`step` of the wrapper"),
+        (made(then=lambda env: setting("step", doubled(env.unwrapped.step))(env)), "`step`"),
+        (made(then=lambda env: setattr(env, "gravity", 1.0)), "hides the env's `gravity`"),
+        (made(then=setting("hook", print)), "`hook` is a builtin"),
+        (made(then=other_generator), "PCG64"),
+        (made(render_mode="rgb_array_list"), "RenderCollection"),
+        (
+            lambda: wrappers.TimeLimit(wrappers.RecordEpisodeStatistics(CartPoleEnv()), 5),
+            "outside",
+        ),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_one_unusual_env_keeps_all_in_python(factory, reason):
+    check([factory, factory], "python", reason)
+    check([made(render_mode=factory().render_mode), factory], "python", reason, steps=1)
+
+
+def test_a_changed_table_stays_in_python():
+    def shortcut(env):
+        env.unwrapped.P[0] = {action: [(1.0, 15, 5, True)] for action in range(4)}
+
+    check([made("FrozenLake-v1", shortcut)] * 2, "python", "`P`")
+
+
+def test_envs_with_and_without_statistics_stay_in_python():
+    check([made(), made(then=wrappers.RecordEpisodeStatistics)], "python", "statistics")
+
+
+@pytest.mark.parametrize(
+    ("id", "owner", "name", "value"),
+    [
+        ("Pendulum-v1", pendulum, "DEFAULT_X", 1.0),
+        ("Pendulum-v1", pendulum, "angle_normalize", lambda x: x),
+        ("Pendulum-v1", PendulumEnv, "step", doubled(PendulumEnv.step)),
+        ("Pendulum-v1", wrappers.TimeLimit, "step", doubled(wrappers.TimeLimit.step)),
+        ("Pendulum-v1", gymnasium.Wrapper, "step", doubled(gymnasium.Wrapper.step)),
+        (
+            "Pendulum-v1",
+            gymnasium.utils.seeding,
+            "np_random",
+            lambda s: (np.random.default_rng(1), 1),
+        ),
+        ("Acrobot-v1", acrobot.AcrobotEnv, "LINK_MASS_1", 2.0),
+        ("Acrobot-v1", acrobot, "pi", 3.0),
+    ],
+)
+def test_a_patched_class_or_module_stays_in_python(monkeypatch, id, owner, name, value):
+    monkeypatch.setattr(owner, name, value)
+    check([made(id)] * 2, "python", name, steps=5)
+    with shmvec.make_vec(id, 1) as envs:
+        assert envs.backend == "python"
+
+
+def test_a_patch_that_only_the_worker_sees_stays_in_python():
+    def patching():
+        pendulum.DEFAULT_X = 0.0
+        return gymnasium.make("Pendulum-v1")
+
+    with shmvec.AsyncVectorEnv([made("Pendulum-v1"), patching]) as envs:
+        assert envs.backend_reason.startswith("Env 1: ")
+        assert envs.reset(seed=0)[0][1, :2].tolist() == [1, 0]
+
+
+def test_another_version_of_the_env_stays_in_python(monkeypatch):
+    monkeypatch.setattr(stock, "digest", lambda module: "unknown")
+    check([made()], "python", f"Gymnasium {gymnasium.__version__} differs", steps=1)
+
+
+def test_backend_kernel_is_an_error_that_says_why():
+    for workers in (None, 1):
+        with pytest.raises(ValueError, match="no kernel for Subclass"):
+            shmvec.AsyncVectorEnv([Subclass], backend="kernel", num_workers=workers)
+
+
+def test_the_reason_is_logged_once(caplog):
+    with caplog.at_level(logging.INFO, "shmvec"), shmvec.AsyncVectorEnv([Subclass] * 2) as envs:
+        envs.reset()
+    assert [envs.backend_reason in record.getMessage() for record in caplog.records] == [True]

@@ -1,0 +1,92 @@
+"""Infos are batched as Gymnasium batches them, except that no value is lost."""
+
+import numpy as np
+import pytest
+from gymnasium.vector import VectorEnv
+
+from shmvec.infos import add_info, info_of
+from shmvec.oracle import Mismatch, assert_same
+
+
+def batched(values, add=add_info):
+    batch = {}
+    for env, value in enumerate(values):
+        if value is not ...:
+            batch = add(batch, {"key": value}, env, len(values))
+    return batch
+
+
+def gymnasiums(batch, info, env, count):
+    base = VectorEnv()
+    base.num_envs = count
+    return base._add_info(batch, info, env)
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        [1, ..., 3],
+        [..., 1.5, 2],
+        [1, 1.0, True],
+        [True, False, ...],
+        [np.float32(0.1), 0.5, float("nan")],
+        [np.bool_(True), ..., np.bool_(False)],
+        ["a", 2, None],
+        [np.arange(3), ..., np.ones(3)],
+        [np.array(2.0), np.array(3.0)],
+        [(1, 2), [3]],
+        [{"a": 1, "b": {"c": 2.0}}, ..., {"b": {"d": "x"}}, {}],
+    ],
+    ids=str,
+)
+def test_a_batch_is_gymnasiums_wherever_that_loses_nothing(values):
+    assert_same(batched(values), batched(values, gymnasiums))
+
+
+@pytest.mark.parametrize(
+    ("values", "dtype"),
+    [
+        ([1, 1 / 3], np.float64),
+        ([True, 2], np.int64),
+        ([np.float32(1), 0.1], np.float64),
+        ([np.uint8(1), -1], np.int64),
+        ([np.int8(1), 300], np.int64),
+        ([1, float("inf")], np.float64),
+        ([np.arange(2), np.array([0.5, 1])], np.float64),
+        ([1, 2**70], object),
+        ([2**70, 1], object),
+        ([0.5, 2**60 + 1], object),
+        ([2**60 + 1, 0.5], object),
+        ([1.0, None], object),
+        ([1, "7"], object),
+        ([np.arange(2), np.arange(3)], object),
+        ([np.arange(2), 5], object),
+        ([1, {"a": 2}], object),
+        ([{"a": 2}, 1], object),
+    ],
+    ids=str,
+)
+def test_a_column_widens_to_keep_every_value(values, dtype):
+    batch = batched(values)
+    assert batch["key"].dtype == dtype
+    for env, value in enumerate(values):
+        kept = info_of(batch, env)["key"]
+        assert np.asarray(kept).tolist() == np.asarray(value).tolist()
+
+
+@pytest.mark.parametrize(
+    "pair",
+    [
+        (np.zeros(2), -np.zeros(2)),
+        (np.zeros(2), np.zeros(2, np.float32)),
+        (np.zeros(2), np.zeros((2, 1))),
+        (1.0, float(np.nextafter(1, 2))),
+        (1, 1.0),
+        ({"a": 1}, {"a": 1, "b": 2}),
+        ([1], [1, 2]),
+        (np.random.default_rng(0), np.random.default_rng(1)),
+    ],
+)
+def test_the_comparison_sees_the_smallest_differences(pair):
+    with pytest.raises(Mismatch):
+        assert_same(*pair)
