@@ -247,7 +247,7 @@ SHMVEC_KERNEL(
     .configure = configure,
     .reset = reset,
     .step_block = step_block,
-    .step_ns = 80000,
+    .step_ns = 150000,
     .block_size = BLOCK,
     .draw = draw,
     .frame_width = VIDEO_WIDTH,
