@@ -12,10 +12,12 @@
 typedef struct lane {
     APART _Atomic uint32_t posted; /* by the caller; the worker sleeps on it */
     _Atomic uint32_t claimed;      /* by whoever wins a contested job */
+    _Atomic int32_t callers_core;  /* at the latest post; only a hint, like `runners_core` */
     shmvec_job job;
 
     APART _Atomic uint32_t done; /* by whoever ran the job */
     _Atomic uint32_t asleep;     /* by the worker */
+    _Atomic int32_t runners_core;
     uint64_t reply;
 } lane;
 
@@ -62,9 +64,11 @@ typedef struct patience {
     int32_t spins, yields;
 } patience;
 
-/* Lets a moment pass. Returns false once it is time to sleep instead. */
-static bool linger(const shmvec_handoff *handoff, patience *so_far) {
-    bool spinning = so_far->waited < handoff->spin_ns;
+/* Lets a moment pass. Returns false once it is time to sleep instead.
+ * To spin on the core where the other side last ran would most likely only hold it up. */
+static bool linger(const shmvec_handoff *handoff, patience *so_far, _Atomic int32_t *peers_core) {
+    bool spinning = so_far->waited < handoff->spin_ns &&
+                    atomic_load_explicit(peers_core, memory_order_relaxed) != shmvec_core();
     if (spinning) {
 #if defined(__x86_64__)
         __builtin_ia32_pause();
@@ -100,6 +104,7 @@ shmvec_job *shmvec_job_of(shmvec_handoff *handoff, int32_t index) {
 
 void shmvec_post(shmvec_handoff *handoff, int32_t index) {
     lane *to = &handoff->lanes[index];
+    atomic_store_explicit(&to->callers_core, shmvec_core(), memory_order_relaxed);
     /* Releases the job and the actions to the load of `posted` in shmvec_take or shmvec_claim. */
     atomic_fetch_add(&to->posted, 1);
     if (atomic_load(&to->asleep)) {
@@ -146,12 +151,13 @@ static int32_t find_idle(shmvec_handoff *handoff, int32_t awaited, const uint8_t
 
 static int32_t await_idle(shmvec_handoff *handoff, int32_t awaited, const uint8_t *wanted,
                           patience *so_far, int64_t timeout_ns) {
+    _Atomic int32_t *peers_core = &handoff->lanes[awaited == ANYBODY ? 0 : awaited].runners_core;
     for (;;) {
         int32_t idle = find_idle(handoff, awaited, wanted);
         if (idle >= 0 || so_far->waited >= timeout_ns) {
             return idle;
         }
-        if (linger(handoff, so_far) || so_far->waited >= timeout_ns) {
+        if (linger(handoff, so_far, peers_core) || so_far->waited >= timeout_ns) {
             continue;
         }
         uint32_t bell = atomic_load(&handoff->bell);
@@ -209,7 +215,7 @@ const shmvec_job *shmvec_take(shmvec_handoff *handoff, int32_t index) {
             }
             seen = posted;
             so_far = (patience){0};
-        } else if (!linger(handoff, &so_far)) {
+        } else if (!linger(handoff, &so_far, &own->callers_core)) {
             atomic_store(&own->asleep, 1); /* pairs with shmvec_post */
             bool undisturbed =
                 atomic_load(&own->posted) != seen || shmvec_futex_wait(&own->posted, seen, -1);
@@ -224,6 +230,7 @@ const shmvec_job *shmvec_take(shmvec_handoff *handoff, int32_t index) {
 void shmvec_complete(shmvec_handoff *handoff, int32_t index, uint64_t reply) {
     lane *own = &handoff->lanes[index];
     own->reply = reply;
+    atomic_store_explicit(&own->runners_core, shmvec_core(), memory_order_relaxed);
     /* Releases the results to shmvec_busy. `posted` stands still until the caller sees this. */
     atomic_store(&own->done, atomic_load_explicit(&own->posted, memory_order_relaxed));
     int32_t awaited = atomic_load(&handoff->awaited); /* pairs with await_idle */

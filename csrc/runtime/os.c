@@ -28,6 +28,10 @@ void shmvec_yield(void) {
     sched_yield();
 }
 
+int32_t shmvec_core(void) {
+    return sched_getcpu();
+}
+
 bool shmvec_futex_wait(void *word, uint32_t expected, int64_t timeout_ns) {
     if (orphaned) {
         return false; /* the signal came before the sleep */
