@@ -20,7 +20,7 @@ RASTER_INLINE void raster_line(raster_sink sink, shmvec_point start, shmvec_poin
 
     int64_t last = raster_min(raster_max(along, along_end), (steep ? sink.height : sink.width) - 1);
     for (int64_t at = raster_max(raster_min(along, along_end), 0); at <= last; at++) {
-        int64_t offset = (llabs(at - along) * drift + (steps - 1) / 2) / steps;
+        int64_t offset = drift ? (llabs(at - along) * drift + (steps - 1) / 2) / steps : 0;
         int64_t middle = across_end > across ? across + offset : across - offset;
         if (steep) {
             raster_emit_span(sink, at, middle - (width - 1) / 2, middle + width / 2);

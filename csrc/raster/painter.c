@@ -7,54 +7,62 @@
 
 #include <string.h>
 
-enum { RUN = 16 }; /* pixels: the fewest that fill whole 16-byte stores */
-
+/* Three words repeat every eight pixels. Spans are written in overlapping whole-word stores. */
 typedef struct Brush {
     shmvec_canvas canvas;
-    uint8_t run[3 * RUN];
+    uint64_t words[3];
 } Brush;
 
-static Brush brush_for(const shmvec_canvas *canvas, shmvec_color color) {
-    Brush brush = {.canvas = *canvas};
-    for (int i = 0; i < RUN; i++) {
-        brush.run[3 * i] = (uint8_t)(color >> 16);
-        brush.run[3 * i + 1] = (uint8_t)(color >> 8);
-        brush.run[3 * i + 2] = (uint8_t)color;
-    }
-    return brush;
+_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "a word's low byte must come first");
+
+RASTER_INLINE Brush brush_for(const shmvec_canvas *canvas, shmvec_color color) {
+    uint64_t pixel = __builtin_bswap32(color) >> 8, two = pixel << 24 | pixel;
+    return (Brush){*canvas, {two << 48 | two, two << 32 | two >> 16, two << 16 | two >> 32}};
 }
 
-static inline uint8_t *pixel_at(const shmvec_canvas *canvas, int32_t x, int32_t y) {
+RASTER_INLINE uint8_t *pixel_at(const shmvec_canvas *canvas, int32_t x, int32_t y) {
     return canvas->pixels + y * canvas->stride + 3 * (ptrdiff_t)(x - canvas->left);
 }
 
-static inline void paint_span(void *context, int32_t y, int32_t first, int32_t last) {
+RASTER_INLINE void paint_span(void *context, int32_t y, int32_t first, int32_t last) {
     const Brush *brush = context;
     first = (int32_t)raster_max(first, brush->canvas.left);
     if (first > last) {
         return;
     }
     uint8_t *at = pixel_at(&brush->canvas, first, y), *end = at + 3 * (last - first + 1);
-    uint8_t run[sizeof brush->run]; /* a local copy cannot alias the frame, so stays in registers */
-    memcpy(run, brush->run, sizeof run);
-    if (end - at < (ptrdiff_t)sizeof run) {
-        for (; at < end; at += 3) {
-            memcpy(at, run, 3);
+    typedef uint64_t pair __attribute__((vector_size(16)));
+    const uint64_t a = brush->words[0], b = brush->words[1], c = brush->words[2];
+    const pair ab = {a, b}, ca = {c, a}, bc = {b, c};
+    if (end - at <= 6) {
+        memcpy(at, &a, 3);
+        memcpy(end - 3, &a, 3);
+    } else if (end - at < 16) {
+        memcpy(at, &ab, 8);
+        memcpy(end - 8, &c, 8);
+    } else {
+        for (; end - at >= 48; at += 48) {
+            memcpy(at, &ab, 16);
+            memcpy(at + 16, &ca, 16);
+            memcpy(at + 32, &bc, 16);
         }
-        return;
+        if (end - at > 16) {
+            memcpy(at, &ab, 16);
+        }
+        if (end - at > 32) {
+            memcpy(at + 16, &ca, 16);
+        }
+        memcpy(end - 16, &bc, 16);
     }
-    for (; end - at > (ptrdiff_t)sizeof run; at += sizeof run) {
-        memcpy(at, run, sizeof run);
-    }
-    memcpy(end - sizeof run, run, sizeof run);
 }
 
-static inline void paint_tint(void *context, int32_t x, int32_t y, int32_t alpha) {
+RASTER_INLINE void paint_tint(void *context, int32_t x, int32_t y, int32_t alpha) {
     const Brush *brush = context;
     if (x >= brush->canvas.left) {
         uint8_t *pixel = pixel_at(&brush->canvas, x, y);
         for (int channel = 0; channel < 3; channel++) {
-            pixel[channel] = raster_tint(pixel[channel], brush->run[channel], alpha);
+            uint8_t ink = (uint8_t)(brush->words[0] >> 8 * channel);
+            pixel[channel] = raster_tint(pixel[channel], ink, alpha);
         }
     }
 }

@@ -97,20 +97,26 @@ RASTER_INLINE void raster_polygon(raster_sink sink, const shmvec_point *points, 
     raster_outline outline;
     raster_trace(&outline, points, count, raster_truncate);
     int32_t last_row = (int32_t)raster_min(outline.bottom, sink.height - 1);
-    for (int32_t y = (int32_t)raster_max(outline.top, 0); y <= last_row; y++) {
+    for (int32_t y = (int32_t)raster_max(outline.top, 0); y <= last_row;) {
         int32_t crossings[SHMVEC_MAX_CORNERS];
+        int32_t alike_until = last_row; /* rows that cross the same upright edges share spans */
         int found = 0;
         for (const raster_edge *edge = outline.edges; edge < outline.edges + outline.count;
              edge++) {
-            if (y >= edge->y && y <= edge->last_row) {
+            if (y < edge->y) {
+                alike_until = (int32_t)raster_min(alike_until, edge->y - 1);
+            } else if (y <= edge->last_row) {
                 float shift = (float)((int64_t)(y - edge->y) * edge->run) / (float)edge->rise;
                 int32_t whole = (int32_t)shift;
                 whole += found % 2 ? shift > (float)whole : -(shift < (float)whole);
                 raster_insert_sorted(crossings, found++, edge->x + whole);
+                alike_until = (int32_t)raster_min(alike_until, edge->run ? y : edge->last_row);
             }
         }
-        for (int i = 1; i < found; i += 2) {
-            raster_emit_span(sink, y, crossings[i - 1], crossings[i]);
+        for (; y <= alike_until; y++) {
+            for (int i = 1; i < found; i += 2) {
+                raster_emit_span(sink, y, crossings[i - 1], crossings[i]);
+            }
         }
     }
 

@@ -63,8 +63,10 @@ RASTER_INLINE void raster_emit_span(raster_sink sink, int64_t y, int64_t a, int6
 }
 
 RASTER_INLINE void raster_emit_column(raster_sink sink, int64_t x, int64_t top, int64_t bottom) {
-    for (int64_t y = raster_max(top, 0); y <= raster_min(bottom, sink.height - 1); y++) {
-        raster_emit_span(sink, y, x, x);
+    if (x >= 0 && x < sink.width) {
+        for (int64_t y = raster_max(top, 0); y <= raster_min(bottom, sink.height - 1); y++) {
+            sink.span(sink.context, (int32_t)y, (int32_t)x, (int32_t)x);
+        }
     }
 }
 

@@ -5,13 +5,27 @@
 #define SCALE LANDER_SCALE
 enum { SKY = 0x000000, MOON = 0xffffff, HULL = 0x8066e6, TRIM = 0x4d4d80, FLAG = 0xcccc00 };
 
-static void draw_sky(const shmvec_canvas *canvas, const LanderState *state) {
+static void clear_rows(shmvec_canvas canvas, shmvec_color color, int32_t first, int32_t end) {
+    canvas.pixels += first * canvas.stride;
+    canvas.height = end - first;
+    shmvec_clear(&canvas, color);
+}
+
+/* The sky is a strip over each edge of the terrain. Above the highest peak they make whole rows. */
+static void draw_moon_and_sky(const shmvec_canvas *canvas, const LanderState *state) {
+    double peak = 0;
+    for (int i = 0; i < LANDER_CHUNKS; i++) {
+        peak = fmax(peak, state->terrain_y[i] * SCALE);
+    }
+    int32_t open_sky = (int32_t)fmin(peak + 2, canvas->height);
+    clear_rows(*canvas, SKY, open_sky, canvas->height);
+    clear_rows(*canvas, MOON, 0, open_sky);
     for (int i = 1; i < LANDER_CHUNKS; i++) {
         double left = lander_chunk_x(i - 1) * SCALE, right = lander_chunk_x(i) * SCALE;
         const shmvec_point strip[] = {{left, state->terrain_y[i - 1] * SCALE},
                                       {right, state->terrain_y[i] * SCALE},
-                                      {right, LANDER_HEIGHT * SCALE},
-                                      {left, LANDER_HEIGHT * SCALE}};
+                                      {right, open_sky},
+                                      {left, open_sky}};
         smooth_polygon(canvas, SKY, strip, 4);
     }
 }
@@ -38,8 +52,7 @@ void lunar_lander_draw(shmvec_env *env, shmvec_canvas *canvas) {
     const LanderState *state = env->state;
     LanderExhaust *exhaust = env->scenery;
     shmvec_flip(canvas);
-    shmvec_clear(canvas, MOON);
-    draw_sky(canvas, state);
+    draw_moon_and_sky(canvas, state);
 
     lander_age_exhaust(env);
     for (uint32_t i = 0; i < exhaust->count; i++) {
