@@ -1,0 +1,40 @@
+"""The Python in the README and the manual runs: each page's blocks in order, in one process."""
+
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parent.parent
+NEEDS_EXTRAS = re.compile(r"\b(torch|stable_baselines3|ray|sb3)\b")
+
+
+def code_of(page):
+    return "\n".join(re.findall(r"^```python\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE))
+
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def pages_with_code(extras):
+    return [p for p in PAGES if code_of(p) and bool(NEEDS_EXTRAS.search(code_of(p))) == extras]
+
+
+def run_page(page, folder):
+    script = folder / "page.py"
+    script.write_text(code_of(page))
+    done = subprocess.run([sys.executable, script], cwd=ROOT, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+
+
+@pytest.mark.parametrize("page", pages_with_code(extras=False), ids=lambda page: page.name)
+def test_a_pages_examples_run(page, tmp_path):
+    run_page(page, tmp_path)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_a_pages_links_lead_somewhere(page):
+    targets = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text())
+    assert [target for target in targets if not (page.parent / target).exists()] == []
