@@ -9,7 +9,7 @@ import gymnasium
 
 from shmvec.errors import CompileError, WorkerDiedError
 
-_COMMANDS = ("list", "new", "check")
+_COMMANDS = ("list", "bench", "new", "check")
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

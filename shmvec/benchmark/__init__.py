@@ -1,0 +1,1 @@
+"""Side-by-side timing of vector envs, for `shmvec bench` and the performance report."""
