@@ -84,6 +84,10 @@ class Snapshots:
         snapshot = snapshot_format.decode(state)
         self._check_kernel(snapshot.header)
         self._check_episodes(snapshot)
+        scenery = snapshot.tables.get("scenery")
+        if scenery is not None and scenery.shape[1] != self._blueprint.kernel.c.scenery_size:
+            name = self._blueprint.name
+            raise ValueError(f"The snapshot is from a kernel for {name} with other structs.")
         count = len(snapshot.tables["state"])
         if count not in (1, len(envs)):
             raise ValueError(
