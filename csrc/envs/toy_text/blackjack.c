@@ -59,7 +59,7 @@ static inline void observe(shmvec_env *env) {
         (Obs){total(&table->player), table->dealer.cards[0], has_usable_ace(&table->player)};
 }
 
-static inline void reset(shmvec_env *env) {
+static void reset(shmvec_env *env) {
     State *table = env->state;
     *table = (State){0};
     deal(&table->dealer, env->rng);
@@ -106,10 +106,6 @@ static inline void step(shmvec_env *env) {
     observe(env);
 }
 
-static void reset_block(const shmvec_block *block) {
-    shmvec_each(block, reset);
-}
-
 static void step_block(const shmvec_block *block) {
     shmvec_each(block, step);
 }
@@ -129,5 +125,5 @@ SHMVEC_KERNEL(.state_version = 1,
               .observation = SHMVEC_RECORD(Obs, SHMVEC_FIELD(Obs, player_sum, .name = "0", .n = 32),
                                            SHMVEC_FIELD(Obs, dealer_card, .name = "1", .n = 11),
                                            SHMVEC_FIELD(Obs, usable_ace, .name = "2", .n = 2)),
-              .action = SHMVEC_RECORD(Action, SHMVEC_FIELD(Action, value, .n = 2)),
-              .reset_block = reset_block, .step_block = step_block, .step_ns = 20);
+              .action = SHMVEC_RECORD(Action, SHMVEC_FIELD(Action, value, .n = 2)), .reset = reset,
+              .step_block = step_block, .step_ns = 20);

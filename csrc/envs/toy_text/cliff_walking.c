@@ -14,7 +14,7 @@ typedef struct {
     shmvec_number prob;
 } Info;
 
-static inline void reset(shmvec_env *env) {
+static void reset(shmvec_env *env) {
     shmvec_random(env->rng);
     *(Position *)env->state = (Position){START, NO_ACTION};
     ((Obs *)env->obs)->value = START;
@@ -55,10 +55,6 @@ static inline void step(shmvec_env *env) {
     env->terminated = s == GOAL;
 }
 
-static void reset_block(const shmvec_block *block) {
-    shmvec_each(block, reset);
-}
-
 static void step_block(const shmvec_block *block) {
     shmvec_each(block, step);
 }
@@ -70,5 +66,5 @@ SHMVEC_KERNEL(.state_version = 1,
                                      SHMVEC_FIELD(Position, lastaction, .value = NO_ACTION)),
               .observation = SHMVEC_RECORD(Obs, SHMVEC_FIELD(Obs, value, .n = STATES)),
               .action = SHMVEC_RECORD(Action, SHMVEC_FIELD(Action, value, .n = 4)),
-              .info = SHMVEC_RECORD(Info, SHMVEC_FIELD(Info, prob)), .reset_block = reset_block,
+              .info = SHMVEC_RECORD(Info, SHMVEC_FIELD(Info, prob)), .reset = reset,
               .step_block = step_block, .step_ns = 8);

@@ -5,19 +5,45 @@
 
 enum { MAX_TILES = 4096 };
 enum { LEFT, DOWN, RIGHT, UP };
+enum { ICE, HOLE, GOAL, GROUND_SHIFT = 4 };
+enum { AHEAD = 1 }; /* the outcome between a slip to one side and a slip to the other */
 
 typedef struct {
     int32_t nrow, ncol;
-    int32_t first_start, start_count;
     shmvec_number success_rate;
     shmvec_number goal_reward, hole_reward, ice_reward;
     bool is_slippery;
     char tiles[MAX_TILES + 1]; /* row by row: S is a start, G a goal, H a hole, the rest ice */
+
+    /* Derived by `configure`. */
+    int32_t first_start, start_count;
+    int32_t strides[4];       /* by direction */
+    shmvec_number probs[3];   /* by outcome */
+    shmvec_number rewards[3]; /* by ground */
+    uint8_t cells[MAX_TILES]; /* a bit for each direction that is open, then the ground */
 } Params;
 
 typedef struct {
     shmvec_number prob;
 } Info;
+
+static void tabulate(Params *lake) {
+    const int rows = lake->nrow, columns = lake->ncol;
+    for (int s = 0; s < rows * columns; s++) {
+        int row = s / columns, column = s % columns;
+        int ground = lake->tiles[s] == 'H' ? HOLE : lake->tiles[s] == 'G' ? GOAL : ICE;
+        lake->cells[s] =
+            (uint8_t)((column > 0) << LEFT | (row < rows - 1) << DOWN |
+                      (column < columns - 1) << RIGHT | (row > 0) << UP | ground << GROUND_SHIFT);
+    }
+    lake->strides[LEFT] = -1, lake->strides[RIGHT] = 1;
+    lake->strides[UP] = -columns, lake->strides[DOWN] = columns;
+    lake->probs[0] = lake->probs[2] = python_float((1.0 - lake->success_rate.value) / 2.0);
+    lake->probs[AHEAD] = lake->is_slippery ? lake->success_rate : python_float(1);
+    lake->rewards[ICE] = lake->ice_reward;
+    lake->rewards[HOLE] = lake->hole_reward;
+    lake->rewards[GOAL] = lake->goal_reward;
+}
 
 static void configure(shmvec_setup *setup) {
     Params *lake = setup->params;
@@ -30,6 +56,7 @@ static void configure(shmvec_setup *setup) {
     for (lake->start_count = 0; start != NULL; start = strchr(start + 1, 'S')) {
         lake->start_count++;
     }
+    tabulate(lake);
     setup->observation[0].n = lake->nrow * lake->ncol;
 }
 
@@ -47,62 +74,70 @@ static int draw_start(const Params *lake, shmvec_rng *rng) {
     return 0;
 }
 
-static inline void reset(shmvec_env *env) {
+static void reset(shmvec_env *env) {
     Position *state = env->state;
     *state = (Position){draw_start(env->params, env->rng), NO_ACTION};
     ((Obs *)env->obs)->value = state->s;
     ((Info *)env->info)->prob = python_int(1);
 }
 
-static inline int neighbour(const Params *lake, int s, int direction) {
-    static const int8_t down[] = {[DOWN] = 1, [UP] = -1}, right[4] = {[LEFT] = -1, [RIGHT] = 1};
-    int row = clamp(s / lake->ncol + down[direction], 0, lake->nrow - 1);
-    int column = clamp(s % lake->ncol + right[direction], 0, lake->ncol - 1);
-    return row * lake->ncol + column;
+/* Lists the envs that are to step. A branch on `skip` would be mispredicted at each episode's end.
+ */
+static inline int32_t list_active(const shmvec_block *block, uint8_t *active) {
+    int32_t count = 0;
+    for (int32_t i = 0; i < block->count; i++) {
+        active[count] = (uint8_t)i;
+        count += !block->skip[i];
+    }
+    return count;
 }
 
-static inline void step(shmvec_env *env) {
+static inline uint8_t draw_slip(shmvec_env *env) {
+    const Params *lake = env->params;
+    double draw = shmvec_random(env->rng);
+    double success = lake->probs[AHEAD].value, slip = lake->probs[0].value;
+    return lake->is_slippery ? (uint8_t)pick_of_three(draw, slip, success, slip) : AHEAD;
+}
+
+static inline void slide(shmvec_env *env, int slip) {
     const Params *lake = env->params;
     Position *state = env->state;
     int action = ((const Action *)env->action)->value, s = state->s;
     if (!state_exists(env, s, lake->nrow * lake->ncol)) {
         return;
     }
-    double draw = shmvec_random(env->rng);
-
     shmvec_number prob = python_float(1), reward = python_int(0);
-    env->terminated = true;
-    if (lake->tiles[s] != 'G' && lake->tiles[s] != 'H') {
-        int direction = action;
-        if (lake->is_slippery) {
-            double success = lake->success_rate.value, slip = (1.0 - success) / 2.0;
-            const shmvec_number probs[] = {python_float(slip), lake->success_rate};
-            int outcome = pick_of_three(draw, slip, success, slip);
-            direction = (action + outcome - 1) & 3;
-            prob = probs[outcome & 1];
-        }
-        s = neighbour(lake, s, direction);
-
-        const shmvec_number *rewards[] = {&lake->ice_reward, &lake->hole_reward,
-                                          &lake->goal_reward};
-        int ending = (lake->tiles[s] == 'H') + 2 * (lake->tiles[s] == 'G');
-        reward = *rewards[ending];
-        env->terminated = ending != 0;
+    if (lake->cells[s] >> GROUND_SHIFT == ICE) {
+        int direction = (action + slip - AHEAD) & 3;
+        s += (lake->cells[s] >> direction & 1) * lake->strides[direction];
+        prob = lake->probs[slip];
+        reward = lake->rewards[lake->cells[s] >> GROUND_SHIFT];
     }
-
+    env->terminated = lake->cells[s] >> GROUND_SHIFT != ICE;
+    env->reward = reward.value;
+    env->reward_kind = (uint8_t)reward.kind;
     *state = (Position){s, action};
     ((Obs *)env->obs)->value = s;
     ((Info *)env->info)->prob = prob;
-    env->reward = reward.value;
-    env->reward_kind = (uint8_t)reward.kind;
 }
 
-static void reset_block(const shmvec_block *block) {
-    shmvec_each(block, reset);
-}
-
+/* In two passes, whose short chains of dependent steps overlap from one env to the next. */
 static void step_block(const shmvec_block *block) {
-    shmvec_each(block, step);
+    shmvec_block envs = *block;
+    envs.action_size = sizeof(Action), envs.state_size = sizeof(Position);
+    envs.obs_size = sizeof(Obs), envs.info_size = sizeof(Info); /* as constants, they cost less */
+
+    uint8_t active[SHMVEC_MAX_BLOCK], slips[SHMVEC_MAX_BLOCK];
+    const int32_t count = list_active(&envs, active);
+    for (int32_t k = 0; k < count; k++) {
+        shmvec_env env = shmvec_env_at(&envs, active[k]);
+        slips[k] = draw_slip(&env);
+    }
+    for (int32_t k = 0; k < count; k++) {
+        shmvec_env env = shmvec_env_at(&envs, active[k]);
+        slide(&env, slips[k]);
+        shmvec_store_results(&envs, active[k], &env);
+    }
 }
 
 #define HIDDEN(member, ...) SHMVEC_FIELD(Params, member, .flags = SHMVEC_HIDDEN, __VA_ARGS__)
@@ -118,4 +153,4 @@ SHMVEC_KERNEL(.state_version = 1,
               .observation = SHMVEC_RECORD(Obs, SHMVEC_FIELD(Obs, value, .n = 16)),
               .action = SHMVEC_RECORD(Action, SHMVEC_FIELD(Action, value, .n = 4)),
               .info = SHMVEC_RECORD(Info, SHMVEC_FIELD(Info, prob)), .configure = configure,
-              .reset_block = reset_block, .step_block = step_block, .step_ns = 10);
+              .reset = reset, .step_block = step_block, .step_ns = 10);

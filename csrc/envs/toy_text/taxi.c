@@ -82,7 +82,7 @@ static inline void observe(shmvec_env *env, Trip trip, shmvec_number prob) {
     ((Obs *)env->obs)->value = ((State *)env->state)->s = encode(trip);
 }
 
-static inline void reset(shmvec_env *env) {
+static void reset(shmvec_env *env) {
     const Params *params = env->params;
     State *state = env->state;
 
@@ -146,10 +146,6 @@ static inline void step(shmvec_env *env) {
     observe(env, trip, prob);
 }
 
-static void reset_block(const shmvec_block *block) {
-    shmvec_each(block, reset);
-}
-
 static void step_block(const shmvec_block *block) {
     shmvec_each(block, step);
 }
@@ -169,4 +165,4 @@ SHMVEC_KERNEL(.state_version = 1,
               .action = SHMVEC_RECORD(Action, SHMVEC_FIELD(Action, value, .n = ACTIONS)),
               .info = SHMVEC_RECORD(Info, SHMVEC_FIELD(Info, prob),
                                     SHMVEC_FIELD(Info, action_mask)),
-              .reset_block = reset_block, .step_block = step_block, .step_ns = 12);
+              .reset = reset, .step_block = step_block, .step_ns = 12);
