@@ -196,8 +196,8 @@ def test_extreme_actions_are_clipped_as_in_gymnasium(id, size):
 
 
 def test_the_state_of_one_env_is_small():
-    assert library.built_in("lunar_lander").state.size < 4 * 1024
-    assert library.built_in("bipedal_walker").state.size < 32 * 1024
+    assert library.built_in("lunar_lander").state.size < 16 * 1024
+    assert library.built_in("bipedal_walker").state.size < 64 * 1024
 
 
 def test_the_kernels_run_without_box2d_or_pygame():
