@@ -140,6 +140,20 @@ def test_a_kernel_stands_in_for_a_python_env_with_its_id():
         assert (envs.backend, envs.get_attr("_max_episode_steps")) == ("kernel", (7,))
 
 
+def test_a_kernel_that_draws_has_frames(tmp_path):
+    draw = """static void draw(shmvec_env *env, shmvec_canvas *canvas) {
+        shmvec_clear(canvas, SHMVEC_RGB(1, 2, ((State *)env->state)->energy));
+    }
+    SHMVEC_KERNEL(.draw = draw, .frame_width = 4, .frame_height = 3,"""
+    (tmp_path / "room.c").write_text(THERMOSTAT.read_text().replace("SHMVEC_KERNEL(", draw))
+    shmvec.register("Room-v0", tmp_path / "room.c")
+    with shmvec.make_vec("Room-v0", 2, render_mode="rgb_array") as envs:
+        envs.reset(seed=0)
+        envs.step([0, 2])
+        frames = [frame.tolist() for frame in envs.render()]
+    assert frames == [[[[1, 2, energy]] * 4] * 3 for energy in (0, 2)]
+
+
 def test_an_id_may_have_a_namespace():
     shmvec.register("lab/Room-v0", THERMOSTAT)
     assert len(first_obs("lab/Room-v0")) == 2

@@ -55,6 +55,12 @@ def test_new_refuses_a_bad_name_and_overwrites_nothing(name, message, tmp_path, 
     assert [path.read_text() for path in tmp_path.rglob("*.*")] == ["my work"]
 
 
+def test_the_tutorials_port_equals_its_python_original(run_check):
+    status, printed = run_check({}, "--against", "thermostat:PyThermostat-v0")
+    assert status == 0
+    assert "equal bit for bit over 1,260 steps" in printed
+
+
 def test_check_shows_the_first_step_and_field_that_differ_from_python(run_check):
     edit = {"0.1 * heater": "(room->energy < 9 ? 0.1 : 0.10000001) * heater"}
     status, printed = run_check(edit, "--against", "thermostat:PyThermostat-v0")

@@ -1,5 +1,6 @@
 """What the toy-text kernels promise beyond whole episodes from a seed."""
 
+import gymnasium
 import numpy as np
 import pytest
 
@@ -42,6 +43,21 @@ def test_each_env_draws_its_own_random_map():
         oracle = oracle_for("FrozenLake-v1", 3, desc=maps[0])
         oracle.envs[1:] = [oracle_for("FrozenLake-v1", 1, desc=desc).envs[0] for desc in maps[1:]]
         assert compare(envs, oracle, steps=200).terminations > 0
+
+
+@pytest.mark.parametrize(
+    ("id", "kwargs"),
+    [
+        ("FrozenLake-v1", {"desc": ["SFS", "HFG"], "reward_schedule": (5, -1, 0.5)}),
+        ("CliffWalkingSlippery-v1", {}),
+        ("Taxi-v4", {"is_rainy": True, "fickle_passenger": True}),
+        ("Blackjack-v1", {}),
+    ],
+)
+def test_the_drop_in_class_switches_to_the_kernel(id, kwargs):
+    with shmvec.AsyncVectorEnv([lambda: gymnasium.make(id, **kwargs)] * 2) as envs:
+        assert envs.backend == "kernel", envs.backend_reason
+        compare(envs, oracle_for(id, 2, **kwargs), steps=30)
 
 
 def test_prob_keeps_a_third_beside_an_env_that_has_just_reset():
