@@ -94,7 +94,7 @@ def find_spec(id: str | EnvSpec) -> EnvSpec:
     try:  # as gymnasium.make finds it: with latest versions and suggestions
         return copy.deepcopy(registration._find_spec(name))
     except gymnasium.error.UnregisteredEnv as error:
-        if near := did_you_mean(name, set(catalogue.list_kernels()) - set(gymnasium.registry)):
+        if near := did_you_mean(name, catalogue.known_ids() - set(gymnasium.registry)):
             raise type(error)(f"Environment `{name}` doesn't exist.{near}") from None
         raise
 
@@ -132,7 +132,7 @@ def _make_env(
 
 
 def register_all_with_gymnasium() -> None:
-    for id in catalogue.list_kernels():
+    for id in sorted(catalogue.known_ids()):
         # An installed package's id that Gymnasium refuses is reported when it is used.
         with contextlib.suppress(gymnasium.error.Error):
             register_with_gymnasium(id)

@@ -37,9 +37,14 @@ def built_in_ids() -> set[str]:
     return {id for twin in twins().values() for id in twin.ids if id in gymnasium.registry}
 
 
+def known_ids() -> set[str]:
+    return {*built_in_ids(), *user.registered, *user.installed()}
+
+
 def list_kernels() -> list[str]:
     """The ids that have a kernel: built in, registered, or offered by an installed package."""
-    return sorted({*built_in_ids(), *user.registered, *user.installed()})
+    stale = {id for twin in twins().values() if not stock.is_verified(twin) for id in twin.ids}
+    return sorted(known_ids() - (stale & built_in_ids()))
 
 
 def user_kernel(id: str) -> user.UserKernel | None:

@@ -93,22 +93,23 @@ def own_names(twin_entry_point: str) -> frozenset[str]:
     return frozenset(names)
 
 
+def is_verified(twin: Twin) -> bool:
+    """Whether the installed source of the twin is one that the kernel is known to match."""
+    try:
+        return all(digest(each) in _verified().get(each, {}) for each in sources(module_of(twin)[0]))
+    except OSError:  # installed without its source
+        return False
+
+
 def require_stock(twin: Twin) -> None:
     """Raises `NoKernelError` unless this process's twin and wrappers are as verified."""
     module, name = module_of(twin)
-    try:
-        modules = sources(module)
-    except OSError:
+    if not is_verified(twin):
         raise NoKernelError(
-            f"The source of {name} is not installed, so it cannot be checked."
-        ) from None
-    for each in modules:
-        if digest(each) not in _verified().get(each, {}):
-            raise NoKernelError(
-                f"{name} in Gymnasium {gymnasium.__version__} differs from the versions that the "
-                "kernel is known to match."
-            )
-    for each in (*modules, *_UNDERLYING):
+            f"{name} in Gymnasium {gymnasium.__version__} differs from the versions that the "
+            "kernel is known to match."
+        )
+    for each in (*sources(module), *_UNDERLYING):
         if each in sys.modules:  # what was never imported was never patched
             _require_unpatched(each)
 
