@@ -5,7 +5,7 @@ BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip --disable-pip-version-check install --quiet
 C_FILES := $(shell find csrc -type f)
 
-.PHONY: demo test lint clean
+.PHONY: demo test test-install lint clean
 
 demo: $(VENV)/.built
 	$(BIN)/shmvec bench CartPole-v1
@@ -18,6 +18,10 @@ lint: $(VENV)/.built $(VENV)/.test $(VENV)/.lint
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	find bench csrc docs tests -name '*.[ch]' | xargs $(BIN)/clang-format --dry-run -Werror
+
+test-install: $(VENV)/.built
+	$(PIP) build
+	$(BIN)/python tools/check_install.py $(ROUTES)
 
 clean:
 	rm -rf $(VENV) build dist

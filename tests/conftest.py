@@ -1,11 +1,11 @@
+import inspect
 import os
-import re
 
 import gymnasium
 import pytest
 
-from shmvec.errors import NoKernelError
-from shmvec.kernels import user
+import shmvec
+from shmvec.kernels import catalogue, user
 
 ORACLE = "1.4.0"
 
@@ -15,15 +15,19 @@ def own_kernel_cache(tmp_path_factory):
     os.environ["SHMVEC_CACHE_DIR"] = str(tmp_path_factory.mktemp("kernels"))
 
 
-@pytest.hookimpl(wrapper=True)
-def pytest_runtest_call():
-    """Under another Gymnasium than the oracle, skips what needs an env that differs there."""
-    try:
-        return (yield)
-    except (NoKernelError, gymnasium.error.UnregisteredEnv) as error:
-        if gymnasium.__version__ != ORACLE and re.search("known to match|Taxi|Cliff", str(error)):
-            pytest.skip(str(error))
-        raise
+def pytest_collection_modifyitems(items):
+    """Under another Gymnasium than the oracle, skips the tests that name an env that differs."""
+    if gymnasium.__version__ == ORACLE:
+        return
+    listed = shmvec.list_kernels()
+    differing = [twin for twin in catalogue.twins().values() if twin.ids[0] not in listed]
+    names = {twin.ids[0].split("-")[0] for twin in differing} | {twin.kernel for twin in differing}
+    if "frozen_lake" in names:
+        names |= {"toy_text", "toy-text"}
+    for item in items:
+        text = item.nodeid + inspect.getsource(item.function)
+        if found := sorted(name for name in names if name in text):
+            item.add_marker(pytest.mark.skip(f"{found[0]} differs in this Gymnasium"))
 
 
 @pytest.fixture

@@ -12,7 +12,9 @@ NEEDS_EXTRAS = re.compile(r"\b(torch|stable_baselines3|ray|sb3)\b")
 
 
 def code_of(page):
-    return "\n".join(re.findall(r"^```python\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE))
+    return "\n".join(
+        re.findall(r"^```python\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE)
+    )
 
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

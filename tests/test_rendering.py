@@ -13,7 +13,7 @@ import numpy as np
 import pygame
 import pytest
 from gymnasium.error import DependencyNotInstalled, ResetNeeded
-from gymnasium.wrappers.vector import RecordVideo
+from gymnasium.wrappers import vector
 
 import shmvec
 from shmvec.errors import NoKernelError
@@ -159,10 +159,11 @@ def test_a_dead_worker_fails_a_render():
             envs.render()
 
 
+@pytest.mark.skipif(not hasattr(vector, "RecordVideo"), reason="an older Gymnasium lacks it")
 def test_record_video_writes_the_frames(tmp_path):
     from moviepy import VideoFileClip
 
-    envs = RecordVideo(
+    envs = vector.RecordVideo(
         shmvec.make_vec("CartPole-v1", 2, render_mode="rgb_array", backend="kernel"),
         str(tmp_path),
         step_trigger=lambda step: step == 0,

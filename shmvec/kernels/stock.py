@@ -96,7 +96,9 @@ def own_names(twin_entry_point: str) -> frozenset[str]:
 def is_verified(twin: Twin) -> bool:
     """Whether the installed source of the twin is one that the kernel is known to match."""
     try:
-        return all(digest(each) in _verified().get(each, {}) for each in sources(module_of(twin)[0]))
+        return all(
+            digest(each) in _verified().get(each, {}) for each in sources(module_of(twin)[0])
+        )
     except OSError:  # installed without its source
         return False
 

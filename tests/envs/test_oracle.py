@@ -10,6 +10,7 @@ from gymnasium.wrappers import RecordEpisodeStatistics
 import shmvec
 from shmvec.kernels import catalogue
 from shmvec.oracle import Mismatch, assert_same, compare, oracle_for
+from tests.conftest import ORACLE
 from tests.envs.cases import all_cases
 
 CASES = all_cases()
@@ -27,8 +28,6 @@ SETTINGS = {
     ("case", "mode"), [(case, mode) for case in CASES for mode in case.modes], ids=str
 )
 def test_episodes_agree_bit_for_bit(case, mode, monkeypatch):
-    if case.id not in IDS:
-        pytest.skip(f"Gymnasium {gymnasium.__version__} has no {case.id}")
     isa, workers, wrappers = SETTINGS[mode]
     if isa:
         monkeypatch.setenv("SHMVEC_ISA", isa)
@@ -58,6 +57,7 @@ def test_every_kernel_has_a_case(id):
     assert any(case.id == id for case in CASES)
 
 
+@pytest.mark.skipif(gymnasium.__version__ != ORACLE, reason="other versions have other ids")
 def test_every_id_of_a_family_with_kernels_has_one():
     def family(entry_point):
         return str(entry_point).split(":")[0].split(".")[:3]
