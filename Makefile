@@ -5,7 +5,7 @@ BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip --disable-pip-version-check install --quiet
 C_FILES := $(shell find csrc -type f)
 
-.PHONY: demo test test-install lint clean
+.PHONY: bench demo test test-install lint clean
 
 demo: $(VENV)/.built
 	$(BIN)/shmvec bench CartPole-v1
@@ -22,6 +22,11 @@ lint: $(VENV)/.built $(VENV)/.test $(VENV)/.lint
 test-install: $(VENV)/.built
 	$(PIP) build
 	$(BIN)/python tools/check_install.py $(ROUTES)
+
+# PufferLib pins an old PyTorch, yet runs beside the one that Stable-Baselines3 brings.
+bench: $(VENV)/.built $(VENV)/.bench
+	-$(PIP) --no-deps pufferlib-core==3.0.23
+	$(BIN)/python -m bench.report $(BENCH_ARGS)
 
 clean:
 	rm -rf $(VENV) build dist

@@ -28,7 +28,7 @@ class Contender:
     name: str
     setting: str
     module: str
-    """What it imports. If that is not installed, the contender is missing."""
+    """What it imports; "shmvec" brings Gymnasium too. Without it, the contender is missing."""
     make: Callable[[Work], Any]
     """Gives an object with `reset(seed=)` and `step`. It must be picklable."""
     programs: int = 1
@@ -62,7 +62,7 @@ def _parallel_counts(num_envs: int) -> list[int]:
 
 
 def gymnasium_async() -> list[Contender]:
-    return [Contender(ASYNC, "copy=False", "gymnasium", _async)]
+    return [Contender(ASYNC, "copy=False", "shmvec", _async)]
 
 
 def _async(work: Work) -> Any:
@@ -71,7 +71,7 @@ def _async(work: Work) -> Any:
 
 
 def gymnasium_sync() -> list[Contender]:
-    return [Contender(SYNC, "copy=False", "gymnasium", _sync)]
+    return [Contender(SYNC, "copy=False", "shmvec", _sync)]
 
 
 def _sync(work: Work) -> Any:
@@ -80,7 +80,7 @@ def _sync(work: Work) -> Any:
 
 
 def gymnasium_numpy() -> list[Contender]:
-    return [Contender(NUMPY, "", "gymnasium", _numpy)]
+    return [Contender(NUMPY, "", "shmvec", _numpy)]
 
 
 def _numpy(work: Work) -> Any:

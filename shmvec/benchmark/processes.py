@@ -11,7 +11,6 @@ import os
 import signal
 import subprocess
 import sys
-import warnings
 from multiprocessing import Pipe, reduction
 from multiprocessing.connection import Connection
 from typing import Any
@@ -118,6 +117,7 @@ class Launcher(contextlib.AbstractContextManager["Launcher"]):
                     env={**os.environ, "PYTHONPATH": os.pathsep.join(sys.path)},
                     stdin=subprocess.DEVNULL,
                     stdout=subprocess.DEVNULL,
+                    stderr=subprocess.DEVNULL,  # an error comes back as an answer
                 )
             self._templates[module] = process, near
         return self._templates[module]
@@ -128,9 +128,13 @@ class Launcher(contextlib.AbstractContextManager["Launcher"]):
         process.kill()
         process.wait()
 
-    def __exit__(self, *exception: object) -> None:
+    def start_afresh(self) -> None:
+        """Ends the templates, and with them the modules that earlier work has loaded."""
         for module in list(self._templates):
             self._drop(module)
+
+    def __exit__(self, *exception: object) -> None:
+        self.start_afresh()
 
 
 def _as_answer(error: Exception) -> ContenderError:
@@ -142,7 +146,6 @@ def _as_answer(error: Exception) -> ContenderError:
 def serve(descriptor: int) -> None:
     """A template's life. When it ends, Linux hangs up on the frozen groups that it leaves."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    warnings.simplefilter("ignore")
     launcher = Connection(descriptor)
     with contextlib.suppress(EOFError, OSError):
         while True:

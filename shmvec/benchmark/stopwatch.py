@@ -29,13 +29,14 @@ class Stopwatch:
         return time.perf_counter() - began, getattr(self._envs, "backend", None)
 
     def warm_up(self, seconds: float) -> int:
-        """Takes the work's warm-up steps, or as many as `seconds` allow. Gives how many."""
-        deadline = time.perf_counter() + seconds
-        for done in range(self._work.warm_up):
-            if done and time.perf_counter() > deadline:
+        """Takes the work's warm-up steps, unless they would not fit `seconds`. Gives how many."""
+        began, steps = time.perf_counter(), self._work.warm_up
+        for done in range(steps):
+            spent = time.perf_counter() - began
+            if done and spent > seconds * max(0.15, done / steps):
                 return done
             self._held = self._envs.step(self._next_actions())
-        return self._work.warm_up
+        return steps
 
     def time(self, seconds: float) -> "array[int]":
         """The nanoseconds of each step in a round, which has at least one."""

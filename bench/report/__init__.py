@@ -1,0 +1,1 @@
+"""The comparison behind docs/performance.md. Run it with `python -m bench.report`."""

@@ -1,0 +1,150 @@
+import itertools
+import json
+from functools import partial
+
+import psutil
+import pytest
+
+from shmvec.benchmark import contenders, figures
+from shmvec.benchmark.contenders import Contender
+from shmvec.benchmark.processes import Launcher
+from shmvec.benchmark.race import Result, Schedule, race
+from shmvec.benchmark.work import Work
+from shmvec.cli import bench, main
+from tests.cli import bench_envs
+
+ENVS = bench_envs.__name__
+BRIEF = ("--seconds", "0.1")
+
+
+@pytest.fixture(autouse=True)
+def without_envpool(monkeypatch):
+    """It takes seconds to import, so a peer that is not installed stands in for it."""
+    absent = Contender("EnvPool", "", "not_installed_anywhere", print)
+    monkeypatch.setattr(contenders, "envpool", lambda num_envs: [absent])
+
+
+def test_the_table_has_every_peer_and_a_recommendation(capsys):
+    assert main(["bench", "CartPole-v1", "-n", "2", *BRIEF]) == 0
+    printed, progress = capsys.readouterr()
+    assert "CartPole-v1 x 2, on the kernel backend" in printed
+    for peer in ("AsyncVectorEnv", "SyncVectorEnv", "Gymnasium NumPy"):
+        assert next(line for line in printed.splitlines() if peer in line).endswith(figures.TIMES)
+    assert "missing: not installed" in printed
+    assert "Recommended" in printed
+    assert "round 5 of 5" in progress
+
+
+def test_a_factory_is_swept_and_its_json_fits_the_envs_known_cost(capfd):
+    assert main(["bench", f"{ENVS}:Napping", "-n", "2", "--json", *BRIEF]) == 0
+    (run,) = json.loads(capfd.readouterr().out)["runs"]
+    ours = {row["setting"]: row for row in run["results"] if row["name"] == "shmvec"}
+    assert list(ours) == ["default", "num_workers=0", "num_workers=1", "num_workers=2"]
+    assert run["recommended"] in ours
+    assert {row["backend"] for row in ours.values()} == {"python"}
+    in_turn = ours["num_workers=0"]  # two naps of 2 ms a step
+    assert 0 < in_turn["steps_per_second"] < 500
+    assert in_turn["latency_us"]["p50"] > 4000
+    assert "p99" not in in_turn["latency_us"]  # too few calls for one
+
+
+def test_an_env_that_cannot_step_fails_the_command_with_its_error(capsys):
+    assert main(["bench", f"{ENVS}:Broken", "-n", "1", *BRIEF]) == 1
+    assert "did not run: RuntimeError: the wheels came off" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("env", "cause"),
+    [
+        ("CartPol-v1", "Did you mean: `CartPole`"),
+        ("no_such_module:make", "No module named 'no_such_module'"),
+        ("envs/maze.py:make", "neither an env id nor `module:factory`"),
+        (f"{ENVS}:", "neither an env id nor `module:factory`"),
+        (f"{ENVS}:nothing", "has no 'nothing'"),
+        (f"{ENVS}:not_a_function", "must be a function that makes an env, not 3"),
+        (f"{ENVS}:raises", "raised KeyError: 'no map'"),
+        ("builtins:dict", "must return a gymnasium.Env, not {}"),
+    ],
+)
+def test_a_bad_env_is_refused_with_the_cause(env, cause, capsys):
+    assert main(["bench", env]) == 2
+    assert cause in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    "option", ["-n=0", "-n=1.5", "--seconds=nan", "--seconds=0", "--timeout=x"]
+)
+def test_a_bad_number_is_refused(option, capsys):
+    with pytest.raises(SystemExit, match="2"):
+        main(["bench", "CartPole-v1", option])
+    assert "must be a" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("default", "other", "expected"),
+    [(100, 105, "default"), (100, 120, "num_workers=1"), (None, 5, "num_workers=1")],
+)
+def test_a_setting_is_recommended_only_if_clearly_faster(default, other, expected):
+    results = [
+        Result("shmvec", "default", steps_per_second=default),
+        Result("shmvec", "num_workers=1", steps_per_second=other),
+        Result("EnvPool", "num_threads=1", steps_per_second=1000),
+    ]
+    assert bench.recommend(results).setting == expected
+
+
+def run_standins(folder, *names):
+    field = [
+        Contender(name, "", "numpy", partial(bench_envs.Standin, folder, name)) for name in names
+    ]
+    with Launcher(timeout=30) as launcher:
+        launcher.launch(field[0], Work("CartPole-v1", 1)).close()  # the imports take a while
+        launcher._timeout = 2
+        results = race(launcher, Work("CartPole-v1", 8, warm_up=2), field, Schedule(3, 0.03, 9))
+    logs = {name: (folder / name).read_text().splitlines() for name in names}
+    return results, {name: [line.split() for line in log] for name, log in logs.items()}
+
+
+def test_contenders_get_the_same_actions_in_turns_while_the_others_are_frozen(tmp_path):
+    _, logs = run_standins(tmp_path, "spinner", "steady")
+    steps = {name: [line[2:] for line in log if line[2:]] for name, log in logs.items()}
+    assert all(a == b for a, b in zip(*steps.values(), strict=False))
+    assert len({tuple(step) for step in steps["steady"]}) > 2
+    assert len(steps["spinner"]) < len(logs["spinner"])  # its worker did run
+    events = sorted((float(line[1]), name) for name, log in logs.items() for line in log)
+    turns = [name for name, _ in itertools.groupby(name for _, name in events)]
+    # Warm-ups, then three rounds, of which the second runs backwards.
+    assert turns == ["spinner", "steady"] * 3
+
+
+def test_a_failure_costs_one_row_and_leaves_no_process(tmp_path):
+    results, logs = run_standins(tmp_path, "raises", "dies", "hangs", "spinner")
+    assert [(result.status, result.note) for result in results] == [
+        ("failed", "RuntimeError: out of luck"),
+        ("failed", "its process died"),
+        ("failed", "no answer in 2 s"),
+        ("ok", ""),
+    ]
+    assert results[-1].steps_per_second == sorted(results[-1].rounds)[1]
+    pids = {int(line[0]) for log in logs.values() for line in log}
+    assert len(pids) == 3
+    for pid in pids:
+        assert has_ended(pid)
+
+
+def has_ended(pid):
+    try:
+        process = psutil.Process(pid)
+        process.wait(0.5)
+    except psutil.NoSuchProcess:
+        pass
+    except psutil.TimeoutExpired:
+        return process.status() == psutil.STATUS_ZOMBIE
+    return True
+
+
+def test_figures_have_three_digits_and_a_unit():
+    assert [figures.rate(x) for x in (12.34, 999.7, 14_260_000)] == ["12.3", "1 k", "14.3 M"]
+    assert figures.duration(1500) == "1.5 ms"
+    assert figures.size(16 * 1024) == "16 KiB"
+    assert figures.digits(3194) == "3,190"
