@@ -5,13 +5,16 @@ BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip --disable-pip-version-check install --quiet
 C_FILES := $(shell find csrc -type f)
 
-.PHONY: bench demo test test-install lint clean
+.PHONY: bench demo test test-install test-integrations lint clean
 
 demo: $(VENV)/.built
 	$(BIN)/shmvec bench CartPole-v1
 
 test: $(VENV)/.built $(VENV)/.test
 	$(BIN)/python -m pytest $(PYTEST_ARGS)
+
+test-integrations: $(VENV)/.built $(VENV)/.test $(VENV)/.integrations
+	$(BIN)/python -m pytest tests/integrations --timeout=300 $(PYTEST_ARGS)
 
 lint: $(VENV)/.built $(VENV)/.test $(VENV)/.lint
 	$(BIN)/ruff check .
@@ -36,6 +39,13 @@ $(BIN)/python:
 
 $(VENV)/.built: pyproject.toml $(C_FILES) | $(BIN)/python
 	$(PIP) --editable .
+	touch $@
+
+# torch goes first, so that SB3 does not choose a version, and Gymnasium and NumPy stay as they are.
+$(VENV)/.integrations: $(VENV)/.test
+	$(BIN)/python -m pip freeze | grep -iE '^(gymnasium|numpy)==' > $@.txt
+	$(PIP) --constraint $@.txt torch==2.13.0
+	$(PIP) --constraint $@.txt stable-baselines3==2.9.2 ray==2.61.0 tqdm matplotlib
 	touch $@
 
 # The packages of one extra, without building shmvec again.

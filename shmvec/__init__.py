@@ -1,5 +1,8 @@
 """Gymnasium's exact numbers, far faster: C kernels and Python envs over a shared-memory ring."""
 
+import importlib as _importlib
+from typing import TYPE_CHECKING as _TYPE_CHECKING
+
 from shmvec import make as _make
 from shmvec.drop_in import AsyncVectorEnv
 from shmvec.errors import WorkerDiedError
@@ -18,3 +21,14 @@ __all__ = [
 ]
 
 _make.register_all_with_gymnasium()
+
+if _TYPE_CHECKING:
+    from shmvec import ray as ray
+    from shmvec import sb3 as sb3
+else:
+
+    def __getattr__(name: str) -> object:
+        """Imports an integration, and so its heavy dependency, when it is first used."""
+        if name in ("ray", "sb3"):
+            return _importlib.import_module(f"shmvec.{name}")
+        raise AttributeError(f"module 'shmvec' has no attribute {name!r}")

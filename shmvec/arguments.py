@@ -22,6 +22,10 @@ class _SeedTypeError(gymnasium.error.Error, TypeError):
     """Gymnasium's exception for a bad seed, and Python's."""
 
 
+class OnlyMask(dict[str, Any]):
+    """Options with just a `reset_mask`, for envs that are to get `None` rather than `{}`."""
+
+
 def _seed(seed: Any) -> int | None:
     if seed is None:
         return None
@@ -48,8 +52,8 @@ def reset_request(count: int, seed: Seed, options: dict[str, Any] | None) -> Res
     checked = seeds(count, seed)
     if options is None or "reset_mask" not in options:
         return ResetRequest(checked, options, None)
-    options = dict(options)
-    mask = options.pop("reset_mask")
+    others = dict(options)
+    mask = others.pop("reset_mask")
     must = "`options['reset_mask']` must"
     if not isinstance(mask, np.ndarray):
         raise TypeError(f"{must} be a numpy array, got {type(mask)}")
@@ -61,7 +65,7 @@ def reset_request(count: int, seed: Seed, options: dict[str, Any] | None) -> Res
         raise ValueError(
             f"{must} contain a boolean array with at least one True value, got reset_mask={mask}"
         )
-    return ResetRequest(checked, options, mask != 0)
+    return ResetRequest(checked, None if isinstance(options, OnlyMask) else others, mask != 0)
 
 
 def env_indices(count: int, indices: Indices) -> Sequence[int]:

@@ -1,5 +1,7 @@
 """The exceptions that shmvec defines."""
 
+import importlib.util
+
 
 class WorkerDiedError(RuntimeError):
     """A worker process ended while the vector env needed it."""
@@ -11,6 +13,15 @@ class NoKernelError(ValueError):
 
 class CompileError(RuntimeError):
     """A user's kernel could not be compiled. The message includes the compiler's own."""
+
+
+def require_extra(extra: str, module: str) -> None:
+    """Says how to install what `shmvec.<extra>` needs, if it is missing."""
+    if importlib.util.find_spec(module) is None:
+        raise ModuleNotFoundError(
+            f'shmvec.{extra} needs {module}. Install it with: pip install "shmvec[{extra}]"',
+            name=module,
+        )
 
 
 def add_note(error: BaseException, note: str) -> None:

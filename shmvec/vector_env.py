@@ -286,7 +286,8 @@ class SharedVectorEnv(gymnasium.vector.VectorEnv):
         """
         envs = arguments.snapshot_indices(self.num_envs, indices, distinct=True)
         resume = self._backend.prepare_state(state, envs, arguments.seeds(len(envs), seed))
-        self._abandon_first_ready()
+        if len(envs) == self.num_envs:  # as in `reset_async`
+            self._abandon_first_ready()
         self._require_idle("set_state")
         self._settle(None)
         result = resume()

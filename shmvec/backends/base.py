@@ -107,6 +107,10 @@ class Backend(abc.ABC):
     @abc.abstractmethod
     def latest_observations(self) -> Any: ...
 
+    @abc.abstractmethod
+    def wrappers_of(self, env: int) -> frozenset[str]:
+        """The `class_names` of the wrappers that an env has, or that a kernel stands for."""
+
     # First-ready stepping works lane by lane, through the rings' staging slots.
 
     @abc.abstractmethod
@@ -250,6 +254,14 @@ def as_array(actions: Any) -> Any:
     if type(actions) is np.ndarray or not hasattr(actions, "__array__"):
         return actions
     return np.asarray(actions.detach() if hasattr(actions, "detach") else actions)
+
+
+def class_names(kinds: Iterable[type]) -> frozenset[str]:
+    """Names that mean the same classes in any process."""
+    return frozenset(
+        f"{kind.__module__.replace('__mp_main__', '__main__')}.{kind.__qualname__}"
+        for kind in kinds
+    )
 
 
 def check_callable(name: str) -> None:

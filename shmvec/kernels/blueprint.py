@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
+from gymnasium import wrappers
 from gymnasium.envs.registration import EnvSpec
 
 from shmvec.errors import NoKernelError
@@ -52,6 +53,17 @@ class Blueprint:
 
     def plan(self, env: int) -> EnvPlan:
         return self.plans[env if len(self.plans) > 1 else 0]
+
+    def wrappers(self, env: int) -> list[type]:
+        """Those that the Python env would have."""
+        plan = self.plan(env)
+        present: dict[type, Any] = {
+            wrappers.PassiveEnvChecker: plan.spec and not plan.spec.disable_env_checker,
+            wrappers.OrderEnforcing: plan.spec and plan.spec.order_enforce,
+            wrappers.TimeLimit: plan.max_episode_steps,
+            wrappers.RecordEpisodeStatistics: self.statistics,
+        }
+        return [kind for kind, found in present.items() if found]
 
     def check_exact(self, name: str, value: Any) -> None:
         """Refuses a narrow float, with which the twin would compute in that narrow type."""

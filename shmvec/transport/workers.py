@@ -29,6 +29,14 @@ _SECONDS_TO_CLOSE_ENVS = 20.0
 _CRASH_LOOPS = ((5, 3), (25, 100))
 
 
+def crash_loop(lifetimes: Sequence[int]) -> int:
+    """How many of the latest lives, counted in jobs, make a crash loop. If they do not, 0."""
+    for deaths, jobs in _CRASH_LOOPS:
+        if len(lifetimes) >= deaths and max(lifetimes[-deaths:]) < jobs:
+            return deaths
+    return 0
+
+
 class Workers:
     """They end with `close`, with this object, or when the program exits."""
 
@@ -85,12 +93,11 @@ class Workers:
         """Starts a successor, which takes up the lane's unfinished job."""
         done = lib.shmvec_jobs_done(self.handoff, lane)
         lifetimes = [*self._lifetimes[lane][-100:], (done - self._born_at[lane]) % 2**32]
-        for deaths, jobs in _CRASH_LOOPS:
-            if len(lifetimes) >= deaths and max(lifetimes[-deaths:]) < jobs:
-                raise WorkerDiedError(
-                    f"{obituary} It died {deaths} times in a row soon after it started, "
-                    "which is a crash loop, so it is not restarted again."
-                )
+        if deaths := crash_loop(lifetimes):
+            raise WorkerDiedError(
+                f"{obituary} It died {deaths} times in a row soon after it started, "
+                "which is a crash loop, so it is not restarted again."
+            )
         logger.warning("%s Restarting it.", obituary)
         lib.shmvec_reopen(self.handoff, lane)
         with host.interrupts_held():

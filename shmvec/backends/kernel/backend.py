@@ -10,7 +10,15 @@ from gymnasium.error import ResetNeeded
 from gymnasium.vector.utils import batch_space
 
 from shmvec._binding import ffi, lib
-from shmvec.backends.base import Backend, Deadline, ResetRequest, Step, check_callable, outcomes
+from shmvec.backends.base import (
+    Backend,
+    Deadline,
+    ResetRequest,
+    Step,
+    check_callable,
+    class_names,
+    outcomes,
+)
 from shmvec.backends.kernel.actions import TYPE_CODES, ActionLoader
 from shmvec.backends.kernel.attributes import Attributes
 from shmvec.backends.kernel.frames import FrameStore
@@ -230,6 +238,9 @@ class KernelBackend(Backend):
         return self.obs_tree.build(
             [fields[path].column(raw).copy() for path in self.obs_tree.paths]
         )
+
+    def wrappers_of(self, env: int) -> frozenset[str]:
+        return class_names(base for kind in self.blueprint.wrappers(env) for base in kind.__mro__)
 
     def _require_reset(self, envs: Array | None = None) -> None:
         if self._quick_shape is not None:

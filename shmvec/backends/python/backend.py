@@ -84,6 +84,7 @@ class PythonBackend(Backend):
             described: Sequence[Description] = self._request(
                 "describe", dict.fromkeys(range(self.num_envs))
             )
+            self._wrappers = [each.wrappers for each in described]
             self.surveys = [each.survey for each in described]
             self.metadata, self.render_mode = described[0].metadata, described[0].render_mode
             self.single_observation_space, self.observation_space = spaces.observation_spaces(
@@ -170,6 +171,9 @@ class PythonBackend(Backend):
 
     def latest_observations(self) -> Any:
         return self._results.observations([each.copy() for each in self._slots[0].columns], None)
+
+    def wrappers_of(self, env: int) -> frozenset[str]:
+        return self._wrappers[env]
 
     def _pickled(self, actions: Any, envs: Sequence[int]) -> dict[int, bytes]:
         whole = len(envs) == self.num_envs

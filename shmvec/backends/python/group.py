@@ -5,7 +5,7 @@ import fcntl
 import logging
 import pickle
 import secrets
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -14,7 +14,7 @@ import numpy as np
 from gymnasium.vector import AutoresetMode
 
 from shmvec._binding import lib
-from shmvec.backends.base import check_callable
+from shmvec.backends.base import check_callable, class_names
 from shmvec.backends.python.actions import ActionChannel
 from shmvec.backends.python.messages import HAS_END, HAS_PACKED_INFO, Failure, Report
 from shmvec.backends.python.observations import ObservationWriter
@@ -67,6 +67,7 @@ class Description:
     metadata: dict[str, Any]
     render_mode: str | None
     survey: Any
+    wrappers: frozenset[str]
 
 
 class EnvGroup:
@@ -202,6 +203,7 @@ class EnvGroup:
                         dict(env.metadata),
                         env.render_mode,
                         survey,
+                        class_names(_wrapper_classes(env)),
                     )
                 elif request == "set_attr":
                     env.set_wrapper_attr(value[0], pickle.loads(value[1]))
@@ -321,6 +323,12 @@ class EnvGroup:
             return float(array.item())
         self.report.wide_rewards[index] = array
         return 0.0
+
+
+def _wrapper_classes(env: Env) -> Iterator[type]:
+    while isinstance(env, gymnasium.Wrapper):
+        yield from type(env).__mro__
+        env = env.env
 
 
 def _unpickled(options: bytes | None) -> Any:

@@ -1,0 +1,1 @@
+import bench.loopback  # noqa: F401 - before anything imports Ray

@@ -1,0 +1,35 @@
+"""The pages and examples that need torch, SB3 or Ray."""
+
+import subprocess
+import sys
+
+import pytest
+
+from bench import loopback
+from tests.test_docs import ROOT, pages_with_code, run_page
+
+
+def run_example(name, *arguments):
+    command = [sys.executable, ROOT / "docs/examples" / name, *arguments]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+@pytest.mark.parametrize("page", pages_with_code(extras=True), ids=lambda page: page.name)
+def test_a_pages_examples_run(page, tmp_path):
+    with loopback.confined():  # where a page uses Ray, shmvec starts a local cluster for it
+        run_page(page, tmp_path)
+
+
+@pytest.mark.parametrize("id", ["CartPole-v1", "LunarLander-v3"])
+def test_the_compact_ppo_solves_its_envs_and_draws_a_curve(id, tmp_path):
+    curve = tmp_path / "curve.png"
+    assert f"Solved {id}" in run_example("ppo.py", id, "--steps=3000000", f"--curve={curve}")
+    assert curve.read_bytes().startswith(b"\x89PNG")
+
+
+def test_the_sb3_example_trains_on_the_kernel():
+    output = run_example("sb3_lunar_lander.py", "--steps=1")
+    assert "stock LunarLander-v3" in output
+    assert "Mean return" in output

@@ -1,0 +1,343 @@
+"""`shmvec.ray.make_vec`, on a cluster of real nodes on loopback."""
+
+import contextlib
+import importlib
+import multiprocessing
+import os
+import signal
+import time
+from pathlib import Path
+
+import gymnasium
+import numpy as np
+import psutil
+import pytest
+import ray
+from gymnasium import spaces
+from gymnasium.envs.registration import EnvSpec
+from gymnasium.error import ResetNeeded
+from gymnasium.wrappers import RecordEpisodeStatistics
+
+import shmvec
+from bench import loopback
+from shmvec.oracle import assert_same, compare, oracle_for
+from shmvec.ray.placement import fitting_cpus
+from tests.trajectories import assert_synchronous_trajectories
+
+
+@pytest.fixture(scope="module")
+def nodes():
+    with loopback.cluster(2, 2) as cluster:
+        yield cluster
+
+
+@pytest.fixture
+def doomed(nodes):
+    """A third node. Gives a function that kills it, as a power cut would."""
+    node = nodes.add_node(num_cpus=2, node_ip_address="127.0.0.1")
+    nodes.wait_for_nodes()
+
+    def kill(envs):
+        """Gives the mask of the envs that were on it."""
+        lost = np.array(envs.call("node")) == node.node_id
+        assert 0 < lost.sum() < envs.num_envs
+        # Left alone, a node's actors outlive it by a moment.
+        workers = psutil.Process(node.all_processes["raylet"][0].process.pid).children(True)
+        nodes.remove_node(node, allow_graceful=False)
+        for worker in workers:
+            with contextlib.suppress(psutil.NoSuchProcess):
+                worker.kill()
+        return lost
+
+    yield kill
+    if node in nodes.worker_nodes:
+        nodes.remove_node(node)
+
+
+def odd_spec():
+    """An env that exists only in this process, with spaces and infos of every awkward kind."""
+
+    class Odd(gymnasium.Env):
+        observation_space = spaces.Dict(
+            place=spaces.Box(0, 1, (2,)), pair=spaces.Tuple([spaces.Discrete(99), spaces.Text(9)])
+        )
+        action_space = spaces.Dict(move=spaces.Discrete(4), push=spaces.Box(0, 1, ()))
+        level = 0
+
+        def observe(self):
+            place = self.np_random.random(2, np.float32)
+            return {"place": place, "pair": (self.count, "x" * (1 + self.count % 5))}
+
+        def reset(self, *, seed=None, options=None):
+            super().reset(seed=seed)
+            self.count = (options or {}).get("count", 0)
+            return self.observe(), {"level": self.level}
+
+        def step(self, action):
+            self.count += 1
+            draw = self.np_random.integers(6)
+            info = [{}, {"n": 1}, {"n": 0.5}, {"a": {"b": np.ones(2)}}, {"text": "hi"}, {"a": {}}]
+            reward = action["move"] + action["push"]
+            return self.observe(), reward, self.np_random.random() < 0.2, False, info[draw]
+
+    return EnvSpec("Odd-v0", Odd, disable_env_checker=True)
+
+
+def counter_spec():
+    class Counter(gymnasium.Env):
+        """Action 1 raises, 2 ends the process, and 3 waits for a second."""
+
+        observation_space = spaces.Box(0, 1e6, (1,))
+        action_space = spaces.Discrete(4)
+        stride = 1
+
+        def __init__(self):
+            self.node_id = ray.get_runtime_context().get_node_id()
+
+        def node(self):
+            return self.node_id
+
+        def pid(self):
+            return os.getpid()
+
+        def reset(self, *, seed=None, options=None):
+            self.count = (options or {}).get("start", 0)
+            return np.float32([self.count]), {}
+
+        def step(self, action):
+            if action == 1:
+                raise KeyError("asked to fail")
+            if action == 2:
+                os._exit(1)
+            time.sleep(1 if action == 3 else 0)
+            self.count += self.stride
+            return np.float32([self.count]), 1.0, False, False, {}
+
+    return EnvSpec("Counter-v0", Counter, disable_env_checker=True)
+
+
+def counters(num_envs, num_shards, **options):
+    return shmvec.ray.make_vec(
+        counter_spec(), num_envs, num_shards=num_shards, **{"cpus_per_shard": 1, **options}
+    )
+
+
+@pytest.mark.parametrize(
+    ("id", "num_shards", "mode"),
+    [
+        ("LunarLander-v3", 1, "NextStep"),
+        ("CartPole-v1", 5, "SameStep"),
+        ("Pendulum-v1", 2, "Disabled"),
+        ("FrozenLake-v1", 3, "NextStep"),
+        ("Blackjack-v1", 2, "SameStep"),
+    ],
+)
+def test_results_are_gymnasiums_for_any_shard_count(nodes, id, num_shards, mode):
+    arguments = {
+        "autoreset_mode": mode,
+        "wrappers": [RecordEpisodeStatistics],
+        "max_episode_steps": 40,
+    }
+    with shmvec.ray.make_vec(id, 7, num_shards=num_shards, **arguments) as envs:
+        assert envs.backend == "kernel"
+        assert compare(envs, oracle_for(id, 7, **arguments), steps=90).episodes > 7
+
+
+@pytest.mark.parametrize("mode", ["SameStep", "Disabled"])
+def test_a_python_env_of_this_process_gives_its_local_results(nodes, mode):
+    spec = odd_spec()
+    with shmvec.ray.make_vec(spec, 7, num_shards=2, autoreset_mode=mode) as envs:
+        oracle = oracle_for(spec, 7, autoreset_mode=mode)
+        assert compare(envs, oracle, steps=60, options={"count": 3}).episodes > 7
+
+
+def test_seed_lists_list_actions_and_dense_final_observations_are_as_local(nodes):
+    arguments = {"autoreset_mode": "SameStep", "final_obs": "dense", "max_episode_steps": 3}
+    with (
+        shmvec.ray.make_vec("Pendulum-v1", 4, num_shards=2, **arguments) as envs,
+        shmvec.make_vec("Pendulum-v1", 4, **arguments) as local,
+    ):
+        results = []
+        for each in (envs, local):
+            results.append(seen := [each.reset(seed=[5, 1, 9, 9])])
+            each.set_attr("_elapsed_steps", [1, 0], indices=[3, 0])
+            for actions in ([[0.3]] * 4, np.full((4, 1), 0.3, np.float32), np.full((4, 1), 0.3)):
+                obs, *rest, info = each.step(actions)
+                assert obs.flags.writeable
+                seen += [obs, rest, info and info["final_obs"][info["_final_obs"]]]
+            seen += [each.get_attr("_elapsed_steps", [3, 0, 2]), each.observations]
+    assert_same(*results)
+
+
+def test_shards_spread_over_the_nodes_with_pools_as_large_as_their_cpus(nodes):
+    with shmvec.ray.make_vec(counter_spec(), 8) as envs:
+        assert len(set(envs.call("node"))) == 2
+        assert len(set(envs.call("pid"))) == 2 * min(2, shmvec.transport.host.usable_cores())
+        pids = set(envs.call("pid"))
+    deadline = time.monotonic() + 20
+    while ray.available_resources().get("CPU") != 4 and time.monotonic() < deadline:
+        time.sleep(0.05)
+    assert ray.available_resources()["CPU"] == 4
+    assert not any(Path(f"/proc/{pid}").exists() for pid in pids)
+
+
+def test_a_module_that_the_nodes_lack_is_sent_to_them(nodes, tmp_path, monkeypatch):
+    (tmp_path / "only_here_rules.py").write_text("def prize():\n    return 7.0\n")
+    (tmp_path / "only_here.py").write_text(
+        "import only_here_rules\n"
+        "from gymnasium.envs.classic_control import CartPoleEnv\n"
+        "class Rich(CartPoleEnv):\n"
+        "    def step(self, action):\n"
+        "        obs, _, *rest = super().step(action)\n"
+        "        return obs, only_here_rules.prize(), *rest\n"
+    )
+    monkeypatch.syspath_prepend(tmp_path)
+    importlib.invalidate_caches()
+    with shmvec.ray.make_vec(EnvSpec("Rich-v0", "only_here:Rich"), 2, num_shards=1) as envs:
+        envs.reset()
+        assert envs.step([0, 1])[1].tolist() == [7.0, 7.0]
+
+
+def test_a_users_kernel_reaches_the_nodes_without_its_file(nodes, own_registry, tmp_path):
+    source = tmp_path / "thermostat.c"
+    source.write_text((Path(__file__).parents[2] / "docs/examples/thermostat.c").read_text())
+    shmvec.register("Travelling-v0", source)
+    source.unlink()
+    with (
+        shmvec.ray.make_vec("Travelling-v0", 5, num_shards=2) as envs,
+        shmvec.make_vec("Travelling-v0", 5) as local,
+    ):
+        assert_same(envs.reset(seed=1), local.reset(seed=1))
+        for _ in range(20):
+            actions = local.action_space.sample()
+            assert_same(envs.step(actions), local.step(actions))
+
+
+@pytest.mark.parametrize(
+    ("id", "num_shards", "batch_size", "mode"),
+    [("FrozenLake-v1", 2, 3, "NextStep"), ("CartPole-v1", 2, 7, "SameStep")],
+)
+def test_first_ready_envs_follow_their_synchronous_trajectories(
+    nodes, id, num_shards, batch_size, mode
+):
+    arguments = {"autoreset_mode": mode, "max_episode_steps": 9}
+    with shmvec.ray.make_vec(
+        id, 11, num_shards=num_shards, batch_size=batch_size, **arguments
+    ) as envs:
+        for _ in range(2):  # the second time, sends are outstanding
+            assert_synchronous_trajectories(envs, id, 25, **arguments)
+
+
+def test_slowness_and_errors_stay_within_the_call_that_meets_them(nodes):
+    with counters(4, 2, batch_size=2) as envs:
+        with pytest.raises(ResetNeeded):
+            envs.step([0] * 4)
+        envs.reset()
+        with pytest.raises(ValueError, match="3 actions for 4 envs"):
+            envs.step([0] * 3)
+        envs.send([3, 0, 0, 0], [0, 1, 2, 3])
+        assert sorted(envs.recv()[4]["env_id"]) == [2, 3]
+        with pytest.raises(multiprocessing.TimeoutError):
+            envs.recv(timeout=0)
+        assert sorted(envs.recv()[4]["env_id"]) == [0, 1]
+
+        with pytest.raises(KeyError, match="asked to fail") as caught:
+            envs.step([0, 0, 0, 1])
+        assert "shard 1 (envs 3 to 3)" in str(caught.value.__notes__)
+        with pytest.raises(ResetNeeded):
+            envs.step([0] * 4)
+        with pytest.raises(AttributeError, match="missing"):
+            envs.get_attr("missing")
+        envs.reset()
+        assert envs.step([0] * 4)[0].tolist() == [[1]] * 4
+
+
+def test_bad_arguments_are_named(nodes):
+    with pytest.raises(ValueError, match="num_shards"):
+        shmvec.ray.make_vec("CartPole-v1", 4, num_shards=0)
+    with pytest.raises(ValueError, match="cpus_per_shard"):
+        shmvec.ray.make_vec("CartPole-v1", 4, cpus_per_shard=-1)
+    with pytest.raises(TypeError, match="gravty"):
+        shmvec.ray.make_vec("CartPole-v1", 4, num_shards=1, gravty=1)
+    with pytest.raises(shmvec.WorkerDiedError, match="no node with 64 free CPUs"):
+        shmvec.ray.make_vec("CartPole-v1", 4, cpus_per_shard=64, placement_timeout=0.5)
+
+
+def test_sb3_runs_over_shards(nodes):
+    envs = shmvec.ray.make_vec("CartPole-v1", 4, num_shards=2, autoreset_mode="SameStep")
+    venv, local = map(
+        shmvec.sb3.VecEnv, (envs, shmvec.make_vec("CartPole-v1", 4, autoreset_mode="SameStep"))
+    )
+    results = []
+    for each in (venv, local):
+        each.seed(0)
+        each.set_options([{}, {"low": 0.01}, {}, {}])
+        steps = [each.reset(), *(each.step(np.ones(4, int)) for _ in range(15))]
+        results.append((steps, each.env_is_wrapped(gymnasium.wrappers.TimeLimit)))
+        each.close()
+    assert_same(*results)
+
+
+@pytest.mark.parametrize(
+    ("shards", "sizes", "free", "cpus"),
+    [
+        (2, [8, 8], 16, 8),
+        (3, [8, 8], 16, 4),
+        (2, [2, 16], 18, 8),
+        (2, [8, 8], 5, 2),
+        (5, [2], 2, 0.3333),
+        (1, [64], 64, 20),
+        (2, [8], 0, 0),
+    ],
+)
+def test_the_default_is_the_most_cpus_that_every_shard_can_get(shards, sizes, free, cpus):
+    assert fitting_cpus(shards, sizes, free, most=20) == cpus
+
+
+def test_a_lost_node_raises(doomed):
+    with counters(6, 3, cpus_per_shard=2) as envs:
+        envs.reset()
+        first = doomed(envs).argmax()
+        for _ in range(2):
+            with pytest.raises(shmvec.WorkerDiedError, match=f"envs {first} to {first + 1}"):
+                envs.step([0] * 6)
+
+
+def test_a_lost_nodes_envs_restart_on_another(doomed):
+    with counters(6, 3, cpus_per_shard=None, on_worker_failure="restart") as envs:
+        envs.reset(options={"start": 100})
+        envs.set_attr("stride", 10)
+        envs.step([0] * 6)
+        lost = doomed(envs)
+
+        obs, rewards, terminated, truncated, info = envs.step([0] * 6)
+        assert_same((truncated, info["restarted"], rewards == 0), (lost,) * 3)
+        assert not terminated.any()
+        assert obs[:, 0].tolist() == np.where(lost, 110, 120).tolist()
+        for ours, theirs in ((100, 130), (110, 140)):
+            obs, _, _, truncated, info = envs.step([0] * 6)
+            assert obs[:, 0].tolist() == np.where(lost, ours, theirs).tolist()
+            assert not truncated.any() and not info
+
+
+def test_a_lost_actor_restarts_under_first_ready_and_same_step(nodes):
+    options = {"on_worker_failure": "restart", "autoreset_mode": "SameStep", "batch_size": 2}
+    with counters(4, 1, **options) as envs:
+        envs.reset()
+        envs.step([0] * 4)
+        os.kill(envs.call("pid")[0], signal.SIGKILL)
+        envs.send([0, 0], [3, 0])
+        obs, _, _, truncated, info = envs.recv(timeout=100)
+        assert truncated.all() and info["restarted"].all()
+        assert (obs.tolist(), np.stack(info["final_obs"]).tolist()) == ([[0]] * 2, [[1]] * 2)
+        obs, _, _, truncated, info = envs.step([0] * 4)
+        assert obs[:, 0].tolist() == [1, 0, 0, 1]
+        assert truncated.tolist() == info["restarted"].tolist() == [False, True, True, False]
+
+
+def test_a_crash_loop_ends_in_an_error(nodes):
+    with counters(1, 1, on_worker_failure="restart") as envs:
+        envs.reset()
+        with pytest.raises(shmvec.WorkerDiedError, match="crash loop"):
+            for _ in range(100):
+                envs.step([2])
