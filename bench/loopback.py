@@ -21,6 +21,7 @@ def confined() -> Iterator[None]:
         # even with usage statistics off.
         Path(home, "ray_bootstrap_config.yaml").write_text("{}\n")
         private = {"HOME": home, "RAY_TMPDIR": home, "RAY_USAGE_STATS_ENABLED": "0"}
+        private["RAY_USAGE_STATS_REPORT_URL"] = ""  # else it reports that they are off
         private["RAY_worker_niceness"] = "0"  # Ray's 15 starves the shards on a shared machine
         with mock.patch.dict(os.environ, private):
             os.environ.pop("RAY_ADDRESS", None)
