@@ -42,7 +42,7 @@ def main() -> int:
     record = Record(folder / "results.json")
     sys.path.append(str(envs.EXAMPLES))
 
-    with Launcher(timeout=40) as launcher:
+    with Launcher(timeout=60) as launcher:
         run = Run(launcher, arguments.quick)
         for name in () if arguments.page_only else arguments.sections or SECTIONS:
             began = time.monotonic()

@@ -37,7 +37,8 @@ class Case:
 
 
 def label(title: str, num_envs: int) -> str:
-    return f"{title} {TIMES} {num_envs:,}"
+    env, comma, how = title.partition(", ")
+    return f"{env} {TIMES} {num_envs:,}{comma}{how}"
 
 
 def _work(env: str, count: int) -> Work:

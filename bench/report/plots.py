@@ -65,7 +65,7 @@ def _headline(figure: Figure, record: Record) -> None:
     """Each env has a linear scale of its own, so that a bar's length is its rate."""
     figure.set_size_inches(8.5, 5.6)
     axes = figure.subplots()
-    colours = {SHMVEC: _BLUE, ENVPOOL: _ORANGE, "Gymnasium's fastest vector env": _GREY}
+    colours = {SHMVEC: _BLUE, ENVPOOL: _ORANGE, "Gymnasium": _GREY}
     for place, (env, count) in enumerate(_HEADLINE):
         results = record.results("kernels", label(env, count))
         own, peer = with_setting(results, "default"), fastest_peer(results)
@@ -89,7 +89,12 @@ def _headline(figure: Figure, record: Record) -> None:
     axes.spines[:].set_visible(False)
     machine = record.sections.get("kernels", {}).get("machine")
     where = f" on {machine['cores']} cores ({machine['cpu']})" if machine else ""
-    axes.set_title(f"Env steps per second{where}", loc="left", weight="bold")
+    axes.set_title(
+        f"Env steps per second{where}, each env to its own scale",
+        loc="left",
+        size=10.5,
+        weight="bold",
+    )
     _legend(figure, colours)
 
 
