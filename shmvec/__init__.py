@@ -32,3 +32,7 @@ else:
         if name in ("ray", "sb3"):
             return _importlib.import_module(f"shmvec.{name}")
         raise AttributeError(f"module 'shmvec' has no attribute {name!r}")
+
+    def __dir__() -> list[str]:
+        """Only these names are public; the modules behind them are not."""
+        return [*__all__]

@@ -93,6 +93,11 @@ def snapshot_indices(count: int, indices: Indices, *, distinct: bool) -> Sequenc
     return envs
 
 
+def attribute_name(name: Any) -> None:
+    if not isinstance(name, str):
+        raise TypeError(f"An attribute's name must be a string, not {name!r}.")
+
+
 def one_per_env(count: int, values: Any) -> Sequence[Any]:
     if not isinstance(values, list | tuple):
         return [values] * count

@@ -1,30 +1,29 @@
 """`shmvec.AsyncVectorEnv`: Gymnasium's class, with one import changed."""
 
 import contextlib
-import dataclasses
-import inspect
 import queue
 import weakref
-from collections import deque
 from collections.abc import Callable, Sequence
 from functools import cached_property
+from types import GenericAlias
 from typing import Any
 
 import gymnasium
 import numpy as np
 from gymnasium.vector import AutoresetMode
+from gymnasium.vector.utils import batch_space
 
 from shmvec.backends.base import Backend
 from shmvec.backends.kernel.backend import KernelBackend
 from shmvec.backends.python import spaces
 from shmvec.backends.python.backend import PythonBackend
-from shmvec.backends.python.group import Factory
+from shmvec.backends.python.group import Env, Factory, build_env
 from shmvec.errors import NoKernelError, add_note
+from shmvec.gymnasium_protocol import Pipe, hand_to_gymnasium
 from shmvec.kernels import adoption
 from shmvec.options import Options
 from shmvec.vector_env import SharedVectorEnv
 
-_Original: Any = gymnasium.vector.AsyncVectorEnv
 _SPACES = ("single_observation_space", "single_action_space", "observation_space", "action_space")
 
 
@@ -38,6 +37,8 @@ class AsyncVectorEnv(SharedVectorEnv, gymnasium.vector.AsyncVectorEnv):
     The positional arguments are those of `gymnasium.vector.AsyncVectorEnv`, and the keyword-only
     ones are those of `shmvec.make_vec`. Python envs get a process each unless `num_workers` is set.
     """
+
+    __class_getitem__ = classmethod(GenericAlias)  # type: ignore[var-annotated]
 
     def __init__(
         self,
@@ -75,15 +76,18 @@ class AsyncVectorEnv(SharedVectorEnv, gymnasium.vector.AsyncVectorEnv):
         self.env_fns, self.shared_memory, self.context = env_fns, shared_memory, context
         self.daemon, self.worker, self.observation_mode = daemon, worker, observation_mode
         self.max_concurrency = max_concurrency
-        if worker is None:
-            SharedVectorEnv.__init__(self, *self._choose(options))
+        if worker is not None:
+            hand_to_gymnasium(self, AsyncVectorEnv, options, "A custom `worker`")
+        elif type(self)._add_info is not SharedVectorEnv._add_info:
+            hand_to_gymnasium(self, AsyncVectorEnv, options, "An overridden `_add_info`")
         else:
-            _hand_to_gymnasium(self, options)
+            SharedVectorEnv.__init__(self, *self._choose(options))
 
     def _choose(self, options: Options) -> tuple[Backend, str]:
         reason = 'backend="python" was asked for.' if options.backend == "python" else None
+        action_space = None
         if options.num_workers is None:
-            reason = self._try_first_factory(reason)
+            action_space, reason = self._build_in_caller(reason)
         if reason and options.backend == "kernel":
             raise NoKernelError(reason)
         python = PythonBackend(
@@ -98,6 +102,9 @@ class AsyncVectorEnv(SharedVectorEnv, gymnasium.vector.AsyncVectorEnv):
         )
         with contextlib.ExitStack() as on_leaving:
             on_leaving.callback(python.close, None)
+            if action_space is not None:  # with the caller's seed, if the factory set one
+                python.single_action_space = action_space
+                python.action_space = batch_space(action_space, options.num_envs)
             if self.shared_memory:
                 spaces.refuse_custom(python.single_observation_space)
             if not reason:
@@ -111,25 +118,30 @@ class AsyncVectorEnv(SharedVectorEnv, gymnasium.vector.AsyncVectorEnv):
             on_leaving.pop_all()
         return python.opened(), reason
 
-    def _try_first_factory(self, reason: str | None) -> str | None:
-        """Gymnasium builds one env in the caller, and forked workers inherit what that does: its
-        imports, and the state of any counter or generator that the factory uses."""
-        try:
-            env = self.env_fns[0]()
-        except Exception as error:
-            add_note(error, "Raised by env 0, while it was built.")
-            raise
-        if not hasattr(env, "observation_space"):
-            raise TypeError(f"The factory of env 0 returned {env!r}, not an env.")
-        with contextlib.closing(env):
+    def _build_in_caller(self, reason: str | None) -> tuple[Any, str | None]:
+        """Gives the first env's action space, and why it can have no kernel.
+
+        Gymnasium builds the same envs in the caller, and forked workers inherit what that does:
+        the imports, and the state of any counter or generator that the factories use.
+        """
+        with contextlib.closing(self._build(0)) as env:
+            for index in range(len(self.env_fns)) if self.observation_mode == "different" else ():
+                self._build(index).close()
             found = reason or adoption.survey(env)
-        return found if isinstance(found, str) else None
+        return env.action_space, found if isinstance(found, str) else None
+
+    def _build(self, index: int) -> Env:
+        try:
+            return build_env(self.env_fns[index], index)
+        except Exception as error:
+            add_note(error, f"Raised by env {index}, while it was built.")
+            raise
 
     @cached_property
-    def parent_pipes(self) -> list["_Pipe"]:  # type: ignore[override]
+    def parent_pipes(self) -> list[Pipe]:  # type: ignore[override]
         """Stand-ins for Gymnasium's pipes, for programs that address single envs through them."""
         self._backend.require_python_envs("parent_pipes")
-        return [_Pipe(weakref.proxy(self), env) for env in range(self.num_envs)]
+        return [Pipe(weakref.proxy(self), env) for env in range(self.num_envs)]
 
     @cached_property
     def error_queue(self) -> "queue.Queue[Any]":  # type: ignore[override]
@@ -166,81 +178,3 @@ def _kernel_for(python: PythonBackend) -> KernelBackend:
     for name in (*_SPACES, "metadata"):  # a factory may have seeded the spaces
         setattr(kernel, name, getattr(python, name))
     return kernel
-
-
-class _Pipe:
-    """Answers the `_call` and `_setattr` commands of Gymnasium's worker protocol for one env."""
-
-    def __init__(self, envs: AsyncVectorEnv, env: int) -> None:
-        self._envs, self._env = envs, env
-        self._answers: deque[Any] = deque()
-
-    @property
-    def closed(self) -> bool:
-        return self._envs.closed
-
-    def send(self, message: tuple[str, Any]) -> None:
-        command, data = message
-        if command == "_call":
-            self._answers.append(self._envs.call_at(self._env, data[0], *data[1], **data[2])[0])
-        elif command == "_setattr":
-            self._envs.set_attr(data[0], [data[1]], self._env)
-            self._answers.append(None)
-        else:
-            raise NotImplementedError(
-                f"shmvec's workers take no {command!r} through `parent_pipes`. Use the vector "
-                "env's methods, or pass a `worker`, which gives Gymnasium's own pipes."
-            )
-
-    def poll(self, timeout: float | None = 0.0) -> bool:
-        return bool(self._answers)
-
-    def recv(self) -> tuple[Any, bool]:
-        if not self._answers:
-            raise EOFError(f"Nothing has been sent to env {self._env}, so no answer can come.")
-        return self._answers.popleft(), True
-
-
-class _Unavailable:
-    """Hides one of shmvec's additions where Gymnasium runs the envs."""
-
-    def __init__(self, name: str) -> None:
-        self._name = name
-
-    def __get__(self, instance: Any, owner: Any = None) -> Any:
-        raise AttributeError(f"`{self._name}` does not exist with a custom `worker`.")
-
-
-def _with_gymnasiums_members() -> type[AsyncVectorEnv]:
-    members: dict[str, Any] = {
-        "backend": "python",
-        "backend_reason": "A custom `worker` speaks Gymnasium's protocol, so Gymnasium runs it.",
-        "worker_pids": property(
-            lambda self: [] if self.closed else [p.pid for p in self.processes]
-        ),
-        "observations": None,  # a plain attribute again
-    }
-    for name, member in vars(SharedVectorEnv).items():
-        if name not in members and not name.startswith("_") and not isinstance(member, str):
-            members[name] = inspect.getattr_static(_Original, name, _Unavailable(name))
-    members["__del__"] = _Original.__del__
-    return type("AsyncVectorEnv", (AsyncVectorEnv,), members)
-
-
-_Piped = _with_gymnasiums_members()
-
-
-def _hand_to_gymnasium(envs: AsyncVectorEnv, options: Options) -> None:
-    """Changes the instance's class, so that a subclass's own methods still come first."""
-    plain = Options(options.num_envs, autoreset_mode=options.autoreset_mode, copy=options.copy)
-    if options not in (plain, dataclasses.replace(plain, backend="python")):
-        raise ValueError(
-            "A custom `worker` is run by Gymnasium, which has none of shmvec's options."
-        )
-    own = type(envs)
-    envs.__class__ = _Piped if own is AsyncVectorEnv else type(own.__name__, (own, _Piped), {})
-    limit = {} if envs.max_concurrency is None else {"max_concurrency": envs.max_concurrency}
-    given = (envs.shared_memory, options.copy, envs.context, envs.daemon, envs.worker)
-    _Original.__init__(
-        envs, envs.env_fns, *given, envs.observation_mode, options.autoreset_mode, **limit
-    )

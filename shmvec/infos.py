@@ -49,10 +49,10 @@ def _store(column: Array, env: int, value: Any) -> bool:
             return False
         return True
     try:
-        given = np.asarray(value)
+        given = np.asarray(np.nan if value is None and column.dtype.kind == "f" else value)
     except (TypeError, ValueError):
         return False
-    if given.shape != column.shape[1:]:
+    if given.shape not in (column.shape[1:], ()):
         return False
     if given.dtype == column.dtype:
         column[env] = given

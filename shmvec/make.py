@@ -26,6 +26,8 @@ from shmvec.vector_env import SharedVectorEnv
 
 NAMESPACE = "shmvec"
 _LEAST_BYTES_PER_PYTHON_ENV = 4096
+_ENTRY_POINT = "shmvec:make_vec"
+_DEFAULTS = vars(Options(num_envs=1))
 
 
 def make_vec(
@@ -74,13 +76,52 @@ def make_vec(
         batch_size,
         on_worker_failure,
     )
+    if callable(wrappers):
+        raise TypeError(
+            f"`wrappers` must be a list, such as [{getattr(wrappers, '__name__', wrappers)}]."
+        )
+    if theirs := sorted(kwargs.keys() & {"vectorization_mode", "vector_kwargs"}):
+        raise TypeError(
+            f"`{theirs[0]}` belongs to gymnasium.make_vec. Drop it, and pass options such as "
+            "`autoreset_mode` or `num_workers` directly."
+        )
+    given = {**vars(options), "num_workers": num_workers}  # before it was capped at num_envs
+    chosen = {name: value for name, value in given.items() if value != _DEFAULTS[name]}
+    chosen |= {"wrappers": list(wrappers)} if wrappers else {}
     spec = find_spec(id)
+    if stored := _vector_arguments(spec):
+        return make_vec(spec, **{**stored, **chosen, **kwargs})
     envs = SharedVectorEnv(*_choose(spec, options, tuple(wrappers or ()), kwargs))
-    envs.spec = dataclasses.replace(spec, kwargs={**spec.kwargs, **kwargs})
+    envs.spec = _vector_spec(spec, {**spec.kwargs, **kwargs, **chosen})
     return envs
 
 
+def _vector_spec(spec: EnvSpec, kwargs: dict[str, Any]) -> EnvSpec:
+    """One from which either library's `make_vec` builds this vector env again."""
+    if isinstance(mode := kwargs.get("autoreset_mode"), AutoresetMode):
+        kwargs["autoreset_mode"] = mode.value  # so that `to_json` works
+    return dataclasses.replace(
+        spec, vector_entry_point=_ENTRY_POINT, kwargs={**kwargs, "id": spec.id}
+    )
+
+
+def _vector_arguments(spec: EnvSpec) -> dict[str, Any]:
+    """Takes out of a vector env's spec, ours or Gymnasium's, what is not for a single env."""
+    found = dict(spec.kwargs.pop("vector_kwargs", {}))
+    spec.kwargs.pop("vectorization_mode", None)
+    names = ["num_envs", "wrappers"]
+    if spec.vector_entry_point == _ENTRY_POINT:
+        names += _DEFAULTS
+        spec.vector_entry_point = None
+        spec.kwargs.pop("id", None)
+    return found | {name: spec.kwargs.pop(name) for name in names if name in spec.kwargs}
+
+
 def find_spec(id: str | EnvSpec) -> EnvSpec:
+    if isinstance(id, EnvSpec) and id.namespace == NAMESPACE:  # it has no entry point of its own
+        stock = find_spec(id.id)
+        kwargs = {**stock.kwargs, **copy.deepcopy(id.kwargs)}
+        return dataclasses.replace(stock, vector_entry_point=_ENTRY_POINT, kwargs=kwargs)
     if isinstance(id, EnvSpec):
         return copy.deepcopy(id)
     if not isinstance(id, str):
@@ -145,7 +186,8 @@ def register_with_gymnasium(id: str) -> None:
     if "/" not in id and f"{NAMESPACE}/{id}" not in gymnasium.registry:
         gymnasium.register(
             f"{NAMESPACE}/{id}",
-            vector_entry_point=partial(make_vec, id),
+            vector_entry_point=_ENTRY_POINT,
+            kwargs={"id": id},
             reward_threshold=stock.reward_threshold if stock else None,
             max_episode_steps=stock.max_episode_steps if stock else None,
         )

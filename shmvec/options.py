@@ -6,6 +6,7 @@ from typing import Any
 
 from gymnasium.vector import AutoresetMode
 
+_LARGEST_RING = 4096  # each step searches the slots for a free one
 _CHOICES = {
     "backend": ("auto", "kernel", "python"),
     "final_obs": ("object", "dense"),
@@ -36,6 +37,8 @@ class Options:
     def __post_init__(self) -> None:
         self.num_envs = whole_number("num_envs", self.num_envs, 1)
         self.ring_size = whole_number("ring_size", self.ring_size, 1)
+        if self.ring_size > _LARGEST_RING:
+            raise ValueError(f"`ring_size` must be at most {_LARGEST_RING}, not {self.ring_size}.")
         self.copy = bool(self.copy)
         if self.num_workers is not None:
             self.num_workers = min(whole_number("num_workers", self.num_workers, 0), self.num_envs)

@@ -2,6 +2,7 @@
 
 import copy
 import logging
+import math
 import multiprocessing
 import threading
 import time
@@ -42,7 +43,7 @@ def _exclusive(method: Method) -> Method:
 
     def guarded(self: "SharedVectorEnv", /, *args: Any, **kwargs: Any) -> Any:
         # Shaped like SharedVectorEnv.step, which explains it.
-        lock = self._lock
+        lock = self._call_lock
         try:
             self._enter(lock.acquire(False))
             try:
@@ -84,7 +85,7 @@ class SharedVectorEnv(gymnasium.vector.VectorEnv):
 
         self._backend = backend
         self._first_ready = FirstReady(backend) if options.batch_size else None
-        self._lock = threading.RLock()
+        self._call_lock = threading.RLock()
         self._state = _IDLE
         self._inherited = False
         self._stale = False  # workers may be busy with a call that was given up
@@ -100,7 +101,7 @@ class SharedVectorEnv(gymnasium.vector.VectorEnv):
         """Steps every env. Gives observations, rewards, terminations, truncations and infos."""
         # Ctrl-C can strike after any call. So the lock is taken inside the `try`, and releasing it
         # is the first call of the `finally`; an RLock refuses that if this thread does not own it.
-        lock = self._lock
+        lock = self._call_lock
         try:
             if not (lock.acquire(False) and self._quick):
                 return self._careful_step(actions)
@@ -153,8 +154,8 @@ class SharedVectorEnv(gymnasium.vector.VectorEnv):
             self._abandon_first_ready()
         self._require_idle("reset_async")
         self._start(AsyncState.WAITING_RESET, partial(self._backend.start_reset, request))
-        if options is not None:
-            options.pop("reset_mask", None)  # as Gymnasium does; its wrappers allow for it
+        if options is not None and request.mask is not None:
+            options.pop("reset_mask")  # as Gymnasium does; its wrappers allow for it
 
     @_exclusive
     def reset_wait(self, timeout: float | None = None) -> tuple[Any, Info]:
@@ -218,6 +219,7 @@ class SharedVectorEnv(gymnasium.vector.VectorEnv):
         self, indices: Indices, name: str, args: tuple[Any, ...], kwargs: dict[str, Any]
     ) -> None:
         envs = arguments.env_indices(self.num_envs, indices)
+        arguments.attribute_name(name)
         self._require_idle("call_async", between_sends=True)
         start = partial(self._backend.start_call, envs, name, args, kwargs)
         self._start(AsyncState.WAITING_CALL, start)
@@ -234,6 +236,7 @@ class SharedVectorEnv(gymnasium.vector.VectorEnv):
     def set_attr(self, name: str, values: Any, indices: Indices = None) -> None:
         """Sets an attribute: a list or tuple has a value per env, anything else is for all."""
         envs = arguments.env_indices(self.num_envs, indices)
+        arguments.attribute_name(name)
         values = arguments.one_per_env(len(envs), values)
         self._require_idle("set_attr", between_sends=True)
         self._settle(None)
@@ -243,7 +246,7 @@ class SharedVectorEnv(gymnasium.vector.VectorEnv):
 
     def render(self, indices: Indices = None) -> tuple[Any, ...]:
         """A frame of every env, or of those in `indices`."""
-        return self.get_attr("render", indices)
+        return self.call("render") if indices is None else self.call_at(indices, "render")
 
     @property  # type: ignore[misc]
     def np_random(self) -> tuple[np.random.Generator, ...]:  # type: ignore[override]
@@ -302,7 +305,7 @@ class SharedVectorEnv(gymnasium.vector.VectorEnv):
             return
         # A step in another thread sees `closed` within one slice of its wait, and then lets go.
         self.closed = self._backend.closed = True
-        with self._lock:
+        with self._call_lock:
             self._quick = False
             backend = self._backend
             self._backend, self._first_ready = _CLOSED, None  # lets the arena go
@@ -454,6 +457,8 @@ class SharedVectorEnv(gymnasium.vector.VectorEnv):
 
 
 def _deadline(timeout: float | None) -> Deadline:
+    if timeout is not None and math.isnan(timeout):
+        raise ValueError("`timeout` must be a number of seconds or None, not NaN.")
     return None if timeout is None else time.monotonic() + timeout
 
 

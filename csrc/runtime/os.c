@@ -55,6 +55,11 @@ void shmvec_unmap(void *address, size_t size) {
     munmap(address, size);
 }
 
+bool shmvec_unshare(void *address, size_t size) {
+    int flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED;
+    return mmap(address, size, PROT_READ | PROT_WRITE, flags, -1, 0) != MAP_FAILED;
+}
+
 bool shmvec_has_avx2(void) {
 #ifdef __x86_64__
     return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") &&

@@ -25,6 +25,8 @@ int shmvec_fork_bare(int lifeline);
 /* A shared mapping of a whole file, or NULL with errno set. */
 void *shmvec_map(int descriptor, size_t size);
 void shmvec_unmap(void *address, size_t size);
+/* Puts private, zeroed pages in the place of mapped ones. */
+bool shmvec_unshare(void *address, size_t size);
 
 /* For a Python worker. When the lifeline's write end closes, a signal interrupts the process,
  * shmvec_orphaned turns true, and SIGKILL follows in a second. Returns 0, or -1 with errno set. */

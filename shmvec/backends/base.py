@@ -251,7 +251,7 @@ def outcomes(slot: Slot | Rows) -> tuple[Array, Array, Array]:
 
 def as_array(actions: Any) -> Any:
     """Turns a tensor, or anything else that offers one, into an ndarray. Leaves the rest."""
-    if type(actions) is np.ndarray or not hasattr(actions, "__array__"):
+    if isinstance(actions, np.ndarray) or not hasattr(actions, "__array__"):
         return actions
     return np.asarray(actions.detach() if hasattr(actions, "detach") else actions)
 

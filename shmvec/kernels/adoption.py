@@ -19,6 +19,7 @@ from shmvec.errors import NoKernelError
 from shmvec.kernels import catalogue, library, stock
 from shmvec.kernels.blueprint import Blueprint, EnvPlan, Statistics
 from shmvec.kernels.twin import Twin
+from shmvec.options import whole_number
 
 Env = gymnasium.Env[Any, Any]
 _STOCK_WRAPPERS = (
@@ -110,6 +111,7 @@ def _survey(env: Env) -> Survey:
         state = {*library.built_in(twin.kernel).state.by_name, *twin.attributes}
         plan.has_reset |= not state.isdisjoint(plan.attributes)
     plan.spec = env.spec
+    plan.constants = {name: getattr(env, name) for name in ("action_space", "observation_space")}
     return Survey(twin.entry_point, plan, core.render_mode, statistics)
 
 
@@ -152,6 +154,8 @@ def _same(model: Any, value: Any) -> bool:
 
 def _users_own(name: str, value: Any) -> Any:
     """Plain data moves to the caller. Anything else might refer to the env, or act on it."""
+    if name in stock.wrapper_names():
+        raise NoKernelError(f"`{name}` has been set where its wrapper does not see it.")
     if not _is_data(value):
         raise NoKernelError(f"The env's `{name}` is a {type(value).__name__}, not plain data.")
     return value
@@ -181,7 +185,7 @@ def _read_wrapper(twin: Twin, layer: Any, plan: EnvPlan) -> Statistics | None:
     if kind is wrappers.OrderEnforcing:
         plan.has_reset |= layer.has_reset
     elif kind is wrappers.TimeLimit:
-        plan.max_episode_steps = catalogue.time_limit(layer._max_episode_steps, None)
+        plan.max_episode_steps = whole_number("_max_episode_steps", layer._max_episode_steps, 1)
         if layer._elapsed_steps is not None:
             plan.has_reset = True
             plan.attributes["_elapsed_steps"] = layer._elapsed_steps

@@ -36,6 +36,8 @@ class EnvPlan:
     seed: int | None = None
     """The `np_random_seed` that goes with an `np_random` among the attributes."""
     has_reset: bool = False
+    constants: dict[str, Any] = field(default_factory=dict)
+    """The env's own spaces, which its factory may have seeded."""
 
 
 @dataclass

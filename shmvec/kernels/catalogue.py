@@ -135,6 +135,7 @@ def statistics_of(wrappers: Sequence[Wrapper]) -> Statistics | None:
         if function is not RecordEpisodeStatistics or found:
             name = getattr(function, "__name__", function)
             raise NoKernelError(f"The wrapper {name} needs Python envs.")
+        inspect.signature(RecordEpisodeStatistics).bind(None, **keywords)
         found = checked_statistics(Statistics(**keywords))
     return found
 

@@ -93,6 +93,16 @@ def own_names(twin_entry_point: str) -> frozenset[str]:
     return frozenset(names)
 
 
+@functools.cache
+def wrapper_names() -> frozenset[str]:
+    """The attributes through which the stock wrappers act."""
+    nodes = ast.walk(_parsed(_UNDERLYING[-1])[1])
+    used = {
+        n.attr for n in nodes if isinstance(n, ast.Attribute) and ast.unparse(n.value) == "self"
+    }
+    return frozenset({*used, *dir(gymnasium.Wrapper), "has_reset"})
+
+
 def is_verified(twin: Twin) -> bool:
     """Whether the installed source of the twin is one that the kernel is known to match."""
     try:

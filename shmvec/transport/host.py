@@ -52,6 +52,21 @@ def memory_file() -> Descriptor:
     return Descriptor(os.memfd_create("shmvec"))
 
 
+def take_permit(file: Descriptor, permits: int, preferred: int) -> int:
+    """A permit is a lock on one of the file's bytes from 1 on, so a worker's death returns it."""
+    for permit in range(1, permits + 1):
+        with contextlib.suppress(BlockingIOError, PermissionError):
+            fcntl.lockf(file.number, fcntl.LOCK_EX | fcntl.LOCK_NB, 1, permit)
+            return permit
+    permit = 1 + preferred % permits
+    fcntl.lockf(file.number, fcntl.LOCK_EX, 1, permit)
+    return permit
+
+
+def return_permit(file: Descriptor, permit: int) -> None:
+    fcntl.lockf(file.number, fcntl.LOCK_UN, 1, permit)
+
+
 class Lifeline:
     """A pipe whose write end only this process holds, so that workers learn of its death."""
 
@@ -210,6 +225,10 @@ def take_worker_signals() -> None:
     signal.pthread_sigmask(signal.SIG_UNBLOCK, {signal.SIGINT})
 
 
-def on_fork(callback: Callable[[], None]) -> None:
-    """Runs the callback in every child that Python forks."""
-    os.register_at_fork(after_in_child=callback)
+def on_fork(
+    in_child: Callable[[], None],
+    before: Callable[[], None] = lambda: None,
+    in_parent: Callable[[], None] = lambda: None,
+) -> None:
+    """Callbacks for every fork that Python makes."""
+    os.register_at_fork(before=before, after_in_parent=in_parent, after_in_child=in_child)

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from shmvec.options import Options
+from shmvec.transport import forks
 from shmvec.transport.arena import Arena, Array, Layout
 
 
@@ -43,6 +44,7 @@ class Ring:
         self.staging = self.slots[-1]
         if safe:
             self._spare.hand = np.ndarray.copy
+        forks.lessors.add(self)
 
     def free(self) -> Slot:
         """The first slot that nothing refers to, so that a loop stays on the same warm ones."""
@@ -50,6 +52,9 @@ class Ring:
             if getrefcount(slot.root) == slot.idle:
                 return slot
         return self._spare
+
+    def leased(self) -> list[Array]:
+        return [slot.root for slot in self._leased if getrefcount(slot.root) != slot.idle]
 
     def gather(self, ids: Array) -> Slot:
         """Copies some envs' rows from the staging slot to the first rows of a free one."""

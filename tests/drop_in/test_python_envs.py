@@ -408,3 +408,25 @@ def test_an_env_registered_under_the_main_guard_with_spawn(tmp_path):
     )
     output = subprocess.run([sys.executable, script], capture_output=True, text=True, check=True)
     assert "Register the env on import or in the factory" in output.stdout
+
+
+def test_a_subclass_may_batch_infos_its_own_way():
+    class Listing(shmvec.AsyncVectorEnv[np.ndarray, int]):
+        def _add_info(self, infos, info, env):
+            return {**infos, env: info}
+
+    with Listing([Scripted] * 2) as envs:
+        assert envs.reset()[1] == {0: {}, 1: {}}
+
+
+def test_envs_in_the_caller_hand_out_no_live_object():
+    def log(env, action):
+        env.log = getattr(env, "log", [])
+        env.log.append(action)
+        return {"info": {"log": env.log}}
+
+    with shmvec.AsyncVectorEnv([partial(Scripted, log)], num_workers=0) as envs:
+        envs.reset(options=["not", "a", "dict"])
+        kept = envs.step([1])[4]["log"][0], envs.get_attr("log")[0]
+        envs.step([2])
+    assert kept == ([1], [1])

@@ -1,6 +1,7 @@
 """The drop-in class runs a kernel exactly when that changes no result."""
 
 import logging
+import time
 from functools import partial
 
 import gymnasium
@@ -76,6 +77,7 @@ def test_an_env_that_its_factory_seeded_and_stepped_goes_on_from_there(id):
     with shmvec.AsyncVectorEnv(factories) as envs:
         assert envs.backend == "kernel", envs.backend_reason
         assert envs.np_random_seed == (4, 5)
+        assert_same(*([s.np_random for s in e.get_attr("action_space")] for e in (envs, theirs)))
         for _ in range(25):
             actions = envs.action_space.sample()
             assert_same(actions, theirs.action_space.sample())
@@ -134,6 +136,8 @@ def other_generator(env):
         (made(then=lambda env: setattr(env, "step", doubled(env.step))), "`step` of the wrapper"),
         (made(then=lambda env: setting("step", doubled(env.unwrapped.step))(env)), "`step`"),
         (made(then=lambda env: setattr(env, "gravity", 1.0)), "hides the env's `gravity`"),
+        (made(then=setting("_max_episode_steps", 5)), "does not see it"),
+        (made(then=lambda env: setattr(env, "_max_episode_steps", -1)), "_max_episode_steps"),
         (made(then=setting("hook", print)), "`hook` is a builtin"),
         (made(then=other_generator), "PCG64"),
         (made(render_mode="rgb_array_list"), "RenderCollection"),
@@ -210,3 +214,31 @@ def test_the_reason_is_logged_once(caplog):
     with caplog.at_level(logging.INFO, "shmvec"), shmvec.AsyncVectorEnv([Subclass] * 2) as envs:
         envs.reset()
     assert [envs.backend_reason in record.getMessage() for record in caplog.records] == [True]
+
+
+def test_an_episode_that_the_factory_began_is_timed_from_then():
+    def begin(env):
+        env = wrappers.RecordEpisodeStatistics(env)
+        env.reset()
+        return env
+
+    start = time.monotonic()
+    with shmvec.AsyncVectorEnv([made(then=begin, max_episode_steps=1)]) as envs:
+        assert envs.backend == "kernel"
+        assert 0 <= envs.step([0])[4]["episode"]["t"][0] <= time.monotonic() - start
+
+
+@pytest.mark.parametrize("mode", ["same", "different"])
+def test_factories_that_draw_from_a_global_generator_get_gymnasiums_draws(mode):
+    def factory():
+        env = gymnasium.make("Pendulum-v1", g=np.random.uniform(5, 15))
+        env.action_space.seed(np.random.randint(999))
+        return env
+
+    found = []
+    for constructor in (shmvec.AsyncVectorEnv, gymnasium.vector.AsyncVectorEnv):
+        np.random.seed(0)
+        envs = constructor([factory] * 2, observation_mode=mode)
+        found.append((envs.get_attr("g"), envs.action_space.sample()))
+        envs.close()
+    assert_same(*found)

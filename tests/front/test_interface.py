@@ -8,6 +8,7 @@ import gymnasium
 import numpy as np
 import pytest
 from gymnasium import error
+from gymnasium.envs.registration import EnvSpec
 from gymnasium.wrappers import RecordEpisodeStatistics, vector
 
 import shmvec
@@ -245,3 +246,24 @@ def test_gymnasiums_registry_reaches_the_kernels():
     assert compare(envs, oracle_for("Pendulum-v1", 3, g=3.0), steps=201).truncations == 3
     envs.close()
     assert all(f"shmvec/{id}" in gymnasium.registry for id in shmvec.list_kernels())
+
+
+@pytest.mark.parametrize("again", [shmvec.make_vec, gymnasium.make_vec])
+@pytest.mark.parametrize(
+    "first", [shmvec.make_vec, lambda id, **kwargs: gymnasium.make_vec(f"shmvec/{id}", **kwargs)]
+)
+def test_the_spec_builds_the_vector_env_again(first, again):
+    arguments = {"g": 2.0, "max_episode_steps": 4, "autoreset_mode": "SameStep"}
+    with first("Pendulum-v1", num_envs=3, **arguments) as envs:
+        spec = EnvSpec.from_json(envs.spec.to_json())
+    with again(spec) as envs:
+        assert envs.backend == "kernel"
+        assert compare(envs, oracle_for("Pendulum-v1", 3, **arguments), steps=9).truncations == 6
+
+
+def test_the_spec_of_gymnasiums_vector_env_is_understood():
+    theirs = gymnasium.make_vec(
+        "CartPole-v1", 3, "sync", {"autoreset_mode": "SameStep"}, [RecordEpisodeStatistics]
+    )
+    with shmvec.make_vec(theirs.spec) as envs:
+        assert compare(envs, theirs, steps=60).episodes

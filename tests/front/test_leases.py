@@ -1,6 +1,7 @@
 """Results are views of shared memory, and yet never change while they are held."""
 
 import gc
+import multiprocessing
 from pathlib import Path
 
 import numpy as np
@@ -140,3 +141,27 @@ def test_dense_final_observations_lie_in_the_ring(make):
             assert is_shared(ours["final_obs"])
             ends += 1
     assert ends
+
+
+def test_a_forked_child_has_its_own_copy_of_what_was_held(make):
+    def child(obs):
+        stepped.wait(30)
+        answer.put(obs.copy())
+        obs.fill(7)
+        kept.fill(7)
+
+    context = multiprocessing.get_context("fork")
+    stepped, answer = context.Event(), context.SimpleQueue()
+    envs = make()
+    kept = envs.reset(seed=0)[0]
+    obs = envs.step(PUSH)[0]
+    expected = kept.copy(), obs.copy()
+    process = context.Process(target=child, args=(obs,))
+    process.start()  # which lets go of its arguments
+    del obs
+    for _ in range(5):
+        envs.step(PUSH)
+    stepped.set()
+    seen = answer.get()
+    process.join()
+    assert_same((kept, seen), expected)

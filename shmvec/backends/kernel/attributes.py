@@ -67,7 +67,7 @@ class Attributes:
             "_max_episode_steps": lambda env: int(arrays["time_limit"][env]) or None,
             "_elapsed_steps": lambda env: int(arrays["elapsed"][env]) if has_reset[env] else None,
             "spec": lambda env: copy.deepcopy(blueprint.plan(env).spec),
-            **{name: _copier(value) for name, value in constants.items()},
+            **{name: _copier(blueprint, name, value) for name, value in constants.items()},
             **(_statistics_readers(arrays) if blueprint.statistics else {}),
         }
 
@@ -194,7 +194,8 @@ class Attributes:
                 raise NoKernelError(f"Env {env} has no time limit, so it has no {name!r}.")
             number = min(whole_number(name, value, least), _LONGEST_LIMIT - 1 + least)
             return lambda: arrays[array].__setitem__(env, number)
-        if attribute or name in self._runtime or name in self._twin.static or self._is_twins(name):
+        reserved = (self._runtime, self._twin.static, stock.wrapper_names())
+        if attribute or any(name in names for names in reserved) or self._is_twins(name):
             raise self._read_only(name)
         kept = _detached(value)
         return lambda: self._own.setdefault(name, {}).__setitem__(env, kept)
@@ -219,8 +220,8 @@ def _detached(value: Any) -> Any:
     return value if callable(value) else copy.deepcopy(value)
 
 
-def _copier(value: Any) -> Callable[[int], Any]:
-    return lambda env: copy.deepcopy(value)
+def _copier(blueprint: Blueprint, name: str, shared: Any) -> Callable[[int], Any]:
+    return lambda env: copy.deepcopy(blueprint.plan(env).constants.get(name, shared))
 
 
 def _statistics_readers(arrays: dict[str, Array]) -> dict[str, Callable[[int], Any]]:

@@ -1,6 +1,7 @@
 """The kernel backend: one cffi call per step, and views of what it wrote."""
 
 import math
+import time
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -148,6 +149,8 @@ class KernelBackend(Backend):
             self.attributes.write_fields(rows, state)
             self.memory.arrays["time_limit"][rows] = min(plan.max_episode_steps or 0, 2**32 - 1)
             self.has_reset[rows] = plan.has_reset
+            if plan.has_reset and blueprint.statistics:
+                self.memory.arrays["statistics"]["current"]["seconds"][rows] = time.monotonic()
             for name, value in plan.attributes.items():
                 self.attributes.set(envs, name, [value] * len(envs))
             if plan.seed is not None:

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from shmvec.kernels.twin import Frame
+from shmvec.transport import forks
 from shmvec.transport.arena import ALIGNMENT, Arena, Array, Layout
 
 _BATCHES = 2  # a loop holds one batch of frames while the next is drawn
@@ -39,6 +40,11 @@ class FrameStore:
         declared.orders = self._arena.pointer("orders", "void")
         declared.cells = self._arena.pointer("cells", "void")
         declared.cell_size, declared.width, declared.height = self._cell_size, width, height
+        forks.lessors.add(self)
+
+    def leased(self) -> list[Array]:
+        roots = self._roots
+        return [roots[cell] for cell in range(len(roots)) if _references(roots, cell) != self._idle]
 
     def order(self, envs: Sequence[int]) -> list[int]:
         """Finds cells for as many of the first envs as it can, and lists them for the next job."""

@@ -205,7 +205,8 @@ class PythonBackend(Backend):
         if op != lib.SHMVEC_OP_MESSAGE:
             job.obs_slot, job.outcome_slot = self._slots[0].index, self._slots[1].index
         if self._local:
-            self._local_reply = self._local.run(job, message)
+            flags, report = self._local.run(job, message)
+            self._local_reply = flags, report and report.detached()
         else:
             job.message_size = 0 if message is None else self._mailboxes[lane].write(pack(message))
             lib.shmvec_post(self.workers.handoff, lane)

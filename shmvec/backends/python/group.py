@@ -1,7 +1,6 @@
 """The Python envs of one worker, and what each job does with them."""
 
 import copy
-import fcntl
 import logging
 import pickle
 import secrets
@@ -98,12 +97,10 @@ class EnvGroup:
         cores: dict[int, int] = {}
         for index, factory in zip(self._indices, self._setup.factories, strict=True):
             try:
-                env = factory()
+                env = build_env(factory, index)
             except gymnasium.error.UnregisteredEnv as error:
                 add_note(error, _UNREGISTERED)
                 raise
-            if not hasattr(env, "observation_space"):
-                raise TypeError(f"The factory of env {index} returned {env!r}, not an env.")
             twin = cores.setdefault(id(getattr(env, "unwrapped", env)), index)
             if twin != index:
                 raise ValueError(
@@ -158,12 +155,13 @@ class EnvGroup:
             if job.generation != self._generation:
                 self._generation = job.generation
                 self._packer.forget()
-            permit = self._setup.max_concurrency and self._take_permit()
+            file, limit = self._setup.file, self._setup.max_concurrency
+            permit = limit and host.take_permit(file, limit, self._setup.lane)
             try:
                 (self._step if op == _STEP else self._reset)(job, message)
             finally:
                 if permit:
-                    fcntl.lockf(self._setup.file.number, fcntl.LOCK_UN, 1, permit)
+                    host.return_permit(file, permit)
             if self._packer.unreported:
                 self.report.schemas, self._packer.unreported = self._packer.unreported, {}
         return self._flags, self._report
@@ -175,19 +173,6 @@ class EnvGroup:
             except Exception:
                 logger.exception("Env %d raised while it was closed.", index)
         self._envs.clear()
-
-    def _take_permit(self) -> int:
-        """A permit is a lock on a byte of the arena's file, so a worker's death gives it back."""
-        file, permits = self._setup.file.number, self._setup.max_concurrency or 1
-        for permit in range(1, permits + 1):
-            try:
-                fcntl.lockf(file, fcntl.LOCK_EX | fcntl.LOCK_NB, 1, permit)
-            except (BlockingIOError, PermissionError):
-                continue
-            return permit
-        permit = 1 + self._setup.lane % permits
-        fcntl.lockf(file, fcntl.LOCK_EX, 1, permit)
-        return permit
 
     def _serve(self, request: str, values: dict[int, Any]) -> None:
         for index, value in values.items():
@@ -329,6 +314,13 @@ def _wrapper_classes(env: Env) -> Iterator[type]:
     while isinstance(env, gymnasium.Wrapper):
         yield from type(env).__mro__
         env = env.env
+
+
+def build_env(factory: Factory, index: int) -> Env:
+    env = factory()
+    if not hasattr(env, "observation_space"):
+        raise TypeError(f"The factory of env {index} returned {env!r}, not an env.")
+    return env
 
 
 def _unpickled(options: bytes | None) -> Any:

@@ -148,6 +148,13 @@ class Report:
     schemas: dict[int, Any] = field(default_factory=dict)
     """Keyed by schema id."""
 
+    def detached(self) -> "Report":
+        """A copy that shares nothing with the envs, as a worker's report would be."""
+        own, self.failures = self.failures, []  # the exceptions themselves have the tracebacks
+        copied: Report = pickle.loads(self.packed())
+        copied.failures[:0] = own
+        return copied
+
     def packed(self) -> bytes:
         """If an env's part cannot be pickled, that becomes the env's failure."""
         try:

@@ -1,5 +1,6 @@
 """Writes a Python env's observations into the ring, or says what is wrong with them."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -33,13 +34,13 @@ class ObservationWriter:
         return [leaves[leaf] for leaf in self._loose]
 
     def _converted(self, env: int, leaf: int, value: Any, column: Array) -> Array:
-        """Only axes of length 1 may differ, so that nothing is broadcast or transposed."""
+        """It may be flat, or differ in axes of length 1. Nothing is broadcast or transposed."""
         shape = column.shape[1:]
         what = f"The observation{self.tree.label(leaf)} of env {env}"
         if value is None:
             raise TypeError(f"{what} is None, and its space is {self.tree.spaces[leaf]}.")
         array = np.asarray(value, column.dtype)
-        if array.shape != shape and array.squeeze().shape != tuple(n for n in shape if n != 1):
+        if array.squeeze().shape not in (tuple(n for n in shape if n != 1), (math.prod(shape),)):
             raise ValueError(f"{what} has the shape {array.shape}, and its space has {shape}.")
         return array.reshape(shape)
 
