@@ -5,6 +5,7 @@ import fcntl
 import math
 import os
 import signal
+import sys
 import threading
 import time
 import weakref
@@ -211,6 +212,27 @@ def interrupts_held() -> Iterator[None]:
             signal.signal(signal.SIGINT, handler)
             if held:
                 handler(*held[0])
+
+
+def await_running_calls(seconds: float) -> None:
+    """Waits until each other thread has slept or moved on, and so has left any computation in C
+    that it is in now."""
+
+    def places() -> dict[int, tuple[int, int]]:
+        return {key: (id(at), at.f_lasti) for key, at in sys._current_frames().items()}
+
+    def runs(thread: threading.Thread) -> bool:
+        with contextlib.suppress(OSError):
+            stat = Path(f"/proc/self/task/{thread.native_id}/stat").read_bytes()
+            return stat.rpartition(b") ")[2].startswith(b"R")
+        return False
+
+    deadline, first = time.monotonic() + seconds, places()
+    others = [each for each in threading.enumerate() if each is not threading.current_thread()]
+    while (others := list(filter(runs, others))) and time.monotonic() < deadline:
+        time.sleep(0.001)
+        now = places()
+        others = [each for each in others if now.get(each.ident or 0) == first.get(each.ident or 0)]
 
 
 def take_worker_signals() -> None:

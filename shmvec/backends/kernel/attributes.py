@@ -211,6 +211,8 @@ class Attributes:
         def commit() -> None:
             for name, value in stored.items():
                 self._column(name)[envs] = value
+                if name not in self._params:
+                    self._memory.keep_state(self._fields[name], envs, value)
 
         return commit
 

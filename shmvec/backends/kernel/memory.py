@@ -79,15 +79,27 @@ class Memory:
         self.pool.action_fields = configuration.setup.action
 
         self._blank_state = kernel.state.defaults()
+        self._restarts = options.on_worker_failure == "restart"
+        self._kept: dict[str, tuple[Field, Array]] = {}
         self.arrays["shared_params"][:] = configuration.params
         self.arrays["default_options"][:] = kernel.options.defaults()
         self.arrays["obs"][:] = configuration.observation.defaults()
         self.arrays["info"][:] = kernel.info.defaults()
         self.arrays["state"][:] = self._blank_state
 
+    def keep_state(self, field: Field, envs: Any, value: Any) -> None:
+        """Notes a value that was given to a member of the state, for `clear_state` to restore."""
+        if self._restarts:
+            if field.name not in self._kept:
+                blank = field.column(self._blank_state)
+                self._kept[field.name] = field, blank.repeat(len(self.arrays["state"]), 0)
+            self._kept[field.name][1][envs] = value
+
     def clear_state(self, envs: Any) -> None:
-        """Back to how the constructor leaves it."""
+        """Back to what the constructor and `set_attr` gave it."""
         self.arrays["state"][envs] = self._blank_state
+        for field, values in self._kept.values():
+            field.column(self.arrays["state"])[envs] = values[envs]
         if "scenery" in self.arrays:
             self.arrays["scenery"][envs] = 0
 

@@ -58,6 +58,7 @@ class PythonBackend(Backend):
         self._format: bytes | None = None
         self._pickled_actions: dict[int, bytes] = {}
         self._asked: Sequence[int] = ()
+        self._launched: dict[int, Array | slice] = {}  # by lane, the envs of its staged job
         self._attributes: dict[int, dict[str, bytes]] = {}
         self._reset_options: bytes | None = None
         self._mailboxes: list[Mailbox] = []
@@ -157,6 +158,8 @@ class PythonBackend(Backend):
         options = None if request.options is None else pack(request.options)
         envs = range(self.num_envs) if request.mask is None else request.mask.nonzero()[0].tolist()
         self._reset_options = options
+        if staged:
+            self._launched = {i: slice(s.start, s.stop) for i, s in enumerate(self.shares)}
         requests = {env: (request.seed_of(env), options) for env in envs}
         self._start(
             lib.SHMVEC_OP_RESET, self._staging_slots() if staged else self._free_slots(), requests
@@ -290,6 +293,7 @@ class PythonBackend(Backend):
             ):
                 staged[:] = latest
         self._slots, self._format = self._staging_slots(), None
+        self._launched[lane] = envs
         if token is None:
             self._post(lane, _STEP, {env: self._pickled_actions.pop(env) for env in envs.tolist()})
         else:
@@ -298,6 +302,7 @@ class PythonBackend(Backend):
 
     def land(self, lane: int) -> None:
         self._absorb([lane])
+        self._results.back_up(self.obs_ring.staging, self._launched[lane])
 
     def deliver(self, envs: Array) -> Step:
         return self._results.step(*self._gather(envs), ~0, envs)

@@ -40,11 +40,8 @@ class Results:
     def step(self, obs: Slot | Rows, outcome: Slot | Rows, flags: int, envs: Array | None) -> Step:
         """`envs` says whose the rows are, if they are not all envs' in order."""
         reported = self._reported
-        if self._backup:
-            rows = slice(None) if envs is None else envs
-            self._has_backup[rows] = True
-            for backup, column in zip(self._backup, obs.columns, strict=True):
-                backup[rows] = column
+        if self._backup and envs is None:
+            self.back_up(obs, slice(None))
         if self._plain:
             observations = obs.hand(obs.columns[0])
         else:
@@ -61,6 +58,13 @@ class Results:
             rewards = np.array(np.broadcast_arrays(*each))
         return observations, rewards, terminated, truncated, info
 
+    def back_up(self, obs: Slot | Rows, envs: Array | slice) -> None:
+        """Keeps these envs' observations, if a restarted worker may need them."""
+        if self._backup:
+            self._has_backup[envs] = True
+            for backup, column in zip(self._backup, obs.columns, strict=True):
+                backup[envs] = column[envs]
+
     def observations(self, columns: list[Array], envs: Array | None) -> Any:
         leaves: dict[int, Any] = dict(zip(self._plan.fixed, columns, strict=True))
         for position, leaf in enumerate(self._plan.loose):
@@ -75,7 +79,7 @@ class Results:
         return self._tree.build([leaves[leaf] for leaf in range(len(leaves))])
 
     def latest_of(self, envs: range) -> dict[int, Any]:
-        """The envs' observations as they were handed out, for a restarted worker."""
+        """The envs' latest observations, for a restarted worker."""
         latest = {}
         for env in filter(self._has_backup.__getitem__, envs):
             leaves = dict(zip(self._plan.loose, self._reported.loose_obs.get(env, ()), strict=True))

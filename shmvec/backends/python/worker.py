@@ -43,6 +43,8 @@ class Launcher:
             restore.enter_context(clear_mpi_env_vars())
             # Pools are capped before the fork: resizing OpenBLAS's in the child would start it.
             _cap_threads(self._threads, restore, loaded=self._method == "fork")
+            if self._method == "fork" and threading.active_count() > 1:
+                _rest_openblas(restore)
             yield
 
     def start(self, setup: Setup, workers: Workers, mailbox: Mailbox) -> Process:
@@ -97,6 +99,15 @@ def _cap_threads(threads: int, restore: contextlib.ExitStack, loaded: bool) -> N
         if (library.num_threads or 0) > threads:
             restore.callback(library.set_num_threads, library.num_threads)
             library.set_num_threads(threads)
+
+
+def _rest_openblas(restore: contextlib.ExitStack) -> None:
+    """A fork deadlocks in OpenBLAS's atfork handler while another thread is using its pool."""
+    for library in threadpoolctl.ThreadpoolController().lib_controllers:
+        if library.internal_api == "openblas" and (library.num_threads or 0) > 1:
+            restore.callback(library.set_num_threads, library.num_threads)
+            library.set_num_threads(1)
+    host.await_running_calls(seconds=5)
 
 
 def _main(
