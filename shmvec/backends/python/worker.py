@@ -41,11 +41,20 @@ class Launcher:
             forkserver.ensure_running()
         with contextlib.ExitStack() as restore:
             restore.enter_context(clear_mpi_env_vars())
-            # Pools are capped before the fork: resizing OpenBLAS's in the child would start it.
-            _cap_threads(self._threads, restore, loaded=self._method == "fork")
-            if self._method == "fork" and threading.active_count() > 1:
-                _rest_openblas(restore)
-            yield
+            _cap_pools_to_come(self._threads, restore)
+            pools = restore.enter_context(contextlib.ExitStack())
+            if self._method == "fork":
+                # Before the fork: resizing OpenBLAS's pool in the child would start it.
+                _cap_pools(self._threads, pools)
+                if threading.active_count() > 1:
+                    # A fork deadlocks in OpenBLAS while another thread is using its pool.
+                    _cap_pools(1, pools, only="openblas")
+                    host.await_running_calls(seconds=5)
+            try:
+                yield
+            except BlockingIOError:
+                pools.pop_all()  # OpenBLAS would find no threads either, and raise SIGINT
+                raise
 
     def start(self, setup: Setup, workers: Workers, mailbox: Mailbox) -> Process:
         control = (workers.arena.layout, workers.arena.file, workers.lifeline.watched)
@@ -84,8 +93,8 @@ class _Parcel:
         return cast(Setup, setup)
 
 
-def _cap_threads(threads: int, restore: contextlib.ExitStack, loaded: bool) -> None:
-    """Caps the BLAS and OpenMP pools of libraries yet to be loaded, and of those that are."""
+def _cap_pools_to_come(threads: int, restore: contextlib.ExitStack) -> None:
+    """Caps the BLAS and OpenMP pools of libraries yet to be loaded."""
     for name in _THREAD_VARIABLES:
         before = os.environ.get(name)
         if before is None:
@@ -95,19 +104,13 @@ def _cap_threads(threads: int, restore: contextlib.ExitStack, loaded: bool) -> N
         else:
             restore.callback(os.environ.__setitem__, name, before)
         os.environ[name] = str(threads)
-    for library in threadpoolctl.ThreadpoolController().lib_controllers if loaded else ():
-        if (library.num_threads or 0) > threads:
+
+
+def _cap_pools(threads: int, restore: contextlib.ExitStack, only: str | None = None) -> None:
+    for library in threadpoolctl.ThreadpoolController().lib_controllers:
+        if (library.num_threads or 0) > threads and only in (None, library.internal_api):
             restore.callback(library.set_num_threads, library.num_threads)
             library.set_num_threads(threads)
-
-
-def _rest_openblas(restore: contextlib.ExitStack) -> None:
-    """A fork deadlocks in OpenBLAS's atfork handler while another thread is using its pool."""
-    for library in threadpoolctl.ThreadpoolController().lib_controllers:
-        if library.internal_api == "openblas" and (library.num_threads or 0) > 1:
-            restore.callback(library.set_num_threads, library.num_threads)
-            library.set_num_threads(1)
-    host.await_running_calls(seconds=5)
 
 
 def _main(
@@ -124,7 +127,8 @@ def _main(
     gc.freeze()  # a collection would touch, and so copy, every page that the fork shares
     setup = parcel.open()
     if threads:
-        _cap_threads(threads, contextlib.ExitStack(), loaded=True)
+        _cap_pools_to_come(threads, contextlib.ExitStack())
+        _cap_pools(threads, contextlib.ExitStack())
     control = Arena(layout, control_file, create=False)
     with _failing_promptly():
         group = EnvGroup(setup, caught=(Exception, KeyboardInterrupt))
