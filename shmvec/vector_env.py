@@ -118,8 +118,7 @@ class SharedVectorEnv(gymnasium.vector.VectorEnv):
 
     @_exclusive
     def _careful_step(self, actions: Any) -> Step:
-        self.step_async(actions)
-        result = self.step_wait()
+        result = self._pair(lambda: self.step_async(actions), self.step_wait)
         # A subclass that overrides either half expects `step` to go through it.
         self._quick = all(
             getattr(getattr(self, name), "__func__", None) is getattr(SharedVectorEnv, name)
