@@ -5,7 +5,7 @@ BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip --disable-pip-version-check install --quiet
 C_FILES := $(shell find csrc -type f)
 
-.PHONY: bench demo test test-install test-integrations lint clean
+.PHONY: bench demo test test-slow test-install test-integrations lint sanitize model cross clean
 
 demo: $(VENV)/.built
 	$(BIN)/shmvec bench CartPole-v1
@@ -15,6 +15,19 @@ test: $(VENV)/.built $(VENV)/.test
 
 test-integrations: $(VENV)/.built $(VENV)/.test $(VENV)/.integrations
 	$(BIN)/python -m pytest tests/integrations --timeout=300 $(PYTEST_ARGS)
+
+test-slow: $(VENV)/.built $(VENV)/.test
+	$(BIN)/python -m pytest -m slow $(PYTEST_ARGS)
+
+# These three need gcc's sanitizers; spin; and gcc-aarch64-linux-gnu with qemu-user.
+sanitize: $(VENV)/.built $(VENV)/.test $(VENV)/.cmake
+	PATH="$(abspath $(BIN)):$$PATH" tests/native/sanitize.sh $(PYTEST_ARGS)
+
+model:
+	tests/native/model.sh
+
+cross: $(VENV)/.built $(VENV)/.cmake
+	PATH="$(abspath $(BIN)):$$PATH" tests/native/cross.sh
 
 lint: $(VENV)/.built $(VENV)/.test $(VENV)/.lint
 	$(BIN)/ruff check .
@@ -46,6 +59,10 @@ $(VENV)/.integrations: $(VENV)/.test
 	$(BIN)/python -m pip freeze | grep -iE '^(gymnasium|numpy)==' > $@.txt
 	$(PIP) --constraint $@.txt torch==2.13.0
 	$(PIP) --constraint $@.txt stable-baselines3==2.9.2 ray==2.61.0 tqdm matplotlib
+	touch $@
+
+$(VENV)/.cmake: | $(BIN)/python
+	$(PIP) 'cmake>=3.26' ninja setuptools
 	touch $@
 
 # The packages of one extra, without building shmvec again.
