@@ -16,7 +16,6 @@ from gymnasium.error import DependencyNotInstalled, ResetNeeded
 from gymnasium.wrappers import vector
 
 import shmvec
-from shmvec.errors import NoKernelError
 from shmvec.oracle import assert_same, oracle_for
 
 FRAME_BYTES = 400 * 600 * 3
@@ -213,8 +212,8 @@ def test_rendering_without_a_mode_warns():
 
 @pytest.mark.parametrize("mode", ["rgb", "ansi", 3])
 def test_an_unknown_mode_lists_the_valid_ones(mode):
-    with pytest.raises(NoKernelError, match=r"\['human', 'rgb_array'\]"):
-        ready(render_mode=mode)
+    with pytest.raises(ValueError, match=r"\['human', 'rgb_array'\]"):
+        shmvec.make_vec("CartPole-v1", render_mode=mode)
 
 
 @pytest.mark.parametrize("id", ["Pendulum-v1", "Taxi-v4"])

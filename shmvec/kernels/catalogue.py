@@ -75,6 +75,9 @@ def blueprint(
     kernel = users or library.built_in(twin.kernel)
     if users:
         check_keywords(spec.id, kwargs, [f.name for f in kernel.params.fields if not f.hidden])
+    modes = list(twin.metadata.get("render_modes", ()))
+    if modes and render_mode is not None and str(render_mode).removesuffix("_list") not in modes:
+        raise ValueError(f"{spec.id} has no render mode {render_mode!r}. Its modes: {modes}.")
     check_render_mode(spec.id, twin, render_mode)
 
     def plan(own: dict[str, Any]) -> EnvPlan:
