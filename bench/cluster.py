@@ -2,8 +2,8 @@
 
     python bench/cluster.py [--json FILE] [--update-docs]
 
-The shard runs on a second node on loopback, so Ray's whole path is measured but no wire. Both
-envs take the same steps from the same seed, in turns. Each figure is the median of the rounds.
+The shard runs on a second node on loopback, so Ray's whole path is measured but no wire. The
+contenders start from the same seed, and take turns. Each figure is the median of the rounds.
 """
 
 import argparse
@@ -23,9 +23,9 @@ import shmvec
 from shmvec.transport.host import usable_cores
 
 CASES = {
-    "CartPole-v1": (64, 4096, 65536),
-    "LunarLander-v3": (64, 256, 1024, 4096, 16384),
-    "BipedalWalker-v3": (16, 64, 256, 1024),
+    "CartPole-v1": (4096, 65536),
+    "LunarLander-v3": (64, 1024, 4096, 8192),
+    "BipedalWalker-v3": (64, 512),
 }
 PAGE = Path(__file__).parents[1] / "docs/clusters.md"
 _WARM_UP_STEPS = 100  # by then, episodes no longer all begin together
@@ -38,25 +38,44 @@ def milliseconds_per_step(envs: Any, actions: list[Any], steps: int) -> float:
     return (time.perf_counter() - start) / steps * 1e3
 
 
+def first_ready_milliseconds(envs: Any, actions: list[Any], steps: int) -> float:
+    """The time in which every env takes a step, by halves. It ends with no step outstanding."""
+    start = time.perf_counter()
+    envs.send(actions[0], np.arange(envs.num_envs))
+    for turn in range(2 * steps):
+        ids = envs.recv()[4]["env_id"]
+        if turn < 2 * steps - 2:
+            envs.send(actions[(turn // 2 + 1) % len(actions)][ids], ids)
+    return (time.perf_counter() - start) / steps * 1e3
+
+
 def measure(id: str, num_envs: int, rounds: int, seconds: float) -> dict[str, Any]:
+    shard = {"num_shards": 1, "cpus_per_shard": usable_cores()}
     with (
         shmvec.make_vec(id, num_envs) as local,
-        shmvec.ray.make_vec(id, num_envs, num_shards=1) as remote,
+        shmvec.ray.make_vec(id, num_envs, **shard) as remote,
+        shmvec.ray.make_vec(id, num_envs, batch_size=num_envs // 2, **shard) as halved,
     ):
         local.action_space.seed(0)
         actions = [local.action_space.sample() for _ in range(31)]
-        for envs in (local, remote):
+        timers = {
+            local: milliseconds_per_step,
+            halved: first_ready_milliseconds,
+            remote: milliseconds_per_step,
+        }
+        for envs, timer in timers.items():
             envs.reset(seed=0)
-            pace = milliseconds_per_step(envs, actions, _WARM_UP_STEPS)
-        steps = max(3, round(seconds * 1e3 / pace))
+            pace = timer(envs, actions, _WARM_UP_STEPS)
+        steps = max(10, round(seconds * 1e3 / pace))
         runs = [
-            [milliseconds_per_step(envs, actions, steps) for envs in (local, remote)]
-            for _ in range(rounds)
+            [timer(envs, actions, steps) for envs, timer in timers.items()] for _ in range(rounds)
         ]
         if not np.array_equal(local.observations, remote.observations):
             raise AssertionError(f"The two sets of {id} envs did not take the same steps.")
-    here, there = map(statistics.median, zip(*runs, strict=True))
-    return {"id": id, "num_envs": num_envs, "local_ms": here, "ray_ms": there, "rate": here / there}
+    here, ready, there = map(statistics.median, zip(*runs, strict=True))
+    times = {"local_ms": here, "ray_ms": there, "first_ready_ms": ready}
+    rates = {"rate": here / there, "first_ready_rate": here / ready}
+    return {"id": id, "num_envs": num_envs, **times, **rates}
 
 
 def break_even(rows: list[dict[str, Any]]) -> int | None:
@@ -78,11 +97,13 @@ def report(results: dict[str, Any]) -> str:
     lines = [
         f"Measured on {results['machine']}.",
         "",
-        "| Env | Envs | Local step, ms | On Ray, ms | Added, ms | Share of the local rate |",
-        "| --- | ---: | ---: | ---: | ---: | ---: |",
+        "| Env | Envs | Local step, ms | On Ray, ms | Added, ms | Share of the local rate "
+        "| With first-ready |",
+        "| --- | ---: | ---: | ---: | ---: | ---: | ---: |",
         *(
             f"| {row['id']} | {row['num_envs']:,} | {row['local_ms']:.2f} | {row['ray_ms']:.2f} "
-            f"| {row['ray_ms'] - row['local_ms']:.2f} | {row['rate']:.0%} |"
+            f"| {row['ray_ms'] - row['local_ms']:.2f} | {row['rate']:.0%} "
+            f"| {row['first_ready_rate']:.0%} |"
             for row in results["steps"]
         ),
         "",
@@ -104,12 +125,12 @@ def machine() -> str:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("--only", choices=CASES)
-    parser.add_argument("--rounds", type=int, default=7)
+    parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--seconds", type=float, default=0.2, help="of each run")
     parser.add_argument("--json", type=Path, help="writes the results to this file")
     parser.add_argument("--update-docs", action="store_true", help="rewrites the page's tables")
     args = parser.parse_args()
-    with loopback.cluster(0, usable_cores()):
+    with loopback.cluster(0, 2 * usable_cores()):  # for two shards, which never run at once
         rows = {
             id: [measure(id, count, args.rounds, args.seconds) for count in CASES[id]]
             for id in ([args.only] if args.only else CASES)

@@ -28,7 +28,7 @@ from shmvec.options import Options
 from shmvec.ray import batches
 from shmvec.ray.actions import ActionStore
 from shmvec.ray.recipe import Recipe
-from shmvec.ray.shard import Description, ForgottenError, Legacy, Opening, Shard
+from shmvec.ray.shard import Description, ForgottenError, Legacy, Opening, Shard, cut, parts_for
 from shmvec.transport.arena import Array
 from shmvec.transport.workers import Workers, crash_loop
 from shmvec.trees import Tree
@@ -51,7 +51,9 @@ class _Lane:
     is_open: bool = False
     request: tuple[str, tuple[Any, ...]] = ("", ())
     pending: Any = None
-    """The reference to the reply, until that is collected."""
+    """The references to the reply's parts, until they are collected."""
+    reply_sizes: dict[str, int] = field(default_factory=dict)
+    """Of the latest reply, by method."""
     reply: Any = None
     error: BaseException | None = None
     placing: tuple[Any, float] | None = None
@@ -159,26 +161,33 @@ class RayBackend(Backend):
             self._fail("`ray.shutdown` has ended this vector env's shards.")
         opening = None
         if not lane.is_open:
-            options = dataclasses.replace(self.options, num_envs=len(lane.envs), batch_size=None)
+            # A pool with a batch size has `send`, with which it can step some of its envs.
+            partly = self.options.batch_size or self.options.on_worker_failure == "restart"
+            options = dataclasses.replace(
+                self.options, num_envs=len(lane.envs), batch_size=1 if partly else None
+            )
             latest = [column[lane.rows] for column in self._latest] if lane.has_reset else None
             legacy = Legacy(lane.attributes, self._reset_options, latest)
             opening = Opening(self._recipe, options, legacy)
-        message = cloudpickle.dumps((lane.index, opening, method, args))
+        data = cloudpickle.dumps((lane.index, opening, method, args))
         lane.request, lane.reply, lane.error = (method, args), None, None
-        if lane.is_open:  # never retried: a step that was taken twice would go unnoticed
-            lane.pending = lane.actor.run.remote(message)
-            return
-        retries = _OPENING_RETRIES if self.options.on_worker_failure == "restart" else 0
-        ping = lane.actor.ping.options(max_task_retries=retries).remote()
-        lane.placing = (ping, time.monotonic() + self._placement_timeout)
-        lane.pending = lane.actor.run.options(max_task_retries=retries).remote(message)
+        # A step is never retried, since one that was taken twice would go unnoticed.
+        restarts = not lane.is_open and self.options.on_worker_failure == "restart"
+        retries = _OPENING_RETRIES if restarts else 0
+        if not lane.is_open:
+            ping = lane.actor.ping.options(max_task_retries=retries).remote()
+            lane.placing = (ping, time.monotonic() + self._placement_timeout)
+        parts = parts_for(lane.reply_sizes.get(method, 0))
+        run = lane.actor.run.options(max_task_retries=retries, num_returns=parts)
+        references = run.remote(parts, *cut(data, parts_for(len(data))))
+        lane.pending = references if parts > 1 else [references]
 
     def _collect(self, lane: _Lane, timeout_ns: int) -> int:
         """Takes the lane's reply or error. If the shard was lost and restarts, it asks again."""
         if lane.pending is None:
             return 0
         try:
-            data = ray.get(lane.pending, timeout=timeout_ns / 1e9)
+            data = b"".join(ray.get(lane.pending, timeout=timeout_ns / 1e9))
         except GetTimeoutError:
             return _WAITING
         except RayTaskError as error:
@@ -192,7 +201,7 @@ class RayBackend(Backend):
             return _WAITING
         else:
             lane.reply = pickle.loads(data)
-            lane.is_open = True
+            lane.is_open, lane.reply_sizes[lane.request[0]] = True, len(data)
         lane.pending = lane.placing = None
         lane.lifetimes[-1] += 1
         return 0
@@ -333,7 +342,7 @@ class RayBackend(Backend):
 
     def _answered(self, lanes: list[int], timeout_ns: int) -> list[int]:
         """Waits for one of the lanes or, with no time to wait, finds all that have a reply."""
-        waiting = {own.pending: own for lane in lanes if (own := self._lanes[lane]).pending}
+        waiting = {own.pending[0]: own for lane in lanes if (own := self._lanes[lane]).pending}
         if waiting:
             most = 1 if timeout_ns else len(waiting)
             for reference in ray.wait([*waiting], num_returns=most, timeout=timeout_ns / 1e9)[0]:

@@ -1,6 +1,5 @@
 """What runs on a node: an actor with local vector envs. Messages and replies are pickles."""
 
-import dataclasses
 import pickle
 import secrets
 from collections.abc import Callable
@@ -59,16 +58,30 @@ class Description:
     wrappers: list[frozenset[str]]
 
 
+def parts_for(size: int) -> int:
+    """Ray carries values of up to 100 KB inside a call or its reply, and larger ones through its
+    object store, which takes further round trips. So a pickle of middling size goes in parts."""
+    parts = 1 + size // 90_000
+    return parts if parts <= 32 else 1
+
+
+def cut(data: bytes, parts: int) -> list[bytes]:
+    size = -(-len(data) // parts)
+    return [data[part * size : (part + 1) * size] for part in range(parts)]
+
+
 class Shard:
     def __init__(self) -> None:
         self._pools: dict[int, Pool] = {}
+        cpus = ray.get_runtime_context().get_assigned_resources().get("CPU", 0)
+        host.limit_cores(max(1, int(cpus)))
 
     def ping(self) -> None:
         """Returns once Ray has placed the actor."""
 
-    def run(self, message: bytes) -> bytes:
+    def run(self, parts: int, *message: bytes) -> bytes | list[bytes]:
         """Calls a method of a lane's pool. With an opening it is safe to repeat."""
-        lane, opening, method, args = pickle.loads(message)
+        lane, opening, method, args = pickle.loads(b"".join(message))
         if opening:
             if lane in self._pools:
                 self._pools.pop(lane).envs.close()
@@ -76,17 +89,11 @@ class Shard:
         if lane not in self._pools:
             raise ForgottenError
         reply: bytes = cloudpickle.dumps(getattr(self._pools[lane], method)(*args))
-        return reply
+        return reply if parts == 1 else cut(reply, parts)
 
     def close(self) -> None:
         while self._pools:
             self._pools.popitem()[1].envs.close()
-
-
-def _workers() -> int:
-    cpus = ray.get_runtime_context().get_assigned_resources().get("CPU", 0)
-    cores = min(int(cpus), host.usable_cores())
-    return cores if cores > 1 else 0  # with one core, the actor steps the envs itself
 
 
 class Pool:
@@ -96,10 +103,9 @@ class Pool:
         recipe: Recipe = pickle.loads(opening.recipe)
         if recipe.registration:
             registration.install(recipe.registration)
-        options = dataclasses.replace(opening.options, batch_size=1)  # so that it has `send`
-        if options.num_workers is None:
-            options.num_workers = _workers()
-        self._options = options
+        self._options = options = opening.options
+        if options.num_workers is None and host.usable_cores() == 1:
+            options.num_workers = 0  # the actor is a worker already
         self.envs = make.make_vec(
             recipe.spec, wrappers=recipe.wrappers, **vars(options), **recipe.kwargs
         )

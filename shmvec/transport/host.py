@@ -157,9 +157,18 @@ def _numbers(folder: Path, *names: str) -> list[int]:
         return []
 
 
+_granted_cores = sys.maxsize
+
+
+def limit_cores(cores: int) -> None:
+    """For a process whose scheduler grants it fewer cores than Linux would let it use."""
+    global _granted_cores
+    _granted_cores = cores
+
+
 def usable_cores(proc: Path = Path("/proc/self")) -> int:
     """How many cores this process can keep busy, by its affinity mask and its cgroup's quota."""
-    cores = len(os.sched_getaffinity(0))
+    cores = min(len(os.sched_getaffinity(0)), _granted_cores)
     for folder in _cgroups("cpu", proc):
         quota = _numbers(folder, "cpu.max") or _numbers(
             folder, "cpu.cfs_quota_us", "cpu.cfs_period_us"

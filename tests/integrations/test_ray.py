@@ -169,6 +169,18 @@ def test_seed_lists_list_actions_and_dense_final_observations_are_as_local(nodes
     assert_same(*results)
 
 
+def test_messages_of_any_size_arrive_whole(nodes):
+    for count in (20_000, 200_000):  # in parts, and through Ray's object store
+        with (
+            shmvec.ray.make_vec("CartPole-v1", count, num_shards=1) as envs,
+            shmvec.make_vec("CartPole-v1", count) as local,
+        ):
+            assert_same(envs.reset(seed=0), local.reset(seed=0))
+            for _ in range(3):
+                actions = local.action_space.sample()
+                assert_same(envs.step(actions), local.step(actions))
+
+
 def test_shards_spread_over_the_nodes_with_pools_as_large_as_their_cpus(nodes):
     with shmvec.ray.make_vec(counter_spec(), 8) as envs:
         assert len(set(envs.call("node"))) == 2
