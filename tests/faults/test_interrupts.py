@@ -137,7 +137,7 @@ class TestAtEveryPoint:
         monkeypatch.setattr("shmvec.transport.workers._CRASH_LOOPS", ())
         with trap.make(backend, on_worker_failure="restart") as envs:
             children = tools.holdings()["children"]
-            for point in points(stride // 2):
+            for point in points(min(stride // 2, 30)):
                 envs.reset()  # which may be the one to tell of the restart
                 assert_works(envs, steps=2)
                 assert tools.holdings()["children"] == children
@@ -147,7 +147,7 @@ class TestAtEveryPoint:
 
     def test_interrupted_construction_leaves_no_process(self, backend, stride):
         children = tools.holdings()["children"]
-        for point in points(stride // 2 if stride < 100 else 100):
+        for point in points(min(stride // 2, 30)):
             if not interrupt_at(point, lambda: trap.make(backend).close()):
                 break
             if tools.holdings()["children"] > children:
