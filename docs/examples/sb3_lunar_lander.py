@@ -6,6 +6,7 @@ python docs/examples/sb3_lunar_lander.py --steps 1000000
 
 import argparse
 
+import torch
 from stable_baselines3 import PPO
 from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.evaluation import evaluate_policy
@@ -17,6 +18,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description="Trains SB3's PPO on shmvec.")
     parser.add_argument("--steps", type=int, default=1_000_000)
     steps = parser.parse_args().steps
+    torch.set_num_threads(1)  # so small a network gains nothing from more
 
     venv = make_vec_env("LunarLander-v3", n_envs=16, vec_env_cls=shmvec.sb3.VecEnv)
     print(venv.vector_env.backend_reason)
