@@ -139,7 +139,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("--only", choices=("sb3", "first-ready"))
     parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument("--rollouts", type=int, default=2, help="of PPO, in each round")
+    parser.add_argument("--rollouts", type=int, default=1, help="of PPO, in each round")
     parser.add_argument("--seconds", type=float, default=1.5, help="of each first-ready run")
     parser.add_argument("--json", type=Path, help="writes the results to this file")
     args = parser.parse_args()
