@@ -10,6 +10,7 @@ import hashlib
 import importlib.util
 import inspect
 import json
+import re
 import sys
 import types
 import warnings
@@ -25,6 +26,7 @@ from shmvec.kernels.twin import Twin
 
 DIGESTS = Path(__file__).with_name("verified_sources.json")
 """For each module, the digests of the versions that the kernels were shown to match."""
+_ADDRESS = re.compile(r" at 0x[0-9a-f]+")
 _UNDERLYING = ("gymnasium.core", "gymnasium.utils.seeding", "gymnasium.wrappers.common")
 
 
@@ -189,6 +191,6 @@ def alike(a: Any, b: Any, depth: int = 8) -> bool:
         return a.__qualname__ == str(b.__qualname__)
     if isinstance(a, staticmethod | classmethod):
         return alike(a.__func__, b.__func__, depth - 1)
-    if type(a).__module__.startswith("Box2D"):  # a definition, whose text lists every member
-        return repr(a) == repr(b)
+    if type(a).__module__.startswith("Box2D"):  # its text lists every member, and addresses
+        return _ADDRESS.sub("", repr(a)) == _ADDRESS.sub("", repr(b))
     return bool(a == b) or type(a).__name__ in ("TypeVar", "_abc_data")

@@ -113,8 +113,9 @@ def test_contenders_get_the_same_actions_in_turns_while_the_others_are_frozen(tm
     assert len(steps["spinner"]) < len(logs["spinner"])  # its worker did run
     events = sorted((float(line[1]), name) for name, log in logs.items() for line in log)
     turns = [name for name, _ in itertools.groupby(name for _, name in events)]
-    # Warm-ups, then three rounds, of which the second runs backwards.
-    assert turns == ["spinner", "steady"] * 3
+    # Warm-ups, then three rounds, of which the second runs backwards. The spinner is thawed to end.
+    assert turns[:6] == ["spinner", "steady"] * 3
+    assert turns[6:] in ([], ["spinner"])
 
 
 def test_a_failure_costs_one_row_and_leaves_no_process(tmp_path):

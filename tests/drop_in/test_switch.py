@@ -242,3 +242,17 @@ def test_factories_that_draw_from_a_global_generator_get_gymnasiums_draws(mode):
         found.append((envs.get_attr("g"), envs.action_space.sample()))
         envs.close()
     assert_same(*found)
+
+
+def test_box2d_objects_compare_by_their_members_and_not_their_addresses():
+    worlds = [gymnasium.make("BipedalWalker-v3").unwrapped.world for _ in range(3)]
+
+    class Elsewhere(type(worlds[0])):
+        __module__ = "Box2D"
+
+        def __repr__(self):
+            return f"{super().__repr__()} at {id(self):#x}"
+
+    assert stock.alike(Elsewhere(), Elsewhere())
+    worlds[2].gravity = (0, -1)
+    assert [stock.alike(worlds[0], world) for world in worlds[1:]] == [True, False]

@@ -18,7 +18,7 @@ LIBRARIES = [Path(_binding.__file__), *sorted(FOLDER.glob("kernels/libkernels_*.
 def test_the_compiler_fused_no_rotation(library):
     listing = subprocess.run(["objdump", "-d", library], capture_output=True, text=True, check=True)
     functions = re.split(r"^[0-9a-f]+ <(.+)>:$", listing.stdout, flags=re.MULTILINE)
-    assert len(functions) > 100
+    assert listing.stdout.count("\n") > 1000  # of instructions; an installed library has few names
     # No source asks for these instructions.
     fused = re.compile(r"\t(vfmaddsub|vfmsubadd|fcmla)")
     names, bodies = functions[1::2], functions[2::2]
