@@ -26,6 +26,7 @@ enum { NOBODY = -1, ANYBODY = -2 };
 struct shmvec_handoff {
     int32_t count;
     int32_t spin_ns, yields, yield_ns;
+    int64_t long_yield_ns; /* more than the other workers on a core need for a turn each */
     bool contested;
 
     APART _Atomic int32_t awaited; /* the lane that the sleeping caller wants to hear from */
@@ -49,6 +50,7 @@ void shmvec_handoff_init(shmvec_handoff *handoff, int32_t lanes, bool contested,
     handoff->spin_ns = spin_ns;
     handoff->yields = yields;
     handoff->yield_ns = yield_ns;
+    handoff->long_yield_ns = 500000 + (int64_t)100000 * lanes / shmvec_cores();
     atomic_init(&handoff->awaited, NOBODY);
     atomic_init(&handoff->bell, origin);
     for (lane *each = handoff->lanes; each < handoff->lanes + lanes; each++) {
@@ -63,6 +65,22 @@ typedef struct patience {
     int64_t start, waited;
     int32_t spins, yields;
 } patience;
+
+/* A yield to a busy stranger gives away a whole time slice, whereas a sleeper that is woken goes
+ * first. So after a long yield this process sleeps instead, for 30 times what it lost. */
+static bool yield_if_cheap(const shmvec_handoff *handoff, int64_t now) {
+    static _Atomic int64_t not_before;
+    if (now < atomic_load_explicit(&not_before, memory_order_relaxed)) {
+        return false;
+    }
+    shmvec_yield();
+    int64_t lost = shmvec_now_ns() - now;
+    if (lost > handoff->long_yield_ns) {
+        int64_t pause = 30 * (lost < 10000000 ? lost : 10000000);
+        atomic_store_explicit(&not_before, now + pause, memory_order_relaxed);
+    }
+    return true;
+}
 
 /* Lets a moment pass. Returns false once it is time to sleep instead.
  * To spin on the core where the other side last ran would most likely only hold it up. */
@@ -94,8 +112,7 @@ static bool linger(const shmvec_handoff *handoff, patience *so_far, _Atomic int3
         return false;
     }
     so_far->yields++;
-    shmvec_yield();
-    return true;
+    return yield_if_cheap(handoff, now);
 }
 
 shmvec_job *shmvec_job_of(shmvec_handoff *handoff, int32_t index) {

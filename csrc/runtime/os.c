@@ -32,6 +32,11 @@ int32_t shmvec_core(void) {
     return sched_getcpu();
 }
 
+int32_t shmvec_cores(void) {
+    cpu_set_t allowed;
+    return sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : CPU_SETSIZE;
+}
+
 bool shmvec_futex_wait(void *word, uint32_t expected, int64_t timeout_ns) {
     if (orphaned) {
         return false; /* the signal came before the sleep */

@@ -10,6 +10,8 @@ int64_t shmvec_now_ns(void);
 void shmvec_yield(void);
 /* The core that this thread is on just now. */
 int32_t shmvec_core(void);
+/* How many cores it may run on. */
+int32_t shmvec_cores(void);
 
 /* Sleeps while the 32-bit word equals `expected`; forever if the timeout is negative.
  * Returns false if a signal handler ended the sleep. */
