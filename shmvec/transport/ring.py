@@ -41,6 +41,7 @@ class Ring:
         self.slots = [Slot(arena, name, layout, index) for index in range(count)]
         self._leased = tuple(self.slots[:leased])
         self._spare = self.slots[leased]
+        self.candidates = (*self._leased, self._spare)
         self.staging = self.slots[-1]
         if safe:
             self._spare.hand = np.ndarray.copy

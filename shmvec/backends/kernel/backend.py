@@ -1,4 +1,4 @@
-"""The kernel backend: one cffi call per step, and views of what it wrote."""
+"""The kernel backend: one call to C per step, and views of what it wrote."""
 
 import math
 import time
@@ -11,6 +11,7 @@ from gymnasium.error import ResetNeeded
 from gymnasium.vector.utils import batch_space
 
 from shmvec._binding import ffi, lib
+from shmvec._quick import step as _quick_step
 from shmvec.backends.base import (
     Backend,
     Deadline,
@@ -20,7 +21,8 @@ from shmvec.backends.base import (
     class_names,
     outcomes,
 )
-from shmvec.backends.kernel.actions import TYPE_CODES, ActionLoader
+from shmvec.backends.kernel import quick
+from shmvec.backends.kernel.actions import ActionLoader
 from shmvec.backends.kernel.attributes import Attributes
 from shmvec.backends.kernel.frames import FrameStore
 from shmvec.backends.kernel.generators import Generators
@@ -39,16 +41,12 @@ from shmvec.transport.ring import Slot
 from shmvec.transport.workers import SLICE_NS, Workers, shortages_explained
 from shmvec.trees import Tree
 
-_ndarray = np.ndarray
-_step = lib.shmvec_step
-_from_buffer = ffi.from_buffer
 _TROUBLE: int = (
     lib.SHMVEC_SAW_FAILURE | lib.SHMVEC_SAW_STEP_AFTER_END | lib.SHMVEC_SAW_SUSPECT_WORKER
 )
 _SMALLEST_SHARE_NS = 4000  # below this, handing a share over costs more than it saves
 _POST_NS = 150
 _MOST_PAINTERS = 8  # drawing is bound by the speed of memory
-_COPY_IS_CHEAPER = 512  # elements; up to here, `tobytes` beats `from_buffer`
 
 
 def _default_workers(blueprint: Blueprint, options: Options) -> tuple[int, bool]:
@@ -113,8 +111,12 @@ class KernelBackend(Backend):
         )
         self._slots = (self.obs_ring.free(), self.outcome_ring.free())
         self._obs_is_leaf = self.obs_tree.is_leaf
-        self._small = self.num_envs * first.action.size <= 4 * _COPY_IS_CHEAPER
-        self._quick_shape: tuple[int, ...] | None = None  # set once `step` may take the short way
+        self._all_reset = False
+        self._quick_plan: tuple[Any, ...] | None = None  # set once `step` may take the short way
+        self._plan_when_reset = None
+        if self._action_tree.is_leaf and not self._has_window:
+            shape = self.action_space.shape or ()
+            self._plan_when_reset = quick.plan(self.memory, shape, self._obs_is_leaf)
         self._call: tuple[Sequence[int], str, tuple[Any, ...], dict[str, Any]] = ((), "", (), {})
         self._before_reset: Array | None = None
         self._restarted = np.zeros(self.num_envs, np.bool_)
@@ -166,37 +168,18 @@ class KernelBackend(Backend):
 
     def step(self, actions: Any) -> Step:
         """The hot path. It is `start_step` and `finish_step` in one call to C."""
-        if type(actions) is not _ndarray or actions.shape != self._quick_shape:
-            return self._step_slowly(actions)
-        code = TYPE_CODES.get(actions.dtype)
-        if code is None:
-            return self._step_slowly(actions)
-        if self._small or not actions.flags.c_contiguous:
-            data = actions.tobytes()
-        else:
-            data = _from_buffer(actions)
-        self._slots = obs, outcome = self.obs_ring.free(), self.outcome_ring.free()
         self.under_way = True
-        summary = _step(self._pool, data, code, obs.index, outcome.index)
-        if summary == 0 and self._obs_is_leaf:
-            hand = outcome.hand
-            columns = outcome.columns
+        result = _quick_step(self._quick_plan, actions)
+        if type(result) is tuple:
             self.under_way = False
-            return (
-                obs.hand(obs.columns[0]),
-                hand(columns[0]),
-                hand(columns[1]),
-                hand(columns[2]),
-                {},
-            )
-        if summary == lib.SHMVEC_BAD_ACTION:
+            return result
+        if not isinstance(result, int):  # actions in another form, or a fault to be named
             self.under_way = False
-            return self._step_slowly(actions)  # which names the fault
-        return self._results(summary) if summary >= 0 else self.finish_step(None)
-
-    def _step_slowly(self, actions: Any) -> Step:
-        self.start_step(actions, blocking=True)
-        return self.finish_step(None)
+            self.start_step(actions, blocking=True)
+            return self.finish_step(None)
+        job = self._pool.job
+        self._slots = self.obs_ring.slots[job.obs_slot], self.outcome_ring.slots[job.outcome_slot]
+        return self._results(result) if result >= 0 else self.finish_step(None)
 
     def start_step(self, actions: Any, blocking: bool = False) -> None:
         self._require_reset()
@@ -246,12 +229,11 @@ class KernelBackend(Backend):
         return class_names(base for kind in self.blueprint.wrappers(env) for base in kind.__mro__)
 
     def _require_reset(self, envs: Array | None = None) -> None:
-        if self._quick_shape is not None:
+        if self._all_reset:
             return
         waiting = ~self.has_reset
         if not waiting.any():
-            quick = self._action_tree.is_leaf and not self._has_window
-            self._quick_shape = self.action_space.shape if quick else (-1,)
+            self._all_reset, self._quick_plan = True, self._plan_when_reset
         elif envs is None or waiting[envs].any():
             env = waiting.argmax() if envs is None else envs[waiting[envs]][0]
             raise ResetNeeded(f"Cannot call env.step() before calling env.reset() (env {env})")

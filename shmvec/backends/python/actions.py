@@ -33,6 +33,7 @@ class ActionChannel:
         self._views: dict[bytes, list[Array]] = {}
         self.formats = arena.array("formats") if self._usable else np.empty((0, 0), np.uint8)
         """The format of each lane's current job."""
+        self._format_rows = [row.data for row in self.formats]
 
     def _views_for(self, format: bytes) -> list[Array]:
         if format not in self._views:
@@ -69,7 +70,9 @@ class ActionChannel:
 
     def read(self, lane: int, envs: slice | list[int]) -> Any:
         """Each env's action, as its own to keep."""
-        format = self.formats[lane].tobytes()
+        format = self._format_rows[lane].tobytes()
+        if self._tree.is_leaf and not format[0] & _AS_PYTHON:
+            return self._views_for(format)[0][envs].copy()
         batches = [
             view[envs].tolist() if code & _AS_PYTHON else view[envs].copy()
             for code, view in zip(format, self._views_for(format), strict=True)

@@ -13,7 +13,7 @@ from typing import Any, cast
 import threadpoolctl
 from gymnasium.vector.utils import clear_mpi_env_vars
 
-from shmvec._binding import lib
+from shmvec._binding import ffi, lib
 from shmvec.backends.python.group import EnvGroup, Setup
 from shmvec.backends.python.messages import HAS_REPORT, SIZE_SHIFT, Mailbox
 from shmvec.transport import host
@@ -150,14 +150,35 @@ def _failing_promptly() -> Iterator[None]:
         raise
 
 
+class _Job:
+    """A `shmvec_job` as a plain object."""
+
+    __slots__ = ("generation", "message_size", "obs_slot", "op", "outcome_slot", "selective")
+    op: int
+    message_size: int
+
+    def __init__(self, job: Any) -> None:
+        for name in self.__slots__:
+            setattr(self, name, getattr(job, name))
+
+
 def _serve(group: EnvGroup, mailbox: Mailbox, handoff: Any, lane: int) -> None:
     take, complete, leave = lib.shmvec_take, lib.shmvec_complete, lib.SHMVEC_OP_EXIT
+    posted = lib.shmvec_job_of(handoff, lane)
+    raw = memoryview(ffi.buffer(posted))
+    # A loop posts the same few jobs. With many processes to a core, each step starts with cold
+    # caches, and one look-up here costs much less than reading the members through cffi.
+    decoded: dict[bytes, _Job] = {}
     while True:
-        job = take(handoff, lane)
-        if not job:
+        if not take(handoff, lane):
             if lib.shmvec_orphaned():
                 return
             continue
+        job = decoded.get(key := raw.tobytes())
+        if job is None:
+            if len(decoded) >= 64:
+                decoded.clear()
+            job = decoded[key] = _Job(posted)
         if job.op == leave:
             complete(handoff, lane, 0)
             return
