@@ -1,5 +1,6 @@
 """A worker dies, and `on_worker_failure` is "raise"."""
 
+import faulthandler
 import os
 import signal
 import sys
@@ -49,6 +50,17 @@ def test_a_worker_killed_between_steps_is_reported(backend, number):
         envs.step(orders())
         kill(pid := envs.worker_pids[1], number)
         assert_reported(envs, pid, number.name, lambda: envs.step(orders()))
+
+
+def test_sigterm_ends_a_worker_though_a_c_library_handles_it_in_the_caller(backend):
+    faulthandler.register(signal.SIGTERM, sys.__stderr__)  # as SDL does once pygame has started
+    try:
+        with trap.make(backend) as envs:
+            envs.reset()
+            kill(pid := envs.worker_pids[1], signal.SIGTERM)
+            assert_reported(envs, pid, "SIGTERM", lambda: envs.step(orders()))
+    finally:
+        faulthandler.unregister(signal.SIGTERM)
 
 
 def test_a_death_in_a_reset_is_reported(backend):
