@@ -1,6 +1,6 @@
 """Measures what one shard on Ray costs, beside a local vector env with the same cores.
 
-    python bench/cluster.py [--json FILE] [--update-docs]
+    python bench/cluster.py [--json FILE]
 
 The shard runs on a second node on loopback, so Ray's whole path is measured but no wire. The
 contenders start from the same seed, and take turns. Each figure is the median of the rounds.
@@ -27,7 +27,6 @@ CASES = {
     "LunarLander-v3": (64, 1024, 4096, 8192),
     "BipedalWalker-v3": (64, 512),
 }
-PAGE = Path(__file__).parents[1] / "docs/clusters.md"
 _WARM_UP_STEPS = 100  # by then, episodes no longer all begin together
 
 
@@ -128,7 +127,6 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--seconds", type=float, default=0.2, help="of each run")
     parser.add_argument("--json", type=Path, help="writes the results to this file")
-    parser.add_argument("--update-docs", action="store_true", help="rewrites the page's tables")
     args = parser.parse_args()
     with loopback.cluster(0, 2 * usable_cores()):  # for two shards, which never run at once
         rows = {
@@ -140,14 +138,9 @@ def main() -> None:
         "steps": [row for own in rows.values() for row in own],
         "break_even": {id: break_even(own) for id, own in rows.items()},
     }
-    print(text := report(results))
+    print(report(results))
     if args.json:
         args.json.write_text(json.dumps(results, indent=2) + "\n")
-    if args.update_docs:
-        before, _, after = re.split(r"<!-- /?bench/cluster.py -->", PAGE.read_text())
-        PAGE.write_text(
-            f"{before}<!-- bench/cluster.py -->\n{text}\n<!-- /bench/cluster.py -->{after}"
-        )
 
 
 if __name__ == "__main__":

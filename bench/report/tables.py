@@ -186,10 +186,18 @@ def _first_ready(output: Row) -> Lines:
 
 
 def _cluster(output: Row) -> Lines:
-    yield "Work", "Local step", "On Ray", "Share of the local rate"
+    yield "Work", "Local step", "On Ray", "Share of the local rate", "With first-ready"
     for row in output["steps"]:
         times = (_seconds(row[where] / 1e3) for where in ("local_ms", "ray_ms"))
-        yield cases.label(row["id"], row["num_envs"]), *times, f"{row['rate']:.1%}"
+        shares = (f"{row[which]:.1%}" for which in ("rate", "first_ready_rate"))
+        yield cases.label(row["id"], row["num_envs"]), *times, *shares
+
+
+def _break_even(output: Row) -> Lines:
+    yield "Env", "A second such machine pays from"
+    for id, count in output["break_even"].items():
+        most = 2 * max(row["num_envs"] for row in output["steps"] if row["id"] == id)
+        yield id, f"about {count:,} envs" if count else f"no size up to {most:,} envs"
 
 
 def gaps(record: Record) -> list[tuple[str, str, str]]:
@@ -241,5 +249,6 @@ TABLES: dict[str, Callable[[Record], Lines]] = {
     "ppo": partial(_script, "training", _ppo),
     "first_ready": partial(_script, "training", _first_ready),
     "cluster": partial(_script, "cluster", _cluster),
+    "break_even": partial(_script, "cluster", _break_even),
     "setup": _setup,
 }
