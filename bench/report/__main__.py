@@ -52,6 +52,7 @@ def main() -> int:
             record.store(name, {**about, "machine": figures.machine(), "rows": rows})
             print(f"{name}: done in {seconds} s", file=sys.stderr)
 
+    record = Record(folder / "results.json")  # as stored, since storing rounds the figures
     page = output / _PAGE.name
     page.write_text(tables.fill(_PAGE.read_text("utf-8"), record), "utf-8")
     plots.draw(record, folder)
