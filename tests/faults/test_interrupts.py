@@ -50,7 +50,8 @@ def test_ctrl_c_while_workers_start_gives_one_traceback(method):
         code, errors = program.finish()
     assert code == -signal.SIGINT
     assert errors.count("Traceback") == errors.count("KeyboardInterrupt") == 1
-    assert not any(map(tools.runs, workers))
+    with within(2):  # spawn's resource tracker is among them, and ends only after the program
+        tools.eventually(lambda: not any(map(tools.runs, workers)), "the children to end")
 
 
 def test_workers_survive_a_notice_that_the_caller_handles(backend):
