@@ -17,7 +17,7 @@ import numpy as np
 import ray
 from gymnasium.error import ResetNeeded
 from gymnasium.vector.utils import batch_space
-from ray.exceptions import GetTimeoutError, RayError, RayTaskError
+from ray.exceptions import RayError, RayTaskError
 
 from shmvec._binding import lib
 from shmvec.backends.base import Backend, Deadline, ResetRequest, Step, check_callable
@@ -186,10 +186,12 @@ class RayBackend(Backend):
         """Takes the lane's reply or error. If the shard was lost and restarts, it asks again."""
         if lane.pending is None:
             return 0
-        try:
-            data = b"".join(ray.get(lane.pending, timeout=timeout_ns / 1e9))
-        except GetTimeoutError:
+        # A `ray.get` that times out cancels the transfer from another node, so a reply that takes
+        # longer than one slice would never arrive. One that `ray.wait` has begun carries on.
+        if ray.wait(lane.pending, num_returns=len(lane.pending), timeout=timeout_ns / 1e9)[1]:
             return _WAITING
+        try:
+            data = b"".join(ray.get(lane.pending))
         except RayTaskError as error:
             if isinstance(error.cause, ForgottenError):
                 self._revive(lane.index, f"The actor of {lane} was lost.")

@@ -4,6 +4,7 @@ import contextlib
 import importlib
 import multiprocessing
 import os
+import pickle
 import signal
 import time
 from pathlib import Path
@@ -17,6 +18,7 @@ from gymnasium import spaces
 from gymnasium.envs.registration import EnvSpec
 from gymnasium.error import ResetNeeded
 from gymnasium.wrappers import RecordEpisodeStatistics
+from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 import shmvec
 from bench import loopback
@@ -52,6 +54,22 @@ def doomed(nodes):
     yield kill
     if node in nodes.worker_nodes:
         nodes.remove_node(node)
+
+
+@pytest.fixture
+def afar(nodes):
+    """Takes the CPUs of this process's node, so that shards run on the other."""
+    place = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)
+
+    @ray.remote(num_cpus=2, scheduling_strategy=place)
+    class Occupant:
+        def ping(self):
+            pass
+
+    occupant = Occupant.remote()
+    ray.get(occupant.ping.remote())
+    yield {"num_shards": 1, "cpus_per_shard": 2}
+    ray.kill(occupant)
 
 
 def odd_spec():
@@ -169,16 +187,42 @@ def test_seed_lists_list_actions_and_dense_final_observations_are_as_local(nodes
     assert_same(*results)
 
 
-def test_messages_of_any_size_arrive_whole(nodes):
+def test_messages_of_any_size_arrive_whole(afar):
     for count in (20_000, 200_000):  # in parts, and through Ray's object store
         with (
-            shmvec.ray.make_vec("CartPole-v1", count, num_shards=1) as envs,
+            shmvec.ray.make_vec("CartPole-v1", count, **afar) as envs,
             shmvec.make_vec("CartPole-v1", count) as local,
         ):
             assert_same(envs.reset(seed=0), local.reset(seed=0))
             for _ in range(3):
                 actions = local.action_space.sample()
                 assert_same(envs.step(actions), local.step(actions))
+
+
+def test_a_reply_that_is_long_on_its_way_outlasts_any_number_of_short_waits(afar):
+    class Vast(gymnasium.Env):
+        observation_space, action_space = spaces.Discrete(1), spaces.Discrete(1)
+
+        def reset(self, *, seed=None, options=None):
+            node = ray.get_runtime_context().get_node_id()
+            return 0, {"node": node, "load": np.ones(80_000_000, np.uint8)}
+
+    spec = EnvSpec("Vast-v0", Vast, disable_env_checker=True)
+    with shmvec.ray.make_vec(spec, 1, batch_size=1, num_workers=0, **afar) as envs:
+        infos = [envs.reset()[1]]
+        envs.async_reset()
+        while len(infos) < 2:
+            with contextlib.suppress(multiprocessing.TimeoutError):
+                infos.append(envs.recv(timeout=0)[4])
+    for info in infos:
+        assert info["node"][0] != ray.get_runtime_context().get_node_id()
+        assert np.count_nonzero(info["load"]) == 80_000_000
+
+
+def test_a_shards_description_does_not_repeat_itself_for_each_env():
+    with shmvec.make_vec("CartPole-v1", 10_000) as envs:
+        wrappers = [envs._backend.wrappers_of(env) for env in range(envs.num_envs)]
+    assert len(pickle.dumps(wrappers)) < 3 * envs.num_envs
 
 
 def test_shards_spread_over_the_nodes_with_pools_as_large_as_their_cpus(nodes):

@@ -1,5 +1,6 @@
 """The kernel backend: one call to C per step, and views of what it wrote."""
 
+import functools
 import math
 import time
 from collections.abc import Callable, Sequence
@@ -57,6 +58,12 @@ def _default_workers(blueprint: Blueprint, options: Options) -> tuple[int, bool]
     if blueprint.built_in and options.batch_size is None:
         return shares - 1, True
     return shares, False
+
+
+@functools.cache
+def _lineage(*wrappers: type) -> frozenset[str]:
+    """Envs with the same wrappers share one set, so that a pickle of them all stays small."""
+    return class_names(base for kind in wrappers for base in kind.__mro__)
 
 
 class KernelBackend(Backend):
@@ -226,7 +233,7 @@ class KernelBackend(Backend):
         )
 
     def wrappers_of(self, env: int) -> frozenset[str]:
-        return class_names(base for kind in self.blueprint.wrappers(env) for base in kind.__mro__)
+        return _lineage(*self.blueprint.wrappers(env))
 
     def _require_reset(self, envs: Array | None = None) -> None:
         if self._all_reset:
