@@ -70,6 +70,11 @@ if(NOT CMAKE_CROSSCOMPILING OR SKBUILD)
     DEPENDS binding/generate.py ${headers})
   Python_add_library(_binding MODULE USE_SABI 3.10 WITH_SOABI ${CMAKE_CURRENT_BINARY_DIR}/binding.c)
   target_link_libraries(_binding PRIVATE runtime)
-  Python_add_library(_quick MODULE USE_SABI 3.10 WITH_SOABI binding/quick.c)
+  execute_process(COMMAND ${Python_EXECUTABLE} -c "import numpy; print(numpy.get_include())"
+                  OUTPUT_VARIABLE numpy_headers OUTPUT_STRIP_TRAILING_WHITESPACE
+                  COMMAND_ERROR_IS_FATAL ANY)
+  Python_add_library(_quick MODULE USE_SABI 3.10 WITH_SOABI binding/quick.c binding/kernel_step.c
+                     binding/python_step.c binding/turnstile.c)
+  target_include_directories(_quick SYSTEM PRIVATE ${numpy_headers})
   install(TARGETS _binding _quick DESTINATION shmvec)
 endif()

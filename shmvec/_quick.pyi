@@ -1,11 +1,43 @@
-"""The extension in csrc/binding/quick.c."""
+"""The extension in csrc/binding/quick.h. Functions and C objects go by their addresses."""
 
+from collections.abc import Callable
 from typing import Any
 
-def step(
-    plan: tuple[Any, ...] | None, actions: Any, /
-) -> tuple[Any, Any, Any, Any, Any] | int | None:
+class Turnstile:
+    def enter(self) -> bool:
+        """Gives false at once if another thread is in. A thread may enter many times."""
+
+    def leave(self) -> None:
+        """Undoes one `enter`. It does nothing for a thread that is not in."""
+
+def plan(
+    step: int,
+    pool: int,
+    action_shape: tuple[int, ...],
+    obs_ring: tuple[Any, ...],
+    outcome_ring: tuple[Any, ...],
+    obs_is_leaf: bool,
+    is_brief: bool,
+    /,
+) -> object:
+    """What `step` needs. A ring has, for each slot, whether to copy it and then its columns.
+
+    A brief step keeps the GIL.
+    """
+
+def step(plan: object, actions: Any, /) -> tuple[Any, Any, Any, Any, Any] | int | None:
     """The five results; or the pool's summary or status; or `None` if no env was stepped."""
 
-def references(address: int, /) -> int:
-    """The reference count of the live object with this `id`."""
+def serve(
+    take: int,
+    complete: int,
+    handoff: int,
+    lane: int,
+    conclude: Callable[[], int],
+    routine: tuple[Any, ...],
+    /,
+) -> bool:
+    """Runs a Python worker's usual jobs. Gives true at another job, and false at a signal.
+
+    `conclude` gives the reply to a job in which the group had a hand.
+    """

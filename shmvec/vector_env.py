@@ -4,7 +4,6 @@ import copy
 import logging
 import math
 import multiprocessing
-import threading
 import time
 import weakref
 from collections.abc import Callable
@@ -23,6 +22,7 @@ from gymnasium.error import (
 from gymnasium.vector.async_vector_env import AsyncState
 
 from shmvec import arguments
+from shmvec._quick import Turnstile
 from shmvec.arguments import Indices, Seed
 from shmvec.backends.base import Backend, Deadline, Step, as_array
 from shmvec.first_ready import FirstReady
@@ -43,19 +43,16 @@ def _exclusive(method: Method) -> Method:
 
     def guarded(self: "SharedVectorEnv", /, *args: Any, **kwargs: Any) -> Any:
         # Shaped like SharedVectorEnv.step, which explains it.
-        lock = self._call_lock
+        turnstile = self._turnstile
         try:
-            self._enter(lock.acquire(False))
+            self._enter(turnstile.enter())
             try:
                 return method(self, *args, **kwargs)
             except BaseException:
                 self._note_failure()
                 raise
         finally:
-            try:  # noqa: SIM105
-                lock.release()
-            except RuntimeError:
-                pass
+            turnstile.leave()
 
     return wraps(method)(guarded)  # type: ignore[return-value]
 
@@ -85,7 +82,7 @@ class SharedVectorEnv(gymnasium.vector.VectorEnv):
 
         self._backend = backend
         self._first_ready = FirstReady(backend) if options.batch_size else None
-        self._call_lock = threading.RLock()
+        self._turnstile = Turnstile()
         self._state = _IDLE
         self._inherited = False
         self._stale = False  # workers may be busy with a call that was given up
@@ -99,11 +96,11 @@ class SharedVectorEnv(gymnasium.vector.VectorEnv):
 
     def step(self, actions: Any) -> Step:
         """Steps every env. Gives observations, rewards, terminations, truncations and infos."""
-        # Ctrl-C can strike after any call. So the lock is taken inside the `try`, and releasing it
-        # is the first call of the `finally`; an RLock refuses that if this thread does not own it.
-        lock = self._call_lock
+        # Ctrl-C can strike after any call. So entering is inside the `try`, and leaving is the
+        # first call of the `finally`, where it does nothing if this thread did not get in.
+        turnstile = self._turnstile
         try:
-            if not (lock.acquire(False) and self._quick):
+            if not (turnstile.enter() and self._quick):
                 return self._careful_step(actions)
             try:
                 return self._backend.step(actions)
@@ -111,10 +108,7 @@ class SharedVectorEnv(gymnasium.vector.VectorEnv):
                 self._note_failure()
                 raise
         finally:
-            try:  # noqa: SIM105
-                lock.release()
-            except RuntimeError:
-                pass
+            turnstile.leave()
 
     @_exclusive
     def _careful_step(self, actions: Any) -> Step:
@@ -304,11 +298,15 @@ class SharedVectorEnv(gymnasium.vector.VectorEnv):
             return
         # A step in another thread sees `closed` within one slice of its wait, and then lets go.
         self.closed = self._backend.closed = True
-        with self._call_lock:
+        try:
+            while not self._turnstile.enter():
+                time.sleep(0.001)
             self._quick = False
             backend = self._backend
             self._backend, self._first_ready = _CLOSED, None  # lets the arena go
             backend.close(0 if terminate else timeout)
+        finally:
+            self._turnstile.leave()
         if self._state is not _IDLE:
             gymnasium.logger.warn(
                 f"Calling `close` while waiting for a pending call to `{self._state.value}` "

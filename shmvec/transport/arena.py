@@ -101,6 +101,10 @@ class Arena:
         return ffi.cast(f"{c_type} *", self._address + self.layout.regions[name].offset)
 
 
+def address_of(pointer: Any) -> int:
+    return int(ffi.cast("uintptr_t", pointer))
+
+
 @contextlib.contextmanager
 def _getting(size: int) -> Iterator[None]:
     try:

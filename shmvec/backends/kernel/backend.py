@@ -47,12 +47,18 @@ _TROUBLE: int = (
 )
 _SMALLEST_SHARE_NS = 4000  # below this, handing a share over costs more than it saves
 _POST_NS = 150
+_BRIEF_NS = 4000  # no other thread could make use of the GIL in this time
 _MOST_PAINTERS = 8  # drawing is bound by the speed of memory
+
+
+def _step_ns(blueprint: Blueprint, options: Options) -> int:
+    """Roughly how long one core takes to step all envs."""
+    return options.num_envs * int(blueprint.kernel.c.step_ns or 1000)
 
 
 def _default_workers(blueprint: Blueprint, options: Options) -> tuple[int, bool]:
     """How many workers to start, and whether the caller steps envs too."""
-    work = options.num_envs * (blueprint.kernel.c.step_ns or 1000)
+    work = _step_ns(blueprint, options)
     worthwhile = min(work // _SMALLEST_SHARE_NS, math.isqrt(work // _POST_NS))
     shares = max(1, min(host.usable_cores(), options.num_envs, worthwhile))
     if blueprint.built_in and options.batch_size is None:
@@ -119,11 +125,14 @@ class KernelBackend(Backend):
         self._slots = (self.obs_ring.free(), self.outcome_ring.free())
         self._obs_is_leaf = self.obs_tree.is_leaf
         self._all_reset = False
-        self._quick_plan: tuple[Any, ...] | None = None  # set once `step` may take the short way
+        self._quick_plan: object = None  # set once `step` may take the short way
         self._plan_when_reset = None
         if self._action_tree.is_leaf and not self._has_window:
             shape = self.action_space.shape or ()
-            self._plan_when_reset = quick.plan(self.memory, shape, self._obs_is_leaf)
+            is_brief = (
+                blueprint.built_in and not workers and _step_ns(blueprint, options) < _BRIEF_NS
+            )
+            self._plan_when_reset = quick.plan(self.memory, shape, self._obs_is_leaf, is_brief)
         self._call: tuple[Sequence[int], str, tuple[Any, ...], dict[str, Any]] = ((), "", (), {})
         self._before_reset: Array | None = None
         self._restarted = np.zeros(self.num_envs, np.bool_)

@@ -68,11 +68,16 @@ class ActionChannel:
             view[envs] = batch
         return format
 
+    def only_batch(self, format: bytes) -> Array | None:
+        """All envs' actions, if in this format each is just its row of one array."""
+        plain = self._tree.is_leaf and not format[0] & _AS_PYTHON
+        return self._views_for(format)[0] if plain else None
+
     def read(self, lane: int, envs: slice | list[int]) -> Any:
         """Each env's action, as its own to keep."""
         format = self._format_rows[lane].tobytes()
-        if self._tree.is_leaf and not format[0] & _AS_PYTHON:
-            return self._views_for(format)[0][envs].copy()
+        if (batch := self.only_batch(format)) is not None:
+            return batch[envs].copy()
         batches = [
             view[envs].tolist() if code & _AS_PYTHON else view[envs].copy()
             for code, view in zip(format, self._views_for(format), strict=True)

@@ -34,6 +34,7 @@ _STEP: int = lib.SHMVEC_OP_STEP
 _RESET: int = lib.SHMVEC_OP_RESET
 # What the next step does with an env.
 _RUNNING, _ENDED, _INTERRUPTED = range(3)
+_NOTHING_YET = object()
 
 
 @dataclass
@@ -80,8 +81,8 @@ class EnvGroup:
         self._indices = setup.envs
         self._rows = slice(setup.envs.start, setup.envs.stop)
         self._envs: dict[int, Env] = {}
-        self._latest: dict[int, Any] = {}
-        self._next = dict.fromkeys(setup.envs, _RUNNING)
+        self._latest: list[Any] = [_NOTHING_YET] * setup.envs.stop
+        self._next = np.full(setup.envs.stop, _RUNNING, np.uint8).data
         self._report: Report | None = None
         self._flags = 0
         self._generation = 0
@@ -127,7 +128,9 @@ class EnvGroup:
     def _attach(self, plan: Plan) -> None:
         arena = Arena(plan.layout, self._setup.file, create=False)
         self._obs_slots, self._outcome_slots = (ring.slots for ring in plan.rings.open(arena))
-        self._outcomes = [[each.data for each in slot.columns[:3]] for slot in self._outcome_slots]
+        self._outcomes: list[list[Any]] = [
+            [each.data for each in slot.columns[:3]] for slot in self._outcome_slots
+        ]
         self._selected = arena.array("selected")
         self._final_forms = arena.array("final_forms")
         self._actions = ActionChannel(arena, plan.action_space)
@@ -162,9 +165,32 @@ class EnvGroup:
             finally:
                 if permit:
                     host.return_permit(file, permit)
-            if self._packer.unreported:
-                self.report.schemas, self._packer.unreported = self._packer.unreported, {}
-        return self._flags, self._report
+        return self.conclude()
+
+    def conclude(self) -> tuple[int, Report | None]:
+        if self._flags & HAS_PACKED_INFO and self._packer.unreported:
+            self.report.schemas, self._packer.unreported = self._packer.unreported, {}
+        outcome, self._flags, self._report = (self._flags, self._report), 0, None
+        return outcome
+
+    def routine(self) -> tuple[Any, ...] | None:
+        """What csrc/binding/python_step.c needs to take further steps like this job's, if it can.
+
+        It calls `record` and `fail` for all but the plainest results.
+        """
+        if self._unbuilt or self._setup.max_concurrency or self._writer.plain_shape is None:
+            return None
+        format = self._actions.formats[self._setup.lane]
+        if (actions := self._actions.only_batch(format.tobytes())) is None:
+            return None
+        obs, outcome = self._obs_slots[0], self._outcome_slots[0]
+        return (
+            *(self, "step", tuple(self._envs.values()), self._latest, self._indices.start),
+            *(self._generation, format.item(), format, self._next.obj, self._packer.ids.obj),
+            actions,
+            (obs.columns[0], obs.root.size),
+            *((column, outcome.root.size) for column in outcome.columns[:3]),
+        )
 
     def close(self) -> None:
         for index, env in self._envs.items():
@@ -214,7 +240,7 @@ class EnvGroup:
                         info = {**info, "restarted": True}
                     self._next[index], self._latest[index] = _RUNNING, obs
                     self._put_info(index, info)
-                if index in self._latest:
+                if self._latest[index] is not _NOTHING_YET:
                     self._put_obs(slot, index, self._latest[index])
                 else:
                     for column in slot.columns:
@@ -232,46 +258,61 @@ class EnvGroup:
         else:
             actions = self._actions.read(self._setup.lane, self._rows)
 
-        slot, shape = self._obs_slots[job.obs_slot], self._writer.plain_shape
-        rewards, terminations, truncations = self._outcomes[job.outcome_slot]
-        envs, latest, upcoming, schema_ids = self._envs, self._latest, self._next, self._packer.ids
+        obs_slot, outcome_slot = job.obs_slot, job.outcome_slot
         for index, action in zip(indices, actions, strict=True):
+            result = None
             try:
-                if not upcoming[index]:
-                    obs, reward, terminated, truncated, info = envs[index].step(
-                        action if pickled is None else pickle.loads(action)
-                    )
-                    if terminated or truncated:
-                        obs, info = self._end(job, index, obs, info)
-                else:
-                    obs, reward, terminated, truncated, info = self._step_otherwise(job, index)
-                latest[index] = obs
-                if type(obs) is _ndarray and obs.shape == shape:
-                    slot.columns[0][index] = obs
-                else:
-                    self._put_obs(slot, index, obs)
-                try:
-                    rewards[index] = reward if type(reward) is not _ndarray else reward.item()
-                except (TypeError, ValueError):
-                    rewards[index] = self._odd_reward(index, reward)
-                terminations[index], truncations[index] = terminated, truncated
-                if info:
-                    self._put_info(index, info)
-                elif schema_ids[index]:
-                    schema_ids[index] = 0
+                if not self._next[index]:
+                    given = action if pickled is None else pickle.loads(action)
+                    result = self._envs[index].step(given)
             except self._caught as error:
-                self.report.failures.append(Failure(index, "in `step`", error))
+                self.fail(index, error)
+            else:
+                self.record(obs_slot, outcome_slot, index, result)
 
-    def _step_otherwise(self, job: Any, index: int) -> tuple[Any, float, bool, bool, Info]:
+    def record(self, obs_slot: int, outcome_slot: int, index: int, result: Any) -> None:
+        """Stores what an env's `step` gave. An env between episodes was not stepped."""
+        slot = self._obs_slots[obs_slot]
+        rewards, terminations, truncations = self._outcomes[outcome_slot]
+        try:
+            if not self._next[index]:
+                obs, reward, terminated, truncated, info = result
+                if terminated or truncated:
+                    obs, info = self._end(outcome_slot, index, obs, info)
+            else:
+                obs, reward, terminated, truncated, info = self._step_otherwise(outcome_slot, index)
+            self._latest[index] = obs
+            if type(obs) is _ndarray and obs.shape == self._writer.plain_shape:
+                slot.columns[0][index] = obs
+            else:
+                self._put_obs(slot, index, obs)
+            try:
+                rewards[index] = reward if type(reward) is not _ndarray else reward.item()
+            except (TypeError, ValueError):
+                rewards[index] = self._odd_reward(index, reward)
+            terminations[index], truncations[index] = terminated, truncated
+            if info:
+                self._put_info(index, info)
+            elif self._packer.ids[index]:
+                self._packer.ids[index] = 0
+        except self._caught as error:
+            self.fail(index, error)
+
+    def fail(self, index: int, error: BaseException) -> None:
+        if not isinstance(error, self._caught):
+            raise error
+        self.report.failures.append(Failure(index, "in `step`", error))
+
+    def _step_otherwise(self, outcome_slot: int, index: int) -> tuple[Any, float, bool, bool, Info]:
         if self._next[index] == _ENDED:
             obs, info = self._envs[index].reset()
             self._next[index] = _RUNNING
             return obs, 0.0, False, False, info
         self._next[index] = _RUNNING
-        obs, info = self._end(job, index, self._latest[index], {})
+        obs, info = self._end(outcome_slot, index, self._latest[index], {})
         return obs, 0.0, False, True, {**info, "restarted": True}
 
-    def _end(self, job: Any, index: int, obs: Any, info: Info) -> tuple[Any, Info]:
+    def _end(self, outcome_slot: int, index: int, obs: Any, info: Info) -> tuple[Any, Info]:
         """What the step that ends an episode gives, by the autoreset mode."""
         if self._mode is AutoresetMode.NEXT_STEP:
             self._next[index] = _ENDED
@@ -281,7 +322,7 @@ class EnvGroup:
         self._flags |= HAS_END
         form = self._final_forms[index] = self._writer.form(obs)
         if self._dense or form != FINAL_REPORTED:
-            self._writer.write(self._outcome_slots[job.outcome_slot].columns[3:], index, obs)
+            self._writer.write(self._outcome_slots[outcome_slot].columns[3:], index, obs)
         else:
             self.report.final_obs[index] = copy.deepcopy(obs)
         if info:

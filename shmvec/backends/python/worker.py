@@ -6,6 +6,7 @@ import multiprocessing
 import os
 import threading
 from collections.abc import Iterator
+from functools import partial
 from multiprocessing import forkserver, resource_tracker
 from multiprocessing.reduction import ForkingPickler
 from typing import Any, cast
@@ -13,11 +14,12 @@ from typing import Any, cast
 import threadpoolctl
 from gymnasium.vector.utils import clear_mpi_env_vars
 
+from shmvec import _quick
 from shmvec._binding import ffi, lib
 from shmvec.backends.python.group import EnvGroup, Setup
-from shmvec.backends.python.messages import HAS_REPORT, SIZE_SHIFT, Mailbox
+from shmvec.backends.python.messages import HAS_REPORT, SIZE_SHIFT, Mailbox, Report
 from shmvec.transport import host
-from shmvec.transport.arena import Arena, Layout
+from shmvec.transport.arena import Arena, Layout, address_of
 from shmvec.transport.processes import Process, adopt
 from shmvec.transport.workers import Workers
 
@@ -150,40 +152,28 @@ def _failing_promptly() -> Iterator[None]:
         raise
 
 
-class _Job:
-    """A `shmvec_job` as a plain object."""
-
-    __slots__ = ("generation", "message_size", "obs_slot", "op", "outcome_slot", "selective")
-    op: int
-    message_size: int
-
-    def __init__(self, job: Any) -> None:
-        for name in self.__slots__:
-            setattr(self, name, getattr(job, name))
-
-
 def _serve(group: EnvGroup, mailbox: Mailbox, handoff: Any, lane: int) -> None:
-    take, complete, leave = lib.shmvec_take, lib.shmvec_complete, lib.SHMVEC_OP_EXIT
-    posted = lib.shmvec_job_of(handoff, lane)
-    raw = memoryview(ffi.buffer(posted))
-    # A loop posts the same few jobs. With many processes to a core, each step starts with cold
-    # caches, and one look-up here costs much less than reading the members through cffi.
-    decoded: dict[bytes, _Job] = {}
+    job = lib.shmvec_job_of(handoff, lane)
+
+    def reply(flags: int, report: Report | None) -> int:
+        if report is None:
+            return flags
+        return flags | HAS_REPORT | mailbox.write(report.packed(), job.message_size) << SIZE_SHIFT
+
+    functions = (ffi.addressof(lib, name) for name in ("shmvec_take", "shmvec_complete"))
+    take, complete, address = map(address_of, (*functions, handoff))
+    serve = partial(_quick.serve, take, complete, address, lane, lambda: reply(*group.conclude()))
+    routine = None
     while True:
-        if not take(handoff, lane):
+        if not (serve(routine) if routine else lib.shmvec_take(handoff, lane)):
             if lib.shmvec_orphaned():
                 return
             continue
-        job = decoded.get(key := raw.tobytes())
-        if job is None:
-            if len(decoded) >= 64:
-                decoded.clear()
-            job = decoded[key] = _Job(posted)
-        if job.op == leave:
-            complete(handoff, lane, 0)
+        if job.op == lib.SHMVEC_OP_EXIT:
+            lib.shmvec_complete(handoff, lane, 0)
             return
         size = job.message_size
-        reply, report = group.run(job, mailbox.read(size) if size else None)
-        if report is not None:
-            reply |= HAS_REPORT | mailbox.write(report.packed(), size) << SIZE_SHIFT
-        complete(handoff, lane, reply)
+        answer = reply(*group.run(job, mailbox.read(size) if size else None))
+        if not size and not job.selective:  # a whole step, of a kind that `serve` does not know
+            routine = group.routine()
+        lib.shmvec_complete(handoff, lane, answer)
