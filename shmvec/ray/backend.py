@@ -28,7 +28,8 @@ from shmvec.options import Options
 from shmvec.ray import batches
 from shmvec.ray.actions import ActionStore
 from shmvec.ray.recipe import Recipe
-from shmvec.ray.shard import Description, ForgottenError, Legacy, Opening, Shard, cut, parts_for
+from shmvec.ray.shard import Description, ForgottenError, Legacy, Opening, Shard
+from shmvec.ray.wire import cut, parts_for, pickled
 from shmvec.transport.arena import Array
 from shmvec.transport.workers import Workers, crash_loop
 from shmvec.trees import Tree
@@ -48,6 +49,8 @@ class _Lane:
     envs: range
     shard: int
     actor: Any
+    runs: dict[tuple[int, int], Any] = field(default_factory=dict)
+    """The actor's `run`, by the numbers of retries and of parts."""
     is_open: bool = False
     request: tuple[str, tuple[Any, ...]] = ("", ())
     pending: Any = None
@@ -91,6 +94,7 @@ class RayBackend(Backend):
         actor: Any = ray.remote(Shard).options(
             num_cpus=cpus,
             scheduling_strategy="SPREAD",
+            enable_task_events=False,  # or each step would be reported to the head
             max_restarts=-1 if options.on_worker_failure == "restart" else 0,
         )
         self._actors = [actor.remote() for _ in range(shards)]
@@ -169,7 +173,8 @@ class RayBackend(Backend):
             latest = [column[lane.rows] for column in self._latest] if lane.has_reset else None
             legacy = Legacy(lane.attributes, self._reset_options, latest)
             opening = Opening(self._recipe, options, legacy)
-        data = cloudpickle.dumps((lane.index, opening, method, args))
+        plain = not opening and method == "step" and type(args[0]) is np.ndarray
+        data = pickled((lane.index, opening, method, args), plain)
         lane.request, lane.reply, lane.error = (method, args), None, None
         # A step is never retried, since one that was taken twice would go unnoticed.
         restarts = not lane.is_open and self.options.on_worker_failure == "restart"
@@ -178,8 +183,9 @@ class RayBackend(Backend):
             ping = lane.actor.ping.options(max_task_retries=retries).remote()
             lane.placing = (ping, time.monotonic() + self._placement_timeout)
         parts = parts_for(lane.reply_sizes.get(method, 0))
-        run = lane.actor.run.options(max_task_retries=retries, num_returns=parts)
-        references = run.remote(parts, *cut(data, parts_for(len(data))))
+        if (key := (retries, parts)) not in lane.runs:
+            lane.runs[key] = lane.actor.run.options(max_task_retries=retries, num_returns=parts)
+        references = lane.runs[key].remote(parts, *cut(data, parts_for(len(data))))
         lane.pending = references if parts > 1 else [references]
 
     def _collect(self, lane: _Lane, timeout_ns: int) -> int:

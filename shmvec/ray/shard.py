@@ -6,7 +6,6 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-import cloudpickle
 import numpy as np
 import ray
 from gymnasium.vector import AutoresetMode
@@ -17,6 +16,7 @@ from shmvec.infos import final_objects
 from shmvec.options import Options
 from shmvec.ray import batches
 from shmvec.ray.recipe import Recipe
+from shmvec.ray.wire import cut, pickled
 from shmvec.transport import host
 from shmvec.transport.arena import Array
 from shmvec.trees import Space, Tree
@@ -58,18 +58,6 @@ class Description:
     wrappers: list[frozenset[str]]
 
 
-def parts_for(size: int) -> int:
-    """Ray carries values of up to 100 KB inside a call or its reply, and larger ones through its
-    object store, which takes further round trips. So a pickle of middling size goes in parts."""
-    parts = 1 + size // 90_000
-    return parts if parts <= 32 else 1
-
-
-def cut(data: bytes, parts: int) -> list[bytes]:
-    size = -(-len(data) // parts)
-    return [data[part * size : (part + 1) * size] for part in range(parts)]
-
-
 class Shard:
     def __init__(self) -> None:
         self._pools: dict[int, Pool] = {}
@@ -88,7 +76,9 @@ class Shard:
             self._pools[lane] = Pool(opening)
         if lane not in self._pools:
             raise ForgottenError
-        reply: bytes = cloudpickle.dumps(getattr(self._pools[lane], method)(*args))
+        pool = self._pools[lane]
+        plain = method == "step" and pool.envs.backend == "kernel"
+        reply = pickled(getattr(pool, method)(*args), plain)
         return reply if parts == 1 else cut(reply, parts)
 
     def close(self) -> None:
@@ -112,7 +102,7 @@ class Pool:
         self._tree = Tree(self.envs.single_observation_space)
         self._action_tree = Tree(self.envs.single_action_space)
         self._every = np.arange(options.num_envs)
-        self._next = np.full(options.num_envs, _RUNS)
+        self._next = np.full(options.num_envs, _RUNS, np.uint8)
         if opening.legacy:
             self._inherit(opening.legacy)
 
@@ -155,7 +145,7 @@ class Pool:
 
     def step(self, actions: Any, envs: Array | None) -> Step:
         """The rows of the actions, and of the results, are those of `envs` or else all."""
-        if envs is None and not self._next.any():
+        if envs is None and not np.count_nonzero(self._next):
             return self.envs.step(actions)
         envs = self._every if envs is None else envs
         upcoming = self._next[envs]
