@@ -28,7 +28,6 @@ StrPath = str | os.PathLike[str]
 _FLAGS = (
     "-std=gnu11 -O3 -fPIC -fvisibility=hidden -ffp-contract=off -fno-fast-math -fno-math-errno "
     "-fno-builtin-pow -fno-builtin-powf -fno-tree-slp-vectorize "
-    "-fno-tree-slp-vectorize "  # in GCC 12 it drops the rounding from (double)(float)x
     "-Werror=implicit-function-declaration -Werror=incompatible-pointer-types"
 )
 _SHARED = ("-shared", "-Wl,-z,defs", "-Wl,-z,now")
@@ -44,7 +43,7 @@ class Sources:
     """A kernel's files, held in memory, so that any machine can compile them."""
 
     files: Mapping[str, bytes] = field(repr=False)
-    """C files, the headers they include and static libraries, by path from their common folder."""
+    """C files, their headers, objects and static libraries, by path from their common folder."""
     units: tuple[str, ...]
     include_dirs: tuple[str, ...]
     libraries: tuple[str, ...]
@@ -63,7 +62,7 @@ def read_sources(
         if not os.path.isdir(folder):
             raise FileNotFoundError(f"The include folder {folder} does not exist.")
     linked = [_link_argument(library) for library in libraries]
-    archives = [path for path in linked if path.endswith(".a")]
+    archives = [path for path in linked if path.endswith((".a", ".o"))]
 
     paths = [*units, *_headers(units, folders), *archives]
     root = os.path.commonpath([*folders, *(os.path.dirname(os.path.abspath(p)) for p in paths)])
@@ -89,7 +88,7 @@ def build(sources: Sources, flags: Sequence[str] = _SHARED) -> Path:
             repr((command, libraries, platform.machine(), platform.libc_ver())).encode(),
             _run([*_compiler(), "--version"]),
             _run([*_command(sources.include_dirs), "-E", *sources.units], copy),
-            *(sources.files[name] for name in sources.libraries if name in sources.files),
+            *sources.files.values(),  # the preprocessor passes over objects and assembly
         )
         suffix = ".so" if "-shared" in flags else ""
         target = _cache_folder() / f"{Path(sources.units[0]).stem}-{key}{suffix}"
@@ -117,7 +116,7 @@ def existing_file(path: StrPath, what: str) -> str:
 
 
 def _link_argument(library: StrPath) -> str:
-    if isinstance(library, str) and not re.search(r"/|\.a$|\.so(\.\d+)*$", library):
+    if isinstance(library, str) and not re.search(r"/|\.[ao]$|\.so(\.\d+)*$", library):
         return f"-l{library}"
     return existing_file(library, "library")
 

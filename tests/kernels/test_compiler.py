@@ -63,13 +63,20 @@ def test_a_changed_header_is_compiled_again_even_with_its_old_time(source):
     assert answer(source) == 2
 
 
-def test_a_changed_static_library_is_linked_again(source, tmp_path):
+@pytest.mark.parametrize(
+    ("name", "as_source"), [("libvalue.a", False), ("value.o", False), ("value.o", True)]
+)
+def test_a_changed_static_library_or_object_is_linked_again(source, tmp_path, name, as_source):
     source.write_text("int value(void);\n#define VALUE value()\n" + ANSWER)
     for value in (3, 4):
         (tmp_path / "value.c").write_text(f"int value(void) {{ return {value}; }}")
         make = "cc -fPIC -c value.c && ar rc libvalue.a value.o"
         subprocess.run(make, shell=True, cwd=tmp_path, check=True)
-        assert answer(source, libraries=[tmp_path / "libvalue.a"]) == value
+        if as_source:
+            sources = compiler.read_sources([source, tmp_path / name])
+        else:
+            sources = compiler.read_sources([source], libraries=[tmp_path / name])
+        assert ctypes.CDLL(str(compiler.build(sources))).answer() == value
 
 
 def test_a_shared_library_is_found_again_at_load(source, tmp_path):
