@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from shmvec._binding import lib
-from shmvec.kernels.library import Configuration, Kernel
+from shmvec.kernels.library import Configuration, Kernel, is_static
 from shmvec.kernels.records import Field, Record
 from shmvec.options import NAMES as OPTION_NAMES
 
@@ -52,7 +52,9 @@ def faults(kernel: Kernel) -> Iterator[str]:
 def space_faults(configuration: Configuration) -> Iterator[str]:
     for name in ("observation", "action"):
         record = getattr(configuration, name)
-        found = [fault for field in record.fields for fault in _leaf_faults(field, name)]
+        found = [*_pointer_faults(record, configuration), *_layout_faults(record)] or [
+            fault for field in record.fields for fault in _leaf_faults(field, name)
+        ]
         if not found:
             try:
                 record.space(np.float32 if name == "action" else None)
@@ -79,6 +81,18 @@ def _layout_faults(record: Record) -> Iterator[str]:
     for first, second in pairwise(sorted(record.fields, key=lambda field: field.offset)):
         if first.offset + first.size > second.offset:
             yield f"`{first.name}` and `{second.name}` overlap"
+
+
+def _pointer_faults(record: Record, configuration: Configuration) -> Iterator[str]:
+    """An array that was local to `configure` is gone by the time that it is read."""
+    params = configuration.params
+    for field in record.fields:
+        for setting, address in field.addresses.items():
+            if not (0 <= address - params.ctypes.data < params.size or is_static(address)):
+                yield (
+                    f"the .{setting} of `{field.name}` must outlive `configure`; keep that array "
+                    "in the params struct"
+                )
 
 
 def _value_faults(field: Field, record: str) -> Iterator[str]:

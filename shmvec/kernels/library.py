@@ -25,6 +25,11 @@ def instruction_set() -> str:
     return chosen
 
 
+def is_static(address: int) -> bool:
+    """Whether it lies in a loaded library's own memory, and not on a stack or the heap."""
+    return bool(ctypes.CDLL(None).dladdr(ctypes.c_void_p(address), (ctypes.c_void_p * 4)()))
+
+
 def did_you_mean(name: str, names: Iterable[str]) -> str:
     near = difflib.get_close_matches(name, list(names), n=1)
     return f" Did you mean `{near[0]}`?" if near else ""
@@ -73,7 +78,13 @@ class Kernel:
         if refusal := ffi.string(error.text):
             raise ValueError(refusal.decode(errors="replace"))
         observation = Record(self.c.observation, setup.observation)
-        return Configuration(params, observation, Record(self.c.action, setup.action), setup)
+        action = Record(self.c.action, setup.action)
+        # The runtime checks actions against `nvec`. If that is a static array, the next `configure`
+        # would overwrite it, so it gets the copy.
+        for index, field in enumerate(action.fields):
+            if setup.action[index].nvec:
+                setup.action[index].nvec = ffi.from_buffer("int64_t[]", field.choices)
+        return Configuration(params, observation, action, setup)
 
     def _run_configure(self, setup: Any) -> None:
         self.c.configure(setup)

@@ -70,6 +70,11 @@ class Field:
             per_element(declared.nvec, declared.n) if declared.n or declared.nvec else None
         )
         self.start: int = declared.start
+        self.addresses = {
+            setting: int(ffi.cast("uintptr_t", pointer))
+            for setting in ("name", "values", "lows", "highs", "nvec")
+            if (pointer := getattr(declared, setting))
+        }
 
     def column(self, raw: Array) -> Array:
         """This member of every struct, as a view."""

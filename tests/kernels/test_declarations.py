@@ -1,0 +1,65 @@
+"""Declarations that are easy to write, and that must work or be refused."""
+
+import gymnasium
+import numpy as np
+import pytest
+from gymnasium import spaces
+
+import shmvec
+
+pytestmark = pytest.mark.usefixtures("own_registry")
+
+ECHO = """
+#include <shmvec/kernel.h>
+typedef struct { int64_t side, sizes[2]; float rate; } Params;
+typedef struct { int64_t cell[2]; } Cell;
+static void configure(shmvec_setup *setup) { Params *params = setup->params; /* configure */ }
+static void reset(shmvec_env *env) {}
+static void step(shmvec_env *env) { *(Cell *)env->obs = *(const Cell *)env->action; }
+static void draw(shmvec_env *env, shmvec_canvas *canvas) { shmvec_clear(canvas, 0); }
+SHMVEC_KERNEL(
+    .params = SHMVEC_RECORD(Params, SHMVEC_FIELD(Params, side, .value = 3),
+                            SHMVEC_FIELD(Params, rate, .low = 0, .high = 0.1)),
+    .state = SHMVEC_OPAQUE(Cell),
+    .observation = SHMVEC_RECORD(Cell, SHMVEC_FIELD(Cell, cell, .low = 0, .high = 9)),
+    .action = SHMVEC_RECORD(Cell, SHMVEC_FIELD(Cell, cell, .n = 9)),
+    .configure = configure, .reset = reset, .step = step, .draw = draw);
+"""
+
+
+@pytest.fixture
+def register(tmp_path):
+    def run(*edits, configure=""):
+        text = ECHO.replace("/* configure */", configure)
+        for old, new in edits:
+            assert old in text
+            text = text.replace(old, new)
+        (tmp_path / "echo.c").write_text(text)
+        shmvec.register("Echo-v0", tmp_path / "echo.c")
+
+    return run
+
+
+@pytest.mark.parametrize("array", ["static int64_t sizes[2];", "int64_t *sizes = params->sizes;"])
+def test_each_vector_env_keeps_the_sizes_that_configure_gave_it(register, array):
+    register(configure=array + "sizes[0] = sizes[1] = params->side; setup->action[0].nvec = sizes;")
+    with shmvec.make_vec("Echo-v0", side=3) as small, shmvec.make_vec("Echo-v0", side=8) as large:
+        assert small.single_action_space == spaces.MultiDiscrete([3, 3])
+        small.reset()
+        large.reset()
+        assert large.step([[7, 7]])[0].tolist() == [[7, 7]]
+        with pytest.raises(ValueError, match="not in MultiDiscrete"):
+            small.step([[7, 7]])
+
+
+@pytest.mark.parametrize(
+    ("configure", "message"),
+    [
+        ("setup->action[0].nvec = (int64_t[]){params->side, 2};", ".nvec of `cell` must outlive"),
+        ("double top[] = {5, 6}; setup->observation[0].highs = top;", ".highs of `cell` must"),
+        ("setup->observation[0].size *= 2;", "`cell` lies outside the struct"),
+    ],
+)
+def test_a_space_that_configure_left_unsound_is_refused(register, configure, message):
+    with pytest.raises(ValueError, match=message):
+        register(configure=configure)
