@@ -8,7 +8,7 @@ import numpy as np
 
 from shmvec._binding import lib
 from shmvec.kernels.library import Configuration, Kernel, is_static
-from shmvec.kernels.records import Field, Record
+from shmvec.kernels.records import Field, Record, as_bound
 from shmvec.options import NAMES as OPTION_NAMES
 
 _ATTRIBUTES = (
@@ -43,8 +43,11 @@ def faults(kernel: Kernel) -> Iterator[str]:
     for name in ("params", "options", "state", "observation", "action", "info"):
         record = Record(getattr(declared, name))
         yield from _within(name, _layout_faults(record))
-        for field in record.fields if name in _RESERVED else ():
-            yield from _within(name, _value_faults(field, name))
+        for field in record.fields:
+            if name in ("observation", "action", "info") and (field.hidden or field.read_only):
+                yield f"in .{name}, `{field.name}` has .flags, which are for attributes and options"
+            if name in _RESERVED:
+                yield from _within(name, _value_faults(field, name))
     for name in kernel.params.by_name.keys() & kernel.state.by_name.keys():
         yield f"`{name}` names a field of both .params and .state"
 
@@ -119,15 +122,16 @@ def _leaf_faults(field: Field, record: str) -> Iterator[str]:
         yield f"`{name}` must have a plain number type, such as float or int64_t"
     elif field.choices is not None:
         yield from _discrete_faults(field, field.choices, record)
+    elif field.start:
+        yield f"`{name}` has .start, which needs .n or .nvec"
     elif record == "action" and dtype.kind != "f":
         yield f"`{name}` needs .n or .nvec to be discrete, or the type float or double to be a Box"
     elif not np.all(field.low <= field.high):
         yield f"`{name}` has a .low above its .high"
     elif field.bounded and dtype.kind != "f":
         bounds = np.append(field.low, field.high)
-        with np.errstate(all="ignore"):
-            if np.any(bounds.astype(dtype) != bounds):
-                yield f"`{name}` has bounds that {dtype} cannot hold"
+        if np.any(np.isfinite(bounds) & (as_bound(bounds, dtype) != bounds)):
+            yield f"`{name}` has bounds that {dtype} cannot hold"
 
 
 def _discrete_faults(field: Field, choices: Any, record: str) -> Iterator[str]:

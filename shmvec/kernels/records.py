@@ -98,7 +98,7 @@ class Field:
                 raise ValueError(f"`{self.name}` holds {self.size - 1} bytes of text: {value!r}.")
             return value.encode()
         given = self._numeric(value)
-        if self.bounded and not np.all((self.low <= given) & (given <= self.high)):
+        if self.bounded and not self._within_bounds(given):
             raise ValueError(
                 f"`{self.name}` must be from {self.low} to {self.high}, not {value!r}."
             )
@@ -113,6 +113,14 @@ class Field:
                 f"`{self.name}` has the type {self.dtype}, which cannot hold {value!r}."
             )
         return stored
+
+    def _within_bounds(self, given: Array) -> bool:
+        values = [self.low, given, self.high]
+        if self.dtype == np.float32:  # as stored, so that a value read back can be set again
+            with np.errstate(over="ignore"):
+                values = [np.asarray(each, np.float32) for each in values]
+        low, value, high = values
+        return bool(np.all((low <= value) & (value <= high)))
 
     def _numeric(self, value: Any) -> Array:
         wanted = f"numbers of shape {self.shape}" if self.shape else "a number"
@@ -132,11 +140,19 @@ class Field:
         if self.choices is not None:
             return spaces.Discrete(int(self.choices), start=self.start)
         dtype = np.dtype(box_dtype or self.dtype)
-        low, high = self.low, self.high
-        if not self.bounded and dtype.kind != "f":
-            low, high = (0, 1) if dtype.kind == "b" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
-        low, high = (np.full(self.shape, bound, dtype) for bound in (low, high))
+        low, high = (as_bound(np.full(self.shape, each), dtype) for each in (self.low, self.high))
         return spaces.Box(low, high, self.shape, dtype)
+
+
+def as_bound(bound: Array, dtype: np.dtype[Any]) -> Array:
+    """For a type with no infinity, an infinite bound is the end of its range."""
+    if dtype.kind == "f":
+        return bound.astype(dtype)
+    least, most = (0, 1) if dtype.kind == "b" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
+    below, above = bound <= least, bound >= most  # as a double, INT64_MAX lies beyond the range
+    held: Array = np.where(below | above, 0, bound).astype(dtype)
+    held[below], held[above] = least, most
+    return held
 
 
 def _kind(value: Any) -> int:

@@ -63,3 +63,34 @@ def test_each_vector_env_keeps_the_sizes_that_configure_gave_it(register, array)
 def test_a_space_that_configure_left_unsound_is_refused(register, configure, message):
     with pytest.raises(ValueError, match=message):
         register(configure=configure)
+
+
+@pytest.mark.parametrize("member", ["float *rate", "char *rate"])
+def test_a_pointer_cannot_be_a_field(register, member):
+    with pytest.raises(RuntimeError, match="must be a number or a flat array"):
+        register(("float rate", member))
+
+
+@pytest.mark.parametrize(
+    ("setting", "message"),
+    [(".flags = SHMVEC_HIDDEN", "has .flags"), (".start = 1", "has .start")],
+)
+def test_a_setting_that_would_do_nothing_is_refused(register, setting, message):
+    with pytest.raises(ValueError, match=message):
+        register((".high = 9", f".high = 9, {setting}"))
+
+
+@pytest.mark.parametrize("high", ["INFINITY", "INT64_MAX"])
+def test_a_box_of_integers_may_be_open_on_one_side(register, high):
+    register((".high = 9", f".high = {high}"))
+    with shmvec.make_vec("Echo-v0") as envs:
+        assert envs.single_observation_space == spaces.Box(0, np.inf, (2,), np.int64)
+
+
+def test_a_float_at_its_bound_can_be_read_and_set_again(register):
+    register()
+    with shmvec.make_vec("Echo-v0", rate=0.1) as envs:
+        envs.set_attr("rate", envs.get_attr("rate"))
+        assert envs.get_attr("rate") == (float(np.float32(0.1)),)
+        with pytest.raises(ValueError, match="must be from"):
+            envs.set_attr("rate", 0.1000001)

@@ -75,15 +75,16 @@ typedef struct shmvec_record {
 } shmvec_record;
 
 // clang-format off
-#define SHMVEC_TYPE_CASE_(c_type, type) c_type: type, c_type *: (type) | 0x100
-#define SHMVEC_TYPE_OF_(member) _Generic((member),                                                 \
+/* By the member's address, so that a pointer cannot pass for an array. */
+#define SHMVEC_TYPE_CASE_(c_type, type) c_type *: type, c_type (*)[]: (type) | 0x100
+#define SHMVEC_TYPE_OF_(member) _Generic(&(member), /* must be a number or a flat array of them */ \
     SHMVEC_TYPE_CASE_(bool, SHMVEC_BOOL),                                                          \
     SHMVEC_TYPE_CASE_(int8_t, SHMVEC_INT8), SHMVEC_TYPE_CASE_(uint8_t, SHMVEC_UINT8),              \
     SHMVEC_TYPE_CASE_(int16_t, SHMVEC_INT16), SHMVEC_TYPE_CASE_(uint16_t, SHMVEC_UINT16),          \
     SHMVEC_TYPE_CASE_(int32_t, SHMVEC_INT32), SHMVEC_TYPE_CASE_(uint32_t, SHMVEC_UINT32),          \
     SHMVEC_TYPE_CASE_(int64_t, SHMVEC_INT64), SHMVEC_TYPE_CASE_(uint64_t, SHMVEC_UINT64),          \
     SHMVEC_TYPE_CASE_(float, SHMVEC_FLOAT32), SHMVEC_TYPE_CASE_(double, SHMVEC_FLOAT64),           \
-    shmvec_number: SHMVEC_NUMBER, char *: SHMVEC_TEXT)
+    shmvec_number *: SHMVEC_NUMBER, char (*)[]: SHMVEC_TEXT)
 
 /* SHMVEC_FIELD(Params, gravity, .value = 9.8, .low = 0, .high = 100) */
 #define SHMVEC_FIELD(Struct, member_, ...)                                                         \
