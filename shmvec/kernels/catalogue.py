@@ -74,8 +74,14 @@ def blueprint(
     limit = time_limit(kwargs.pop("max_episode_steps", None), spec.max_episode_steps)
     kernel = users or library.built_in(twin.kernel)
     if users:
-        check_keywords(spec.id, kwargs, [f.name for f in kernel.params.fields if not f.hidden])
-    modes = list(twin.metadata.get("render_modes", ()))
+        try:
+            check_keywords(spec.id, kwargs, [f.name for f in kernel.params.fields if not f.hidden])
+        except TypeError as error:
+            if entry is None:
+                raise
+            raise NoKernelError(f"The kernel for {error}") from None  # the Python env may take it
+    # A Python env that a user's kernel stands in for may have more modes.
+    modes = [] if users else list(twin.metadata.get("render_modes", ()))
     if modes and render_mode is not None and str(render_mode).removesuffix("_list") not in modes:
         raise ValueError(f"{spec.id} has no render mode {render_mode!r}. Its modes: {modes}.")
     check_render_mode(spec.id, twin, render_mode)

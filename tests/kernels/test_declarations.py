@@ -94,3 +94,12 @@ def test_a_float_at_its_bound_can_be_read_and_set_again(register):
         assert envs.get_attr("rate") == (float(np.float32(0.1)),)
         with pytest.raises(ValueError, match="must be from"):
             envs.set_attr("rate", 0.1000001)
+
+
+@pytest.mark.parametrize("kwargs", [{"render_mode": "ansi"}, {"is_slippery": False}])
+def test_the_python_env_runs_for_what_its_stand_in_lacks(register, kwargs):
+    gymnasium.register("Echo-v0", "gymnasium.envs.toy_text:FrozenLakeEnv")
+    register()
+    with shmvec.make_vec("Echo-v0", num_workers=0, **kwargs) as envs:
+        assert envs.backend == "python"
+        assert next(iter(kwargs)).replace("render_mode", "ansi") in envs.backend_reason
