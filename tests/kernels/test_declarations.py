@@ -103,3 +103,16 @@ def test_the_python_env_runs_for_what_its_stand_in_lacks(register, kwargs):
     with shmvec.make_vec("Echo-v0", num_workers=0, **kwargs) as envs:
         assert envs.backend == "python"
         assert next(iter(kwargs)).replace("render_mode", "ansi") in envs.backend_reason
+
+
+def test_a_snapshot_with_frames_of_another_size_is_refused_by_envs_that_draw(register):
+    register(configure="setup->frame_width = setup->frame_height = params->side;")
+    with (
+        shmvec.make_vec("Echo-v0", side=8) as large,
+        shmvec.make_vec("Echo-v0", side=3) as blind,
+        shmvec.make_vec("Echo-v0", side=3, render_mode="rgb_array") as small,
+    ):
+        large.reset()
+        blind.set_state(large.get_state())
+        with pytest.raises(ValueError, match=r"frames of \[8, 8\] pixels"):
+            small.set_state(large.get_state())

@@ -52,12 +52,13 @@ class Snapshots:
     def _identity(self) -> dict[str, Any]:
         kernel, configuration = self._blueprint.kernel, self._configuration
         records = (kernel.params, kernel.state, configuration.observation, kernel.info)
-        spaces = (configuration.observation, configuration.action)
+        spaces, setup = (configuration.observation, configuration.action), configuration.setup
         return {
             "kernel": self._blueprint.twin.kernel,
             "state_version": kernel.c.state_version,
             "layout": _digest([[each.size, *map(_place, each.fields)] for each in records]),
             "spaces": _digest([list(map(_extent, each.fields)) for each in spaces]),
+            "frame": [setup.frame_width, setup.frame_height] if kernel.c.draw else None,
         }
 
     def take(self, envs: Sequence[int], has_reset: Array) -> bytes:
@@ -111,6 +112,12 @@ class Snapshots:
             raise ValueError(
                 f"The snapshot is of {header['id']} with other spaces than these envs have. "
                 "Make them with the same arguments."
+            )
+        # The snapshot's parameters would have `draw` paint a canvas of another size.
+        if self._blueprint.render_mode and header["frame"] not in (None, ours["frame"]):
+            raise ValueError(
+                f"The snapshot is of {header['id']} with frames of {header['frame']} pixels, and "
+                f"these envs have {ours['frame']}. Make them with the same arguments."
             )
 
     def _check_episodes(self, snapshot: Snapshot) -> None:
