@@ -4,6 +4,7 @@
  * its bound. So the precision of each operation differs from env to env: all is in `numbers`. */
 #include "mountain_car_continuous.h"
 
+#include "mountain_car_bounds.h"
 #include "numerics/exact.h"
 #include "reset_bounds.h"
 
@@ -93,13 +94,6 @@ static void step_groups(const shmvec_block *block) {
 static void step_block(const shmvec_block *block) {
     step_in_groups(block, step_groups);
 }
-
-#define MIN_POSITION (-1.2)
-#define MAX_POSITION 0.6
-#define MAX_SPEED 0.07
-
-static const double LOWS[] = {MIN_POSITION, -MAX_SPEED};
-static const double HIGHS[] = {MAX_POSITION, MAX_SPEED};
 
 // clang-format off
 SHMVEC_KERNEL(
