@@ -69,8 +69,8 @@ def _frozen_lake(
     if desc is None:
         desc = generate_random_map() if map_name is None else MAPS[map_name]
     tiles = _tiles(desc)
-    if len(reward_schedule) != 3:
-        raise NoKernelError("The kernel needs a reward_schedule of three rewards.")
+    if isinstance(reward_schedule, Mapping) or len(reward_schedule) != 3:
+        raise NoKernelError("The kernel needs a sequence of three rewards as reward_schedule.")
     # In a sum with floats, an int64 acts as a float64 does.
     rewards = [np.float64(r) if type(r) is np.int64 else r for r in reward_schedule]
     return {
