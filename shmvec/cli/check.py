@@ -23,13 +23,14 @@ from shmvec.cli import sanitizers
 from shmvec.errors import CompileError
 from shmvec.kernels import user
 from shmvec.kernels.compiler import Sources
-from shmvec.oracle import Mismatch, assert_same, compare, oracle_for
+from shmvec.oracle import Inspector, Mismatch, assert_same, compare, oracle_for
 from shmvec.vector_env import SharedVectorEnv
 
 HELP = "Test your kernel for the faults that are easy to miss, and print its speed."
 
 _ID = "CheckedKernel"
 _ENVS = 7
+_MOST_DRAWN_STEPS = 100
 _TIMED_SECONDS = 0.5
 
 
@@ -97,6 +98,9 @@ def run(arguments: argparse.Namespace) -> int:
         "worker count": _worker_count,
         "snapshots": _snapshots,
     }
+    if user.registered[_ID].c.draw:
+        subject.make(render_mode="rgb_array").close()
+        tests["frames"] = _frames
     if arguments.against:
         sys.path[:0] = [str(Path.cwd()), str(first.parent.absolute())]
         oracle_for(arguments.against, 1, **subject.kwargs).close()
@@ -151,9 +155,11 @@ def _spaces(subject: _Subject) -> str:
     return f"observations inside and rewards finite, while {episodes} episodes ended"
 
 
-def _require_same_runs(first: Any, second: Any, subject: _Subject, advice: str) -> None:
+def _require_same_runs(
+    first: Any, second: Any, steps: int, advice: str, inspect: Inspector | None = None
+) -> None:
     try:
-        compare(first, second, steps=subject.steps)
+        compare(first, second, steps=steps, inspect=inspect)
     except Mismatch as mismatch:
         raise Mismatch(f"{_between_runs(mismatch)}\n{advice}") from None
 
@@ -169,13 +175,14 @@ def _determinism(subject: _Subject) -> str:
             "The first run's envs had been used before. Does `reset` set all of the state?",
         ):
             with subject.make(num_workers=1) as fresh:
-                _require_same_runs(used, fresh, subject, advice)
+                _require_same_runs(used, fresh, subject.steps, advice)
     return "one seed gives one run, in new envs and in used ones"
 
 
 def _worker_count(subject: _Subject) -> str:
     with subject.make(num_workers=1) as one, subject.make(num_workers=3) as three:
-        _require_same_runs(one, three, subject, "Is there a global or static variable, or rand()?")
+        advice = "Is there a global or static variable, or rand()?"
+        _require_same_runs(one, three, subject.steps, advice)
     return "1 and 3 workers agree"
 
 
@@ -206,6 +213,29 @@ def _snapshots(subject: _Subject) -> str:
     except shmvec.WorkerDiedError as error:
         raise Mismatch(f"after the restore: {error}\n{advice}") from None
     return "a restored run continues in another process"
+
+
+def _frames(subject: _Subject) -> str:
+    steps = min(subject.steps, _MOST_DRAWN_STEPS)
+
+    def same_over_stains(*pair: Any) -> None:
+        """A frame's memory is drawn on again, so a pixel that is left out shows its stain."""
+        batches = [envs.render() for envs in pair]
+        assert_same(batches[0], batches[1], "frame")
+        for batch, stain in zip(batches, (0, 255), strict=True):
+            for frame in batch:
+                frame.fill(stain)
+
+    for other_mode, inspect, advice in (
+        (None, lambda envs, _: envs.render(), "Drawing and scenery must not change an episode."),
+        ("rgb_array", same_over_stains, "Does `draw` paint every pixel, and use no global?"),
+    ):
+        with (
+            subject.make(num_workers=1, render_mode="rgb_array") as drawn,
+            subject.make(num_workers=3, render_mode=other_mode) as other,
+        ):
+            _require_same_runs(drawn, other, steps, advice, inspect)
+    return "every pixel is painted, and drawing changes no episode"
 
 
 def _against(subject: _Subject, id: str) -> str:

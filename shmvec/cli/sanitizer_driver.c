@@ -3,8 +3,9 @@
  * In the arena, a write past one env's struct lands unnoticed in the next env's. Here each array is
  * an allocation of its exact size, so with one env every such write is caught.
  *
- * Usage: driver ENVS TIME_LIMIT. Standard input has the params struct as it is before `configure`,
- * then the default options, state, obs and info structs, then ENVS actions for each step. */
+ * Usage: driver ENVS TIME_LIMIT RENDERING. Standard input has the params struct as it is before
+ * `configure`, then the default options, state, obs and info structs, then ENVS actions for each
+ * step. With RENDERING as 1, the first env is drawn too. */
 #include <shmvec/kernel.h>
 
 #include <stdlib.h>
@@ -42,7 +43,63 @@ static void exit_on(const shmvec_error *error) {
     }
 }
 
-static void configure(void *params, shmvec_error *error) {
+/* A painter that paints nothing. It only reads the kernel's arrays, as the real one would. */
+static void read_points(const shmvec_canvas *canvas, shmvec_color color, const shmvec_point *points,
+                        int count) {
+    (void)canvas, (void)color;
+    for (int i = 0; i < count; i++) {
+        volatile double sum = points[i].x + points[i].y;
+        (void)sum;
+    }
+}
+
+static void read_lines(const shmvec_canvas *canvas, shmvec_color color, bool closed,
+                       const shmvec_point *points, int count) {
+    (void)closed;
+    read_points(canvas, color, points, count);
+}
+
+static void no_clear(const shmvec_canvas *canvas, shmvec_color color) {
+    (void)canvas, (void)color;
+}
+
+static void no_circle(const shmvec_canvas *canvas, shmvec_color color, shmvec_point center,
+                      double radius) {
+    (void)canvas, (void)color, (void)center, (void)radius;
+}
+
+static void no_aaline(const shmvec_canvas *canvas, shmvec_color color, shmvec_point from,
+                      shmvec_point to) {
+    (void)canvas, (void)color, (void)from, (void)to;
+}
+
+static void no_line(const shmvec_canvas *canvas, shmvec_color color, shmvec_point from,
+                    shmvec_point to, int width) {
+    (void)canvas, (void)color, (void)from, (void)to, (void)width;
+}
+
+static const shmvec_painter painter = {
+    .clear = no_clear,
+    .polygon = read_points,
+    .circle = no_circle,
+    .line = no_line,
+    .aaline = no_aaline,
+    .aalines = read_lines,
+    .gfx_filled_polygon = read_points,
+    .gfx_aapolygon = read_points,
+    .gfx_filled_circle = no_circle,
+    .gfx_aacircle = no_circle,
+};
+
+static void draw(const shmvec_block *block, shmvec_canvas canvas) {
+    shmvec_env env = shmvec_env_at(block, 0);
+    env.action = env.options = NULL;
+    kernel->draw(&env, &canvas);
+    exit_on(block->error);
+}
+
+/* Gives the frame's size, as a canvas without pixels. */
+static shmvec_canvas configure(void *params, shmvec_error *error) {
     shmvec_setup setup = {.params = params,
                           .error = error,
                           .frame_width = kernel->frame_width,
@@ -53,8 +110,14 @@ static void configure(void *params, shmvec_error *error) {
     for (uint32_t i = 0; i < kernel->action.count; i++) {
         setup.action[i] = kernel->action.fields[i];
     }
-    kernel->configure(&setup);
+    if (kernel->configure != NULL) {
+        kernel->configure(&setup);
+    }
     exit_on(error);
+    return (shmvec_canvas){.width = (int32_t)setup.frame_width,
+                           .height = (int32_t)setup.frame_height,
+                           .stride = 3 * (ptrdiff_t)setup.frame_width,
+                           .painter = &painter};
 }
 
 static void run(const shmvec_block *block, void (*many)(const shmvec_block *),
@@ -71,7 +134,7 @@ static void run(const shmvec_block *block, void (*many)(const shmvec_block *),
 }
 
 int main(int argc, char **argv) {
-    if (argc != 3) {
+    if (argc != 4) {
         return 2;
     }
     int count = atoi(argv[1]);
@@ -96,6 +159,7 @@ int main(int argc, char **argv) {
         .reward_kind = allocate(count, 1),
         .omitted_info = allocate(count, sizeof(uint32_t)),
         .action_kind = SHMVEC_NP_FLOAT32,
+        .rendering = atoi(argv[3]),
         .error = allocate(1, sizeof(shmvec_error)),
         .action_size = kernel->action.size,
         .state_size = kernel->state.size,
@@ -109,14 +173,26 @@ int main(int argc, char **argv) {
     for (int i = 0; i < count; i++) {
         block.rng[i] = (shmvec_rng){.state_high = 0x9E3779B97F4A7C15u, .increment_low = 2 * i + 1};
     }
-    if (kernel->configure != NULL) {
-        configure(params, block.error);
+    shmvec_canvas canvas = configure(params, block.error);
+    if (block.rendering) {
+        canvas.pixels = allocate(canvas.height, canvas.stride);
+        block.scenery_size = kernel->scenery_size;
+        block.scenery = block.scenery_size ? allocate(count, block.scenery_size) : NULL;
     }
+    /* A large frame is drawn less often, in case the kernel writes each pixel itself. */
+    const long steps_per_frame = 1 + (long)canvas.width * canvas.height / 65536;
 
     run(&block, kernel->reset_block, kernel->reset);
-    while (fread(actions, block.action_size, count, stdin) == (size_t)count) {
+    for (long t = 0; fread(actions, block.action_size, count, stdin) == (size_t)count; t++) {
+        const bool draws = block.rendering && t % steps_per_frame == 0;
+        if (draws && steps[0] == 0) {
+            draw(&block, canvas);
+        }
         memset(skip, 0, count);
         run(&block, kernel->step_block, kernel->step);
+        if (draws) {
+            draw(&block, canvas);
+        }
         for (int i = 0; i < count; i++) {
             skip[i] = !block.terminated[i] && !block.truncated[i] && ++steps[i] != time_limit;
             steps[i] *= skip[i];

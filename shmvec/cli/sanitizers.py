@@ -37,10 +37,11 @@ def first_report(program: Path, kernel: UserKernel, arguments: Fields, steps: in
     configuration = kernel.configure(arguments)
     records = (kernel.options, kernel.state, configuration.observation, kernel.info)
     structs = [kernel.params.filled(arguments), *(record.defaults() for record in records)]
-    for count in _BLOCK_SIZES:
+    runs = [(count, False) for count in _BLOCK_SIZES] + [(1, True)] * bool(kernel.c.draw)
+    for count, rendering in runs:
         actions = _random_actions(configuration.action, count * steps)
         done = subprocess.run(
-            [program, str(count), str(kernel.c.max_episode_steps)],
+            [program, str(count), str(kernel.c.max_episode_steps), str(int(rendering))],
             input=b"".join(struct.tobytes() for struct in structs) + actions,
             capture_output=True,
             env={**os.environ, "ASAN_OPTIONS": "detect_leaks=0"},

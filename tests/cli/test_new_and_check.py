@@ -15,13 +15,13 @@ EXAMPLES = Path(__file__).parents[2] / "docs/examples"
 
 @pytest.fixture
 def run_check(tmp_path, capsys, monkeypatch):
-    """Checks the thermostat, with one edit. Gives the status and what was printed."""
+    """Checks an example, after some edits. Gives the status and what was printed."""
     monkeypatch.setattr(check, "_TIMED_SECONDS", 0.01)
     monkeypatch.syspath_prepend(EXAMPLES)
     monkeypatch.delitem(sys.modules, "thermostat", raising=False)
 
-    def run(edits, *arguments):
-        text = (EXAMPLES / "thermostat.c").read_text()
+    def run(edits, *arguments, example="thermostat.c"):
+        text = (EXAMPLES / example).read_text()
         for old, new in edits.items():
             assert old in text
             text = text.replace(old, new)
@@ -92,6 +92,35 @@ def test_check_catches_a_pointer_in_the_state(run_check):
     status, printed = run_check(edits)
     assert (status, printed.count("FAILED")) == (1, 1)
     assert "FAILED   snapshots" in printed
+
+
+def test_check_passes_a_kernel_that_draws(run_check):
+    status, printed = run_check({}, example="trail.c")
+    assert (status, printed.count("ok       frames")) == (0, 1)
+
+
+@pytest.mark.parametrize(
+    ("fault", "finding", "advice"),
+    [
+        (
+            "if (!scenery->visited[0]) ((volatile uint8_t *)canvas->pixels)[40 * canvas->stride];",
+            "heap-buffer-overflow",
+            "paint every pixel",
+        ),
+        (
+            "shmvec_random(env->rng); shmvec_clear(canvas, 0);"
+            "shmvec_draw_polygon(canvas, 0, (shmvec_point[3]){{1, 1}}, 4);",
+            "stack-buffer-overflow",
+            "must not change an episode",
+        ),
+    ],
+)
+def test_check_catches_faults_in_draw(fault, finding, advice, run_check, monkeypatch):
+    monkeypatch.setattr(check, "_snapshots", lambda subject: "not the subject here")
+    status, printed = run_check({"shmvec_clear(canvas, 0xffffff);": fault}, example="trail.c")
+    assert (status, printed.count("FAILED")) == (1, 2)
+    assert finding in printed
+    assert advice in printed
 
 
 @pytest.mark.parametrize(
