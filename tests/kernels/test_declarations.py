@@ -87,8 +87,9 @@ def test_a_box_of_integers_may_be_open_on_one_side(register, high):
         assert envs.single_observation_space == spaces.Box(0, np.inf, (2,), np.int64)
 
 
-def test_a_float_at_its_bound_can_be_read_and_set_again(register):
-    register()
+@pytest.mark.parametrize("member", ["float rate", "const float rate"])
+def test_a_float_at_its_bound_can_be_read_and_set_again(register, member):
+    register(("float rate", member))
     with shmvec.make_vec("Echo-v0", rate=0.1) as envs:
         envs.set_attr("rate", envs.get_attr("rate"))
         assert envs.get_attr("rate") == (float(np.float32(0.1)),)

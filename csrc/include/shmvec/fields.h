@@ -76,7 +76,8 @@ typedef struct shmvec_record {
 
 // clang-format off
 /* By the member's address, so that a pointer cannot pass for an array. */
-#define SHMVEC_TYPE_CASE_(c_type, type) c_type *: type, c_type (*)[]: (type) | 0x100
+#define SHMVEC_TYPE_CASE_(c_type, type)                                                            \
+    c_type *: type, const c_type *: type, c_type (*)[]: (type) | 0x100
 #define SHMVEC_TYPE_OF_(member) _Generic(&(member), /* must be a number or a flat array of them */ \
     SHMVEC_TYPE_CASE_(bool, SHMVEC_BOOL),                                                          \
     SHMVEC_TYPE_CASE_(int8_t, SHMVEC_INT8), SHMVEC_TYPE_CASE_(uint8_t, SHMVEC_UINT8),              \
