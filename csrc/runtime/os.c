@@ -150,7 +150,24 @@ static void leave(void) {
     _exit(0);
 }
 
+static bool is_worker;
+
+/* A kernel may call `exit`. The caller's exit handlers must not run then: OpenBLAS's would wait for
+ * threads that the fork left behind. The newest handler runs first, and glibc gives it the status.
+ * A kernel has no reason to end its process, so a status of 0 must not pass for success. */
+static void skip_exit_handlers(void *unused, int status) {
+    (void)unused;
+    if (is_worker) {
+        _exit(status & 0xff ? status : 70); /* EX_SOFTWARE */
+    }
+}
+
+/* As `atexit`, but a handler can be run and removed early, by its `owner`. */
+extern int __cxa_atexit(void (*handler)(void *, int), void *argument, void *owner);
+extern void __cxa_finalize(void *owner);
+
 static void become_worker(int lifeline) {
+    is_worker = true;
     /* Python's handlers would wait for an interpreter. A scheduler sends its notices to a job's
      * every process, and one that the caller survives must not end its workers. */
     for (int number = 1; number < NSIG; number++) {
@@ -180,6 +197,8 @@ extern pid_t _Fork(void) __attribute__((weak));
 
 int shmvec_fork_bare(int lifeline) {
     sigset_t all, before;
+    /* Not in the child, where the handlers' lock may be held for good. */
+    __cxa_atexit(skip_exit_handlers, NULL, &all);
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
     pid_t pid = _Fork ? _Fork() : fork();
@@ -188,6 +207,7 @@ int shmvec_fork_bare(int lifeline) {
         return 0;
     }
     int fork_errno = errno;
+    __cxa_finalize(&all);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     errno = fork_errno;
     return pid;

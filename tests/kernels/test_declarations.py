@@ -117,3 +117,18 @@ def test_a_snapshot_with_frames_of_another_size_is_refused_by_envs_that_draw(reg
         blind.set_state(large.get_state())
         with pytest.raises(ValueError, match=r"frames of \[8, 8\] pixels"):
             small.set_state(large.get_state())
+
+
+@pytest.mark.parametrize("status", [0, 3])
+def test_exit_in_configure_is_a_dead_worker(register, status):
+    with pytest.raises(shmvec.WorkerDiedError, match="exit code"):
+        register(configure=f"__builtin_exit({status});")
+
+
+def test_exit_in_step_is_a_dead_worker(register):
+    register(("{ *(Cell *)env->obs", "{ __builtin_exit(3); *(Cell *)env->obs"))
+    with shmvec.make_vec("Echo-v0") as envs:
+        envs.reset()
+        envs.step_async([[0, 0]])
+        with pytest.raises(shmvec.WorkerDiedError, match="exited with code 3"):
+            envs.step_wait(30)
