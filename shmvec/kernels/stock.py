@@ -1,7 +1,8 @@
 """Proves that a Gymnasium env class is the one that a kernel reproduces.
 
-Two things can differ. The installed source may be another version's, which a digest of its code
-shows. And the program may have patched the loaded module, which shows beside a fresh copy.
+Three things can differ. The installed source may be another version's, which a digest of its code
+shows. The program may have patched the loaded module, which shows beside a fresh copy. And Box2D
+may have been compiled to round otherwise.
 """
 
 import ast
@@ -126,6 +127,23 @@ def require_stock(twin: Twin) -> None:
     for each in (*sources(module), *_UNDERLYING):
         if each in sys.modules:  # what was never imported was never patched
             _require_unpatched(each)
+    if module.startswith("gymnasium.envs.box2d.") and _box2d_fuses():
+        raise NoKernelError(
+            "This Box2D was compiled with fused multiply-adds, and gives other numbers than the "
+            "kernel. Build it with -ffp-contract=off, or uninstall it."
+        )
+
+
+def _box2d_fuses() -> bool:
+    """A vector's cross product with itself is 0 only if both of its terms are rounded."""
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # about SWIG's types
+            box2d = importlib.import_module("Box2D")
+    except ImportError:  # then there is nothing to differ from
+        return False
+    vector = box2d.b2Vec2(0.1, 0.3)
+    return bool(box2d.b2Cross(vector, vector))
 
 
 @functools.cache

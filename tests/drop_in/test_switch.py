@@ -204,6 +204,18 @@ def test_another_version_of_the_env_stays_in_python(monkeypatch):
     check([made()], "python", f"Gymnasium {gymnasium.__version__} differs", steps=1)
 
 
+@pytest.mark.parametrize("id", ["LunarLander-v3", "BipedalWalker-v3", "CarRacing-v3"])
+def test_a_box2d_that_fuses_multiply_adds_stays_in_python(monkeypatch, id):
+    def fused_cross(a, b):
+        return float(np.float32(a.x * b.y - float(np.float32(a.y * b.x))))
+
+    monkeypatch.setattr("Box2D.b2Cross", fused_cross)
+    for make in (partial(shmvec.make_vec, id), partial(shmvec.AsyncVectorEnv, [made(id)])):
+        with make() as envs:
+            assert envs.backend == "python"
+            assert "fused multiply-adds" in envs.backend_reason
+
+
 def test_backend_kernel_is_an_error_that_says_why():
     for workers in (None, 1):
         with pytest.raises(ValueError, match="no kernel for Subclass"):
