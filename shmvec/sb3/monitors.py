@@ -1,7 +1,7 @@
 """Takes SB3's plain `Monitor` off envs that can run as a kernel, and keeps its records instead."""
 
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from typing import Any
 
 import gymnasium
@@ -9,7 +9,6 @@ import numpy as np
 from stable_baselines3.common.monitor import Monitor
 
 from shmvec.infos import Info
-from shmvec.kernels import adoption
 from shmvec.transport.arena import Array
 
 Env = gymnasium.Env[Any, Any]
@@ -18,12 +17,9 @@ MARK = "_shmvec_had_monitor"
 """An attribute of the envs whose `Monitor` was taken off, since that happens in the workers."""
 
 
-def build_unmonitored(factory: Callable[[], Env]) -> Any:
-    env: Any = factory()
-    if type(env) is not Monitor or not _is_plain(env) or isinstance(adoption.survey(env.env), str):
-        return env
-    setattr(env.env, MARK, True)
-    return env.env
+def under_plain_monitor(env: Any) -> Any:
+    """What a plain `Monitor` wraps. Any other env stays whole."""
+    return env.env if type(env) is Monitor and _is_plain(env) else env
 
 
 def _is_plain(monitor: Monitor[Any, Any]) -> bool:

@@ -3,7 +3,6 @@
 import copy
 import warnings
 from collections.abc import Callable, Sequence
-from functools import partial
 from typing import Any
 
 import gymnasium
@@ -15,9 +14,8 @@ from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices, VecEnvS
 
 from shmvec import arguments
 from shmvec.backends.base import Step, class_names
-from shmvec.drop_in import AsyncVectorEnv
 from shmvec.infos import Info
-from shmvec.sb3 import monitors
+from shmvec.sb3 import factories, monitors
 from shmvec.transport.arena import Array
 from shmvec.trees import Tree
 from shmvec.vector_env import SharedVectorEnv
@@ -49,7 +47,9 @@ class VecEnv(vec_env.VecEnv):  # type: ignore[misc]
         if start_method is not None:
             options["context"] = start_method
         if not isinstance(envs, VectorEnv):
-            envs = _from_factories(envs, options)
+            mode = options.setdefault("autoreset_mode", AutoresetMode.SAME_STEP)
+            _require_same_step(AutoresetMode(mode))
+            envs = factories.vector_env(envs, options)
         elif options:
             raise TypeError(f"`{min(options)}` is for factories. This vector env is already made.")
         core = envs.unwrapped
@@ -58,6 +58,7 @@ class VecEnv(vec_env.VecEnv):  # type: ignore[misc]
         _require_same_step(core.autoreset_mode)
         self.vector_env, self._core = envs, core
         self._tree = Tree(envs.single_observation_space)
+        self._action_tree = Tree(envs.single_action_space)
         self._dense = core._backend.options.final_obs == "dense"
         self._actions: Any = None
         self._monitors = monitors.Monitors(np.array(core.call("has_wrapper_attr", monitors.MARK)))
@@ -90,9 +91,10 @@ class VecEnv(vec_env.VecEnv):  # type: ignore[misc]
         return self._kept(obs)
 
     def step(self, actions: Array) -> VecEnvStepReturn:
-        return self._translated(self.vector_env.step(actions))
+        return self._translated(self.vector_env.step(self._batched(actions)))
 
     def step_async(self, actions: Array) -> None:
+        actions = self._batched(actions)
         if self.vector_env is self._core:
             self._core.step_async(actions)
         else:  # Gymnasium's vector wrappers have only `step`
@@ -103,10 +105,21 @@ class VecEnv(vec_env.VecEnv):  # type: ignore[misc]
         step = self._core.step_wait() if actions is None else self.vector_env.step(actions)
         return self._translated(step)
 
+    def _batched(self, actions: Any) -> Any:
+        """For a Dict or Tuple space, SB3 has an action per env, and Gymnasium a batch per leaf."""
+        tree = self._action_tree
+        if tree.is_leaf:
+            return actions
+        if isinstance(actions, dict) or len(actions) != self.num_envs:
+            raise ValueError(f"`actions` must list one action for each of {self.num_envs} envs.")
+        return tree.build([*map(list, zip(*map(tree.split, actions), strict=True))])
+
     def _translated(self, step: Step) -> VecEnvStepReturn:
         obs, rewards, terminated, truncated, info = step
         dones = terminated | truncated
         final_obs, final_info = info.pop("final_obs", None), info.pop("final_info", {})
+        if self.vector_env is not self._core and "_episode" in info:
+            final_info = {**final_info, **_take_statistics(info)}
         infos = _per_env(info, self.num_envs)
         if self._monitored:
             self._monitors.count(rewards)
@@ -201,20 +214,18 @@ class VecEnv(vec_env.VecEnv):  # type: ignore[misc]
         return [use(own[env][name]) if env in own else next(answers) for env in envs]
 
 
-def _from_factories(factories: Any, options: dict[str, Any]) -> AsyncVectorEnv:
-    _require_same_step(AutoresetMode(options.setdefault("autoreset_mode", AutoresetMode.SAME_STEP)))
-    sound = isinstance(factories, Sequence) and all(map(callable, factories))
-    if sound and options.get("backend") != "python":
-        factories = [partial(monitors.build_unmonitored, factory) for factory in factories]
-    return AsyncVectorEnv(factories, **options)
-
-
 def _require_same_step(mode: AutoresetMode) -> None:
     if mode is not AutoresetMode.SAME_STEP:
         raise ValueError(
             f"SB3 needs same-step autoreset, and these envs have {mode.value!r}. "
             'Make them with autoreset_mode="SameStep".'
         )
+
+
+def _take_statistics(info: Info) -> Info:
+    """The vector `RecordEpisodeStatistics` puts them beside the next episode's info, unmasked."""
+    columns, mask = info.pop("episode"), info.pop("_episode")
+    return {"episode": {**{f"_{key}": mask for key in columns}, **columns}, "_episode": mask}
 
 
 def _per_env(batch: Info, count: int) -> list[Info]:

@@ -8,6 +8,7 @@ import gymnasium
 import numpy as np
 import pytest
 import torch
+from gymnasium import spaces
 from gymnasium.wrappers import RecordEpisodeStatistics, TimeLimit
 from stable_baselines3 import DQN, PPO
 from stable_baselines3.common.env_util import make_vec_env
@@ -204,6 +205,87 @@ def test_attributes_and_methods_go_by_indices(pair, backend):
     assert_same(ours.render(), theirs.render())
     for kind in (Monitor, TimeLimit, gymnasium.Wrapper, RecordEpisodeStatistics, Tagged):
         assert ours.env_is_wrapped(kind, [0, 2]) == theirs.env_is_wrapped(kind, [0, 2])
+
+
+class Homemade(gymnasium.Env):
+    """As many are written for SB3: it takes no options, and draws from the global generators."""
+
+    observation_space = spaces.Box(0, 1, (2,), np.float64)
+
+    def __init__(self, action_space=None):
+        self.action_space = action_space or spaces.Discrete(2)
+
+    def reset(self, seed=None):
+        return np.array([np.random.rand(), torch.rand(1, dtype=float).item()]), {}
+
+    def step(self, action):
+        self.action = action
+        return np.zeros(2), torch.ones(10**6).sum().item(), False, False, {}
+
+
+@pytest.mark.parametrize("backend", ["auto", "python"])
+def test_an_env_need_not_take_reset_options(pair, backend):
+    for venv in pair(Homemade, backend):
+        assert venv.reset().shape == (3, 2)
+        assert venv.env_method("reset", indices=1)[0][0].shape == (2,)
+
+
+def test_each_worker_draws_its_own_numbers_from_the_global_generators(closing):
+    assert len(set(closing(shmvec.sb3.VecEnv([Homemade] * 3)).reset().flat)) == 6
+
+
+@pytest.mark.parametrize("num_workers", [0, 1])
+def test_a_factorys_seed_for_a_global_generator_holds(closing, num_workers):
+    factories = [lambda: np.random.seed(3) or Homemade(), Homemade]
+    venv = closing(shmvec.sb3.VecEnv(factories, num_workers=num_workers))
+    assert_same(venv.reset()[:, 0], np.random.RandomState(3).rand(2))
+
+
+@pytest.mark.timeout(60)
+def test_an_env_can_use_torch_though_the_caller_has_started_its_threads(closing, request):
+    request.addfinalizer(partial(torch.set_num_threads, 1))
+    torch.set_num_threads(2)
+    Homemade().step(0)
+    venv = closing(shmvec.sb3.VecEnv([Homemade] * 2))
+    venv.reset()
+    assert venv.step(np.zeros(2, int))[1].tolist() == [10**6] * 2
+
+
+def test_a_factory_may_return_an_env_that_is_already_made(closing, tmp_path):
+    env = closing(Monitor(gymnasium.make("CartPole-v1"), str(tmp_path)))
+    venv = closing(shmvec.sb3.VecEnv([lambda: env]))
+    venv.reset()
+    episodes = sum(venv.step(np.ones(1, int))[2][0] for _ in range(40))
+    assert len((tmp_path / "monitor.csv").read_text().splitlines()) == 2 + episodes > 2
+
+
+@pytest.mark.parametrize(
+    ("space", "actions"),
+    [
+        (spaces.Tuple([spaces.Discrete(9)] * 2), [(1, 2), (3, 4)]),
+        (
+            spaces.Dict(gear=spaces.Discrete(9), push=spaces.Box(0, 9, (2,))),
+            [{"gear": n, "push": np.float32([n, 5])} for n in (1, 2)],
+        ),
+    ],
+    ids=["Tuple", "Dict"],
+)
+@pytest.mark.parametrize("wrap", [lambda venv: venv, VecMonitor], ids=["step", "step_async"])
+def test_composite_actions_are_given_env_by_env(closing, space, actions, wrap):
+    venv = closing(wrap(shmvec.sb3.VecEnv([partial(Homemade, space)] * 2)))
+    venv.reset()
+    with pytest.raises(ValueError, match="one action for each of 2 envs"):
+        venv.step(actions[:1])
+    venv.step(actions)
+    assert_same(venv.get_attr("action"), actions)
+
+
+def test_the_vector_wrappers_episode_statistics_reach_sb3(closing):
+    envs = shmvec.make_vec("CartPole-v1", 3, autoreset_mode="SameStep")
+    ours = closing(shmvec.sb3.VecEnv(gymnasium.wrappers.vector.RecordEpisodeStatistics(envs)))
+    theirs = DummyVecEnv([lambda: RecordEpisodeStatistics(gymnasium.make("CartPole-v1"))] * 3)
+    assert ours.seed(8) == theirs.seed(8)
+    assert_in_step(ours, theirs, 80)
 
 
 def test_a_python_wrappers_methods_and_base_classes_are_seen(pair):
