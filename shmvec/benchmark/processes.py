@@ -22,6 +22,9 @@ from shmvec.benchmark.contenders import Contender, NotApplicableError
 from shmvec.benchmark.stopwatch import Stopwatch
 from shmvec.benchmark.work import Work, action_space, find_factory
 
+# The caller's path, whole: `-c` would put the working directory first, which may hide a package.
+_TEMPLATE = f"import sys; sys.path[:] = sys.argv[2:]; import {__name__} as p; p.serve(sys.argv[1])"
+
 
 class ContenderError(Exception):
     """A contender gave no figure. `status` is "missing", "skipped" or "failed"."""
@@ -112,9 +115,8 @@ class Launcher(contextlib.AbstractContextManager["Launcher"]):
             near, far = Pipe()
             with far:
                 process = subprocess.Popen(
-                    [sys.executable, "-c", f"import {__name__} as p; p.serve({far.fileno()})"],
+                    [sys.executable, "-c", _TEMPLATE, str(far.fileno()), *sys.path],
                     pass_fds=[far.fileno()],
-                    env={**os.environ, "PYTHONPATH": os.pathsep.join(sys.path)},
                     stdin=subprocess.DEVNULL,
                     stdout=subprocess.DEVNULL,
                     stderr=subprocess.DEVNULL,  # an error comes back as an answer
@@ -143,10 +145,12 @@ def _as_answer(error: Exception) -> ContenderError:
     return ContenderError("failed", f"{type(error).__name__}: {error}".splitlines()[0])
 
 
-def serve(descriptor: int) -> None:
-    """A template's life. When it ends, Linux hangs up on the frozen groups that it leaves."""
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    launcher = Connection(descriptor)
+def serve(descriptor: str) -> None:
+    """A template's life. It outlasts a launcher that is killed, to end the groups that are left."""
+    os.setpgid(0, 0)  # out of reach of a signal to the whole job
+    launcher = Connection(int(descriptor))
+    del sys.argv[1:]  # a user's module may parse them
+    groups: set[int] = set()  # their leaders have yet to be collected, so no id has been reused
     with contextlib.suppress(EOFError, OSError):
         while True:
             contender, work, space = launcher.recv()
@@ -157,13 +161,17 @@ def serve(descriptor: int) -> None:
                     launcher.send(_as_answer(error))
                     continue
                 with contextlib.suppress(ChildProcessError):
-                    while os.waitpid(-1, os.WNOHANG)[0]:
-                        pass
+                    while ended := os.waitpid(-1, os.WNOHANG)[0]:
+                        groups.discard(ended)
                 if (pid := os.fork()) == 0:
                     launcher.close()
                     _answer_requests(connection, contender, work, space)
                 os.setpgid(pid, pid)
+                groups.add(pid)
             launcher.send(pid)
+    for group in groups:
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(group, signal.SIGKILL)
 
 
 def _preload(contender: Contender, work: Work) -> None:

@@ -31,6 +31,12 @@ class Broken(Napping):
         raise RuntimeError("the wheels came off")
 
 
+class Hanging(Napping):
+    def step(self, action):
+        Path(os.environ["HANGING"]).touch()
+        time.sleep(600)
+
+
 def raises():
     raise KeyError("no map")
 

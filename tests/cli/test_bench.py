@@ -1,6 +1,11 @@
 import itertools
 import json
+import os
+import signal
+import subprocess
+import sys
 from functools import partial
+from pathlib import Path
 
 import psutil
 import pytest
@@ -12,6 +17,7 @@ from shmvec.benchmark.race import Result, Schedule, race
 from shmvec.benchmark.work import Work
 from shmvec.cli import bench, main
 from tests.cli import bench_envs
+from tests.faults.tools import PATIENCE, eventually, runs
 
 ENVS = bench_envs.__name__
 BRIEF = ("--seconds", "0.1")
@@ -142,6 +148,34 @@ def has_ended(pid):
     except psutil.TimeoutExpired:
         return process.status() == psutil.STATUS_ZOMBIE
     return True
+
+
+@pytest.mark.parametrize("kill", [os.kill, os.killpg])
+def test_a_command_that_is_killed_leaves_no_process_though_an_env_hangs(kill, tmp_path):
+    command = subprocess.Popen(
+        [sys.executable, "-m", "shmvec", "bench", f"{ENVS}:Hanging", "-n", "1"],
+        cwd=Path(__file__).parents[2],
+        env={**os.environ, "HANGING": str(tmp_path / "hanging")},
+        start_new_session=True,
+    )
+    try:
+        eventually((tmp_path / "hanging").exists, "the env to hang")
+        family = psutil.Process(command.pid).children(recursive=True)
+    finally:
+        kill(command.pid, signal.SIGTERM)
+        command.wait()
+    assert len(family) == 3  # the template, the contender and its worker
+    eventually(lambda: not any(runs(each.pid) for each in family), "its processes to end")
+
+
+def test_the_working_directory_hides_no_package(tmp_path, monkeypatch):
+    """As a checkout would, whose `shmvec` has no compiled part."""
+    (tmp_path / "shmvec.py").touch()
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", list(filter(None, sys.path)))
+    with Launcher(PATIENCE) as launcher:
+        (result,) = race(launcher, Work("CartPole-v1", 1), [contenders.ours()], Schedule(1, 0, 0))
+    assert (result.status, result.note) == ("ok", "")
 
 
 def test_figures_have_three_digits_and_a_unit():
