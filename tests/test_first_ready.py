@@ -1,8 +1,6 @@
 """First-ready stepping: `async_reset`, `recv` and `send`."""
 
 import multiprocessing
-import os
-import signal
 import time
 
 import gymnasium
@@ -13,6 +11,7 @@ from gymnasium.wrappers import RecordEpisodeStatistics
 
 import shmvec
 from shmvec.oracle import assert_same
+from tests.faults.tools import kill
 from tests.trajectories import assert_synchronous_trajectories
 
 backends = pytest.mark.parametrize("backend", ["kernel", "python"])
@@ -305,7 +304,7 @@ def test_observations_holds_each_envs_latest(backend):
 def test_a_dead_worker_raises(backend):
     with cartpoles(backend) as envs:
         envs.reset(seed=0)
-        os.kill(envs.worker_pids[1], signal.SIGKILL)
+        kill(envs.worker_pids[1])
         with pytest.raises(shmvec.WorkerDiedError, match="envs 2 to 3"):
             push(envs, [2, 3])
             envs.recv(timeout=20)
@@ -316,11 +315,12 @@ def test_a_dead_worker_raises(backend):
 def test_a_restarted_worker_truncates_only_its_own_envs(backend, mode):
     with cartpoles(backend, on_worker_failure="restart", autoreset_mode=mode) as envs:
         before = envs.reset(seed=0)[0]
-        os.kill(envs.worker_pids[1], signal.SIGKILL)
+        kill(envs.worker_pids[1])
         push(envs, [0, 2])
         obs, _, _, truncated, info = envs.recv(timeout=20)
-        assert info["env_id"].tolist() == [0, 2]
-        assert truncated.tolist() == info["restarted"].tolist() == [False, True]
-        assert_same(info["final_obs"][1] if mode == "SameStep" else obs[1], before[2])
+        ids = info["env_id"].tolist()  # in either order, since the restart may be the quicker
+        assert sorted(ids) == [0, 2]
+        assert truncated.tolist() == info["restarted"].tolist() == [env == 2 for env in ids]
+        assert_same((info["final_obs"] if mode == "SameStep" else obs)[ids.index(2)], before[2])
         push(envs, [0, 2])
         assert "restarted" not in envs.recv(timeout=20)[4]

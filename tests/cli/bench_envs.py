@@ -51,6 +51,8 @@ class Standin:
             while True:
                 print(os.getpid(), time.monotonic(), file=self.log)
                 time.sleep(0.001)
+        while name == "spinner" and not os.path.getsize(self.log.name):
+            time.sleep(0.001)
 
     def reset(self, seed):
         return None, {}

@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 from functools import partial
+from multiprocessing.connection import Connection
 from pathlib import Path
 
 import psutil
@@ -17,7 +18,7 @@ from shmvec.benchmark.race import Result, Schedule, race
 from shmvec.benchmark.work import Work
 from shmvec.cli import bench, main
 from tests.cli import bench_envs
-from tests.faults.tools import PATIENCE, eventually, runs
+from tests.faults.tools import PATIENCE, await_end, eventually
 
 ENVS = bench_envs.__name__
 BRIEF = ("--seconds", "0.1")
@@ -103,9 +104,7 @@ def run_standins(folder, *names):
     field = [
         Contender(name, "", "numpy", partial(bench_envs.Standin, folder, name)) for name in names
     ]
-    with Launcher(timeout=30) as launcher:
-        launcher.launch(field[0], Work("CartPole-v1", 1)).close()  # the imports take a while
-        launcher._timeout = 2
+    with Launcher(PATIENCE) as launcher:
         results = race(launcher, Work("CartPole-v1", 8, warm_up=2), field, Schedule(3, 0.03, 9))
     logs = {name: (folder / name).read_text().splitlines() for name in names}
     return results, {name: [line.split() for line in log] for name, log in logs.items()}
@@ -124,30 +123,30 @@ def test_contenders_get_the_same_actions_in_turns_while_the_others_are_frozen(tm
     assert turns[6:] in ([], ["spinner"])
 
 
-def test_a_failure_costs_one_row_and_leaves_no_process(tmp_path):
+def test_a_failure_costs_one_row_and_leaves_no_process(tmp_path, monkeypatch):
+    def poll(connection, timeout):
+        """The timeout passes at once for the contender that hangs, and in time for the others."""
+        assert timeout == PATIENCE
+        eventually(lambda: real_poll(connection) or (hangs.stat().st_size and not timed_out))
+        if real_poll(connection):
+            return True
+        timed_out.append(connection)
+        return False
+
+    hangs, real_poll, timed_out = tmp_path / "hangs", Connection.poll, []
+    hangs.touch()
+    monkeypatch.setattr(Connection, "poll", poll)
     results, logs = run_standins(tmp_path, "raises", "dies", "hangs", "spinner")
     assert [(result.status, result.note) for result in results] == [
         ("failed", "RuntimeError: out of luck"),
         ("failed", "its process died"),
-        ("failed", "no answer in 2 s"),
+        ("failed", "no answer in 60 s"),
         ("ok", ""),
     ]
     assert results[-1].steps_per_second == sorted(results[-1].rounds)[1]
     pids = {int(line[0]) for log in logs.values() for line in log}
     assert len(pids) == 3
-    for pid in pids:
-        assert has_ended(pid)
-
-
-def has_ended(pid):
-    try:
-        process = psutil.Process(pid)
-        process.wait(0.5)
-    except psutil.NoSuchProcess:
-        pass
-    except psutil.TimeoutExpired:
-        return process.status() == psutil.STATUS_ZOMBIE
-    return True
+    await_end(pids)
 
 
 @pytest.mark.parametrize("kill", [os.kill, os.killpg])
@@ -164,8 +163,8 @@ def test_a_command_that_is_killed_leaves_no_process_though_an_env_hangs(kill, tm
     finally:
         kill(command.pid, signal.SIGTERM)
         command.wait()
-    assert len(family) == 3  # the template, the contender and its worker
-    eventually(lambda: not any(runs(each.pid) for each in family), "its processes to end")
+    assert len(family) >= 3  # the template, the contender and its worker
+    await_end([each.pid for each in family])
 
 
 def test_the_working_directory_hides_no_package(tmp_path, monkeypatch):

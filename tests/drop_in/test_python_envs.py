@@ -253,9 +253,10 @@ def test_an_info_that_cannot_be_pickled_names_its_env():
             envs.step([0] * 3)
 
 
-def test_infos_that_first_came_in_a_lost_step_still_arrive():
+def test_infos_that_first_came_in_a_lost_step_still_arrive(tmp_path):
     def on_step(env, action):
-        time.sleep(0.2 * action)
+        while action and not (tmp_path / "given up").exists():
+            time.sleep(0.001)
         return {"info": {"steps": env.steps}}
 
     with shmvec.AsyncVectorEnv([partial(Scripted, on_step)] * 2) as envs:
@@ -263,6 +264,7 @@ def test_infos_that_first_came_in_a_lost_step_still_arrive():
         envs.step_async([1, 0])
         with pytest.raises(multiprocessing.TimeoutError):
             envs.step_wait(0.01)
+        (tmp_path / "given up").touch()
         assert envs.reset()[1] == {}
         assert envs.step([0, 0])[4]["steps"].tolist() == [1, 1]
 

@@ -7,7 +7,7 @@ import pytest
 
 from tests.faults import tools, trap
 from tests.faults.marks import slow
-from tests.faults.tools import Program, eventually, runs, within
+from tests.faults.tools import Program, await_end, runs, within
 
 
 @pytest.mark.parametrize("how", ["kernel", "fork", slow("spawn"), slow("forkserver")])
@@ -22,7 +22,7 @@ def test_no_worker_or_file_outlives_a_killed_caller(how):
             assert all("/memfd:" in line for line in mapped if " rw-s " in line)
         with within(2):
             program.process.kill()
-            eventually(lambda: not any(map(runs, workers)), "the workers to end")
+            await_end(workers)
         assert runs(child)
         tools.kill(child)
         assert program.finish() == (-signal.SIGKILL, "")
@@ -52,10 +52,10 @@ def test_a_program_that_does_not_close_exits_promptly(how, ending):
         workers = program.pids()
         with within(2):
             code, errors = program.finish()
+            await_end(workers)
     assert code == (ending == "raise")
     assert "Restarting" not in errors and "WorkerDiedError" not in errors
     assert errors == "" or ending != "return"
-    assert not any(map(runs, workers))
 
 
 def test_dropping_the_last_reference_ends_the_workers(backend):

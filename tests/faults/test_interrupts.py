@@ -37,9 +37,9 @@ def test_ctrl_c_ends_a_program_that_waits_for_a_hung_env_with_one_traceback(back
         with within(2):
             program.signal_group(signal.SIGINT)
             code, errors = program.finish()
+            tools.await_end(workers)
     assert code == -signal.SIGINT
     assert errors.count("Traceback") == errors.count("KeyboardInterrupt") == 1
-    assert not any(map(tools.runs, workers))
 
 
 @pytest.mark.parametrize("method", ["fork", slow("spawn")])
@@ -51,7 +51,7 @@ def test_ctrl_c_while_workers_start_gives_one_traceback(method):
     assert code == -signal.SIGINT
     assert errors.count("Traceback") == errors.count("KeyboardInterrupt") == 1
     with within(2):  # spawn's resource tracker is among them, and ends only after the program
-        tools.eventually(lambda: not any(map(tools.runs, workers)), "the children to end")
+        tools.await_end(workers)
 
 
 def test_workers_survive_a_notice_that_the_caller_handles(backend):

@@ -48,9 +48,14 @@ def runs(pid):
     return status(pid) not in (None, psutil.STATUS_ZOMBIE, psutil.STATUS_DEAD)
 
 
+def await_end(pids):
+    """A process closes its streams before it ends, so their end does not show that it has."""
+    eventually(lambda: not any(map(runs, pids)), f"{pids} to end")
+
+
 def kill(pid, number=signal.SIGKILL):
     os.kill(pid, number)
-    eventually(lambda: not runs(pid), f"{pid} to end")
+    await_end([pid])
 
 
 def stop(pid):
