@@ -1,5 +1,7 @@
+import gc
 import inspect
 import os
+import sys
 
 import gymnasium
 import pytest
@@ -13,6 +15,20 @@ ORACLE = "1.4.0"
 @pytest.fixture(scope="session", autouse=True)
 def own_kernel_cache(tmp_path_factory):
     os.environ["SHMVEC_CACHE_DIR"] = str(tmp_path_factory.mktemp("kernels"))
+
+
+@pytest.fixture(scope="session", autouse=True)
+def bytecode_for_new_interpreters(tmp_path_factory):
+    """Where none may be written beside the sources, each of them would compile shmvec again."""
+    if sys.dont_write_bytecode:
+        os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+        os.environ["PYTHONPYCACHEPREFIX"] = str(tmp_path_factory.mktemp("bytecode"))
+
+
+def pytest_collection_finish():
+    """Keeps modules and tests out of garbage collections, whose pauses would break time bounds."""
+    gc.collect()
+    gc.freeze()
 
 
 def pytest_collection_modifyitems(items):

@@ -4,6 +4,7 @@ import copy
 from functools import partial
 
 import numpy as np
+import pytest
 from gymnasium import spaces
 from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis import strategies as st
@@ -88,15 +89,7 @@ def restyled(batch, style):
     )
 
 
-@settings(
-    max_examples=120,
-    phases=[Phase.generate],
-    derandomize=True,
-    database=None,
-    deadline=None,
-    suppress_health_check=list(HealthCheck),
-)
-@given(
+SCENARIOS = dict(
     observation_space=nested(fixed) | nested(fixed | loose),
     action_space=nested(fixed) | loose,
     step_keys=infos,
@@ -107,7 +100,22 @@ def restyled(batch, style):
     ring_size=st.integers(1, 4),
     seed=st.integers(0, 2**32),
 )
-def test_any_env_and_any_calls_give_what_sync_vector_env_gives(
+
+
+@pytest.mark.parametrize("examples", [40, pytest.param(200, marks=pytest.mark.slow)])
+def test_any_env_and_any_calls_give_what_sync_vector_env_gives(examples):
+    configured = settings(
+        max_examples=examples,
+        phases=[Phase.generate],
+        derandomize=True,
+        database=None,
+        deadline=None,
+        suppress_health_check=list(HealthCheck),
+    )
+    configured(given(**SCENARIOS)(assert_calls_agree))()
+
+
+def assert_calls_agree(
     observation_space, action_space, step_keys, reset_keys, mode, count, workers, ring_size, seed
 ):
     script = (partial(on_step, step_keys), partial(draw_info, reset_keys))

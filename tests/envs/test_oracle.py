@@ -1,6 +1,7 @@
 """Every kernel beside Gymnasium, from the seed alone."""
 
 import inspect
+from collections import Counter
 
 import gymnasium
 import numpy as np
@@ -24,8 +25,35 @@ SETTINGS = {
 }
 
 
+def kernel_of(case):
+    spec = gymnasium.registry.get(case.id)  # another Gymnasium may lack the id
+    return spec and spec.entry_point
+
+
+def ends(case):
+    return case.terminates or case.truncates
+
+
+def usual_modes():
+    """For each case, the one of its modes that its kernel has had least. The others are slow."""
+    uses, chosen = Counter(), {}
+    for case in sorted(CASES, key=lambda case: (not ends(case), len(case.modes))):
+        _, chosen[str(case)] = min((uses[kernel_of(case), mode], mode) for mode in case.modes)
+        uses[kernel_of(case), chosen[str(case)]] += 1
+    return chosen
+
+
+USUAL_MODE = usual_modes()
+
+
 @pytest.mark.parametrize(
-    ("case", "mode"), [(case, mode) for case in CASES for mode in case.modes], ids=str
+    ("case", "mode"),
+    [
+        pytest.param(case, mode, marks=() if mode == USUAL_MODE[str(case)] else pytest.mark.slow)
+        for case in CASES
+        for mode in case.modes
+    ],
+    ids=str,
 )
 def test_episodes_agree_bit_for_bit(case, mode, monkeypatch):
     isa, workers, wrappers = SETTINGS[mode]
@@ -55,6 +83,12 @@ def test_episodes_agree_bit_for_bit(case, mode, monkeypatch):
 @pytest.mark.parametrize("id", IDS)
 def test_every_kernel_has_a_case(id):
     assert any(case.id == id for case in CASES)
+
+
+@pytest.mark.parametrize("id", IDS)
+def test_every_kernel_ends_episodes_in_every_mode_without_the_slow_tests(id):
+    own = [case for case in CASES if kernel_of(case) == gymnasium.spec(id).entry_point]
+    assert {USUAL_MODE[str(case)] for case in own if ends(case)} == set(SETTINGS)
 
 
 @pytest.mark.skipif(gymnasium.__version__ != ORACLE, reason="other versions have other ids")

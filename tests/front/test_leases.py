@@ -13,14 +13,15 @@ from shmvec.oracle import assert_same, compare, oracle_for
 PUSH = np.ones(4, np.int64)
 
 
-def is_shared(array):
-    address = array.__array_interface__["data"][0]
-    for line in Path("/proc/self/maps").read_text().splitlines():
-        span, permissions = line.split()[:2]
-        start, end = (int(bound, 16) for bound in span.split("-"))
-        if start <= address < end:
-            return permissions.endswith("s") and "memfd:shmvec" in line
-    return False
+def is_shared(*arrays):
+    lines = Path("/proc/self/maps").read_text().splitlines()
+    rings = [line.split() for line in lines if "memfd:shmvec" in line]
+    spans = [
+        range(*(int(bound, 16) for bound in span.split("-")))
+        for span, permissions, *_ in rings
+        if permissions.endswith("s")
+    ]
+    return all(any(array.ctypes.data in span for span in spans) for array in arrays)
 
 
 def test_an_ordinary_loop_never_copies(make):
@@ -29,7 +30,7 @@ def test_an_ordinary_loop_never_copies(make):
     for _ in range(50):
         previous = obs
         obs, *outcomes, _ = envs.step(PUSH)
-        assert all(is_shared(array) for array in (previous, obs, *outcomes))
+        assert is_shared(previous, obs, *outcomes)
         assert not np.shares_memory(previous, obs)
 
 

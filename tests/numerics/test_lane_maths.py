@@ -1,6 +1,8 @@
 """The lane maths gives the bits of libm, NumPy and Python, and seldom needs libm for that."""
 
 import math
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import numpy as np
 import pytest
@@ -16,7 +18,9 @@ EDGES = np.concatenate([_AROUND, np.negative(_AROUND)])
 
 @pytest.fixture(scope="module")
 def probes(tmp_path_factory):
-    return {isa: Probe(isa, tmp_path_factory.mktemp("probe")) for isa in usable_isas()}
+    build = partial(Probe, folder=tmp_path_factory.mktemp("probe"))
+    with ThreadPoolExecutor() as compilers:
+        return dict(zip(usable_isas(), compilers.map(build, usable_isas()), strict=True))
 
 
 @pytest.fixture(params=usable_isas())
