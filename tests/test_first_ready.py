@@ -62,20 +62,26 @@ def gated(gate):
         gate.touch()
 
 
+SHAPES = [
+    ("CartPole-v1", 7, 3, 3),
+    ("CartPole-v1", 5, 1, 0),
+    ("CartPole-v1", 4, 4, None),
+    ("CartPole-v1", 90, 40, 2),
+    ("Pendulum-v1", 9, 4, 2),
+    ("FrozenLake-v1", 6, 2, 4),
+    ("Taxi-v4", 5, 2, 1),
+    ("Blackjack-v1", 6, 4, 2),
+    ("LunarLander-v3", 11, 5, 2),
+]
+
+
 @backends
-@pytest.mark.parametrize("mode", ["NextStep", "SameStep"])
 @pytest.mark.parametrize(
-    ("id", "num_envs", "batch_size", "num_workers"),
-    [
-        ("CartPole-v1", 7, 3, 3),
-        ("CartPole-v1", 5, 1, 0),
-        ("CartPole-v1", 4, 4, None),
-        ("CartPole-v1", 90, 40, 2),
-        ("Pendulum-v1", 9, 4, 2),
-        ("FrozenLake-v1", 6, 2, 4),
-        ("Taxi-v4", 5, 2, 1),
-        ("Blackjack-v1", 6, 4, 2),
-        ("LunarLander-v3", 11, 5, 2),
+    ("id", "num_envs", "batch_size", "num_workers", "mode"),
+    [  # the modes take turns, and the slow tests have the other half
+        pytest.param(*shape, mode, marks=pytest.mark.slow if (row + column) % 2 else ())
+        for row, shape in enumerate(SHAPES)
+        for column, mode in enumerate(["NextStep", "SameStep"])
     ],
 )
 def test_each_env_follows_its_synchronous_trajectory(

@@ -149,7 +149,7 @@ def test_a_failure_costs_one_row_and_leaves_no_process(tmp_path, monkeypatch):
     await_end(pids)
 
 
-@pytest.mark.parametrize("kill", [os.kill, os.killpg])
+@pytest.mark.parametrize("kill", [pytest.param(os.kill, marks=pytest.mark.slow), os.killpg])
 def test_a_command_that_is_killed_leaves_no_process_though_an_env_hangs(kill, tmp_path):
     command = subprocess.Popen(
         [sys.executable, "-m", "shmvec", "bench", f"{ENVS}:Hanging", "-n", "1"],

@@ -1,5 +1,6 @@
 """Seeds, resets, the order of calls, attributes and Gymnasium's wrappers, on both backends."""
 
+import itertools
 import multiprocessing
 import os
 import signal
@@ -66,8 +67,14 @@ def test_a_reset_mask_leaves_the_other_envs_as_they_are(make, id, mode):
             assert_same(ours, theirs)
 
 
-@pytest.mark.parametrize("limit", [1, 7, -1])
-@pytest.mark.parametrize("mode", ["NextStep", "SameStep", "Disabled"])
+@pytest.mark.parametrize(
+    ("limit", "mode"),
+    [
+        *itertools.product([1, 7], ["NextStep", "SameStep", "Disabled"]),
+        (-1, "NextStep"),  # where no episode ends, the mode has little to do
+        *(pytest.param(-1, mode, marks=pytest.mark.slow) for mode in ("SameStep", "Disabled")),
+    ],
+)
 def test_time_limits(make, limit, mode):
     common = {"autoreset_mode": mode, "max_episode_steps": limit}
     envs, oracle = make("Pendulum-v1", **common), oracle_for("Pendulum-v1", 4, **common)
