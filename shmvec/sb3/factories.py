@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 import torch
 
-from shmvec.drop_in import AsyncVectorEnv
+from shmvec import drop_in
 from shmvec.kernels import adoption
 from shmvec.sb3 import monitors
 
 
-class _BuiltInWorkers(AsyncVectorEnv):
+class AsyncVectorEnv(drop_in.AsyncVectorEnv):
     def _build_in_caller(self, reason: str | None) -> tuple[Any, str | None]:
         """No trial env is built and closed, since `lambda: env` would give it to a worker next."""
         return None, reason
@@ -24,7 +24,7 @@ def vector_env(factories: Any, options: dict[str, Any]) -> AsyncVectorEnv:
         caller = None if options.get("context") else os.getpid()
         build = partial(_build, caller=caller, kernel=options.get("backend") != "python")
         factories = [partial(build, factory) for factory in factories]
-    return _BuiltInWorkers(factories, **options)
+    return AsyncVectorEnv(factories, **options)
 
 
 def _build(factory: Callable[[], monitors.Env], caller: int | None, kernel: bool) -> Any:
