@@ -129,14 +129,32 @@ void shmvec_post(shmvec_handoff *handoff, int32_t index) {
     }
 }
 
+/* A worker that last ran on the caller's core goes last, when the other cores are taken, and so it
+ * gets this one as the caller waits. Woken first, it would move to a core that another then needs,
+ * and the two would take turns there while this one idles. */
+void shmvec_post_each(shmvec_handoff *handoff) {
+    int32_t core = shmvec_core(), last = -1;
+    for (int32_t index = 0; index < handoff->count; index++) {
+        _Atomic int32_t *its_core = &handoff->lanes[index].runners_core;
+        if (last < 0 && atomic_load_explicit(its_core, memory_order_relaxed) == core) {
+            last = index;
+        } else {
+            shmvec_post(handoff, index);
+        }
+    }
+    if (last >= 0) {
+        shmvec_post(handoff, last);
+    }
+}
+
 void shmvec_post_all(shmvec_handoff *handoff, uint8_t op, int32_t obs_slot, int32_t outcome_slot) {
     for (int32_t index = 0; index < handoff->count; index++) {
         shmvec_job *job = shmvec_job_of(handoff, index);
         job->op = op;
         job->obs_slot = obs_slot;
         job->outcome_slot = outcome_slot;
-        shmvec_post(handoff, index);
     }
+    shmvec_post_each(handoff);
 }
 
 bool shmvec_busy(shmvec_handoff *handoff, int32_t index) {

@@ -70,6 +70,9 @@ void shmvec_complete(shmvec_handoff *handoff, int32_t lane, uint64_t reply);
 
 /* Binding: end */
 
+/* Posts to every lane, with the jobs as they stand. */
+void shmvec_post_each(shmvec_handoff *handoff);
+
 /* Takes the lane's job unless someone has. Only on a contested hand-off. */
 bool shmvec_claim(shmvec_handoff *handoff, int32_t lane);
 

@@ -96,8 +96,8 @@ void shmvec_start(shmvec_pool *pool, bool blocking) {
         first = shmvec_share(count, shares, lane + joins + 1);
         job.count = first - job.first;
         *shmvec_job_of(pool->handoff, lane) = job;
-        shmvec_post(pool->handoff, lane);
     }
+    shmvec_post_each(pool->handoff);
 }
 
 /* Runs about a millisecond of the caller's own share. */
