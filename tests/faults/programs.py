@@ -11,6 +11,7 @@ import signal
 import sys
 import threading
 import time
+import warnings
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -245,4 +246,6 @@ def without_standard_streams(backend):
 
 
 if __name__ == "__main__":
+    # From Python 3.12 on, the programs' own forks are warned of whenever OpenBLAS has threads.
+    warnings.filterwarnings("ignore", ".*use of fork", DeprecationWarning, "__main__")
     globals()[sys.argv[1]](*sys.argv[2:])

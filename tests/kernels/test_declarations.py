@@ -11,6 +11,7 @@ pytestmark = pytest.mark.usefixtures("own_registry")
 
 ECHO = """
 #include <shmvec/kernel.h>
+#include <stdlib.h>
 typedef struct { int64_t side, sizes[2]; float rate; } Params;
 typedef struct { int64_t cell[2]; } Cell;
 static void configure(shmvec_setup *setup) { Params *params = setup->params; /* configure */ }
@@ -122,11 +123,11 @@ def test_a_snapshot_with_frames_of_another_size_is_refused_by_envs_that_draw(reg
 @pytest.mark.parametrize("status", [0, 3])
 def test_exit_in_configure_is_a_dead_worker(register, status):
     with pytest.raises(shmvec.WorkerDiedError, match="exit code"):
-        register(configure=f"__builtin_exit({status});")
+        register(configure=f"exit({status});")
 
 
 def test_exit_in_step_is_a_dead_worker(register):
-    register(("{ *(Cell *)env->obs", "{ __builtin_exit(3); *(Cell *)env->obs"))
+    register(("{ *(Cell *)env->obs", "{ exit(3); *(Cell *)env->obs"))
     with shmvec.make_vec("Echo-v0") as envs:
         envs.reset()
         envs.step_async([[0, 0]])
