@@ -90,7 +90,7 @@ static bool store(const routine *own, const shmvec_job *job, Py_ssize_t env, PyO
     }
     PyList_SetItem(own->latest, env, Py_NewRef(obs));
     memcpy(row_of(&own->obs, job->obs_slot, env), PyArray_DATA(array),
-           (size_t)PyArray_STRIDE(batch, 0));
+           (size_t)PyArray_NBYTES(array));
     *(double *)row_of(&own->rewards, job->outcome_slot, env) = PyFloat_AsDouble(reward);
     *(bool *)row_of(&own->terminations, job->outcome_slot, env) = false;
     *(bool *)row_of(&own->truncations, job->outcome_slot, env) = false;

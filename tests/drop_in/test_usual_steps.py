@@ -139,3 +139,10 @@ def test_steps_leak_no_object():
                 envs.step(np.full((1, 2, 3), step % 2, np.float32))
             blocks += envs.call("blocks")
     assert blocks[1] - blocks[0] < 500
+
+
+def test_an_empty_observation_writes_nothing():
+    envs, oracle = both(lambda: Scripted(observation_space=spaces.Box(0, 1, (0,))), count=400)
+    with envs:
+        for actions in np.zeros((4, 400), int):
+            assert_same(envs.step(actions), oracle.step(actions))
