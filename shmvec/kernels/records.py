@@ -9,7 +9,7 @@ import numpy as np
 from gymnasium import spaces
 
 from shmvec._binding import ffi, lib
-from shmvec.transport.arena import Array
+from shmvec.transport.arena import Array, address_of
 from shmvec.trees import Path, Space
 
 NUMBER = np.dtype([("value", np.float64), ("kind", np.int64)])
@@ -71,7 +71,7 @@ class Field:
         )
         self.start: int = declared.start
         self.addresses = {
-            setting: int(ffi.cast("uintptr_t", pointer))
+            setting: address_of(pointer)
             for setting in ("name", "values", "lows", "highs", "nvec")
             if (pointer := getattr(declared, setting))
         }
