@@ -11,8 +11,8 @@ import shmvec
 from bench.report import cases, envs, sections, tables
 from bench.report.record import Record
 from bench.report.targets import targets
-from shmvec.benchmark import figures
-from shmvec.benchmark.race import Result
+from shmvec.cli.benchmark import figures
+from shmvec.cli.benchmark.race import Result
 
 DOCS = Path(__file__).parents[1] / "docs"
 PENDULUM = cases.label("Pendulum-v1", 4096)

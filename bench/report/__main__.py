@@ -9,8 +9,8 @@ from pathlib import Path
 from bench.report import envs, plots, tables
 from bench.report.record import Record
 from bench.report.sections import SECTIONS, Run
-from shmvec.benchmark import figures
-from shmvec.benchmark.processes import Launcher
+from shmvec.cli.benchmark import figures
+from shmvec.cli.benchmark.processes import Launcher
 
 _ROOT = Path(__file__).parents[2]
 _PAGE = _ROOT / "docs" / "performance.md"

@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from bench.report import envs
-from shmvec.benchmark import contenders as field
-from shmvec.benchmark.contenders import SHMVEC, Contender, ours
-from shmvec.benchmark.figures import TIMES
-from shmvec.benchmark.race import Schedule
-from shmvec.benchmark.work import Work
+from shmvec.cli.benchmark import contenders as field
+from shmvec.cli.benchmark.contenders import SHMVEC, Contender, ours
+from shmvec.cli.benchmark.figures import TIMES
+from shmvec.cli.benchmark.race import Schedule
+from shmvec.cli.benchmark.work import Work
 from shmvec.transport import host
 
 CORES = host.usable_cores()

@@ -10,7 +10,7 @@ from gymnasium import wrappers
 
 import shmvec
 from shmvec._binding import lib
-from shmvec.benchmark.work import Env, Work
+from shmvec.cli.benchmark.work import Env, Work
 
 EXAMPLES = Path(__file__).parents[2] / "docs" / "examples"
 

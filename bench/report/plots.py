@@ -10,9 +10,9 @@ from matplotlib.ticker import FuncFormatter, NullLocator
 
 from bench.report.cases import CAR, CARTPOLE, LAKE, LANDER, WALKER, label
 from bench.report.record import Record, fastest_peer, results_of, through_workers, with_setting
-from shmvec.benchmark import figures
-from shmvec.benchmark.contenders import ASYNC, ENVPOOL, NUMPY, SHMVEC, SYNC
-from shmvec.benchmark.race import at_its_best, fastest
+from shmvec.cli.benchmark import figures
+from shmvec.cli.benchmark.contenders import ASYNC, ENVPOOL, NUMPY, SHMVEC, SYNC
+from shmvec.cli.benchmark.race import at_its_best, fastest
 
 _BLUE, _SKY, _ORANGE, _GREEN, _GREY, _PINK = (
     "#0b5fa5",

@@ -4,8 +4,8 @@ import json
 from pathlib import Path
 from typing import Any
 
-from shmvec.benchmark.contenders import SHMVEC
-from shmvec.benchmark.race import Result, fastest
+from shmvec.cli.benchmark.contenders import SHMVEC
+from shmvec.cli.benchmark.race import Result, fastest
 
 Row = dict[str, Any]
 

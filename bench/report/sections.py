@@ -18,10 +18,10 @@ import psutil
 
 from bench.report import cases
 from bench.report.cases import Case
-from shmvec.benchmark.contenders import Contender, ours
-from shmvec.benchmark.processes import ContenderError, Launcher
-from shmvec.benchmark.race import Schedule, race
-from shmvec.benchmark.work import Work
+from shmvec.cli.benchmark.contenders import Contender, ours
+from shmvec.cli.benchmark.processes import ContenderError, Launcher
+from shmvec.cli.benchmark.race import Schedule, race
+from shmvec.cli.benchmark.work import Work
 from shmvec.options import Options
 
 Row = dict[str, Any]

@@ -9,9 +9,9 @@ from bench.report import cases
 from bench.report.cases import PACKED, PROCESS_EACH
 from bench.report.record import Record, Row, fastest_peer, results_of, through_workers, with_setting
 from bench.report.targets import targets
-from shmvec.benchmark import figures
-from shmvec.benchmark.contenders import ASYNC, ENVPOOL, NUMPY, PUFFERLIB, SB3, SHMVEC, SYNC
-from shmvec.benchmark.race import Result, at_its_best
+from shmvec.cli.benchmark import figures
+from shmvec.cli.benchmark.contenders import ASYNC, ENVPOOL, NUMPY, PUFFERLIB, SB3, SHMVEC, SYNC
+from shmvec.cli.benchmark.race import Result, at_its_best
 
 Pick = Callable[[list[Result]], Result | None]
 Lines = Iterator[Sequence[str]]

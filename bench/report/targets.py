@@ -16,9 +16,9 @@ from bench.report.cases import (
     label,
 )
 from bench.report.record import Record, with_setting
-from shmvec.benchmark import figures
-from shmvec.benchmark.contenders import ASYNC, ENVPOOL, NUMPY, PUFFERLIB, SB3, SHMVEC, SYNC
-from shmvec.benchmark.race import Result, at_its_best, fastest
+from shmvec.cli.benchmark import figures
+from shmvec.cli.benchmark.contenders import ASYNC, ENVPOOL, NUMPY, PUFFERLIB, SB3, SHMVEC, SYNC
+from shmvec.cli.benchmark.race import Result, at_its_best, fastest
 
 _SAME_ENV = (ASYNC, SYNC, PUFFERLIB, SB3)
 _GROUPS = {

@@ -8,11 +8,11 @@ import os
 import sys
 from collections.abc import Sequence
 
-from shmvec.benchmark import contenders, figures
-from shmvec.benchmark.contenders import SHMVEC, Contender
-from shmvec.benchmark.processes import Launcher
-from shmvec.benchmark.race import Result, Schedule, at_its_best, fastest, race
-from shmvec.benchmark.work import Work, action_space, find_factory
+from shmvec.cli.benchmark import contenders, figures
+from shmvec.cli.benchmark.contenders import SHMVEC, Contender
+from shmvec.cli.benchmark.processes import Launcher
+from shmvec.cli.benchmark.race import Result, Schedule, at_its_best, fastest, race
+from shmvec.cli.benchmark.work import Work, action_space, find_factory
 from shmvec.errors import NoKernelError
 from shmvec.kernels import catalogue
 from shmvec.make import find_spec

@@ -11,12 +11,12 @@ from pathlib import Path
 import psutil
 import pytest
 
-from shmvec.benchmark import contenders, figures
-from shmvec.benchmark.contenders import Contender
-from shmvec.benchmark.processes import Launcher
-from shmvec.benchmark.race import Result, Schedule, race
-from shmvec.benchmark.work import Work
 from shmvec.cli import bench, main
+from shmvec.cli.benchmark import contenders, figures
+from shmvec.cli.benchmark.contenders import Contender
+from shmvec.cli.benchmark.processes import Launcher
+from shmvec.cli.benchmark.race import Result, Schedule, race
+from shmvec.cli.benchmark.work import Work
 from tests.cli import bench_envs
 from tests.faults.tools import PATIENCE, await_end, eventually
 

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from shmvec.benchmark.contenders import Contender
-from shmvec.benchmark.processes import ContenderError, Entrant, Launcher
-from shmvec.benchmark.work import Work
+from shmvec.cli.benchmark.contenders import Contender
+from shmvec.cli.benchmark.processes import ContenderError, Entrant, Launcher
+from shmvec.cli.benchmark.work import Work
 
 Progress = Callable[[str], None]
 

@@ -8,7 +8,7 @@ from typing import Any
 import gymnasium
 
 import shmvec
-from shmvec.benchmark.work import Work, find_factory
+from shmvec.cli.benchmark.work import Work, find_factory
 from shmvec.transport import host
 
 SHMVEC = "shmvec"

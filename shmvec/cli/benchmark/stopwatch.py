@@ -9,8 +9,8 @@ from typing import Any
 import gymnasium
 import psutil
 
-from shmvec.benchmark.contenders import Contender
-from shmvec.benchmark.work import Work, random_actions
+from shmvec.cli.benchmark.contenders import Contender
+from shmvec.cli.benchmark.work import Work, random_actions
 
 
 class Stopwatch:

@@ -18,9 +18,9 @@ from typing import Any
 import gymnasium
 from gymnasium.envs.registration import load_env_creator
 
-from shmvec.benchmark.contenders import Contender, NotApplicableError
-from shmvec.benchmark.stopwatch import Stopwatch
-from shmvec.benchmark.work import Work, action_space, find_factory
+from shmvec.cli.benchmark.contenders import Contender, NotApplicableError
+from shmvec.cli.benchmark.stopwatch import Stopwatch
+from shmvec.cli.benchmark.work import Work, action_space, find_factory
 
 # The caller's path, whole: `-c` would put the working directory first, which may hide a package.
 _TEMPLATE = f"import sys; sys.path[:] = sys.argv[2:]; import {__name__} as p; p.serve(sys.argv[1])"
