@@ -17,7 +17,7 @@ LANES_INLINE lane_mask square_or_doubt(lanes *square, lanes x) {
 }
 
 /* The square of a float32 is an exact double. powf's relative error before it rounds is below
- * POWF_ERROR, which bench/verify_lane_maths.py confirms for every float32. */
+ * POWF_ERROR, which tests/long/verify_lane_maths.py confirms for every float32. */
 #define POWF_ERROR 0x1p-31
 
 LANES_INLINE lane_mask float32_square_or_doubt(lanes *square, lanes x) {

@@ -2,8 +2,8 @@
  *
  * glibc evaluates two polynomials in double precision and rounds once. The same polynomials are
  * evaluated here. Below F32_SINCOS_RANGE every float gives glibc's result, with or without fused
- * multiply-adds on either side: bench/verify_sincos_f32.py tries them all. Other angles, and all
- * angles under a libm that rounds differently, go to libm. */
+ * multiply-adds on either side: tests/long/verify_sincos_f32.py tries them all. Other angles, and
+ * all angles under a libm that rounds differently, go to libm. */
 #ifndef SHMVEC_NUMERICS_SINCOS_F32_H
 #define SHMVEC_NUMERICS_SINCOS_F32_H
 

@@ -1,6 +1,6 @@
 """Every kernel's frames beside Gymnasium's, pixel for pixel.
 
-`python -m bench.long_run ID --frames` does the same for all of an id's cases.
+`python -m tests.long.long_run ID --frames` does the same for all of an id's cases.
 """
 
 import inspect

@@ -2,7 +2,7 @@
 
 Run it from the repository's root after a change to csrc/numerics, or on a new glibc:
 
-    python -m bench.verify_lane_maths --millions 100
+    python -m tests.long.verify_lane_maths --millions 100
 
 glibc picks its own code by the processor. To check the variant without FMA as well, set
 GLIBC_TUNABLES=glibc.cpu.hwcaps=-AVX2,-FMA,-FMA4.

@@ -2,7 +2,7 @@
 
 Run it from the repository's root:
 
-    python -m bench.long_run LunarLander-v3 --episodes 2000
+    python -m tests.long.long_run LunarLander-v3 --episodes 2000
 
 The episodes are shared out among the id's cases in tests/envs/cases, which take the autoreset modes
 in turn. Runs with different seeds share no episode, so a long one can be done in pieces.

@@ -1,6 +1,6 @@
 """Random calls, kills and signals on an oversubscribed machine, checked against Gymnasium.
 
-    python bench/soak.py --faults 1000 --seed 0
+    python -m tests.long.soak --faults 1000 --seed 0
 
 Each round draws a vector env's options, and then calls and faults, from the seed. Every env has a
 shadow, which is Gymnasium's own env, and every result must be the shadow's. An env that was

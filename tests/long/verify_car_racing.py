@@ -1,6 +1,6 @@
 """Compares CarRacing with Gymnasium over whole episodes, and stops at the first difference.
 
-Run it from a checkout: `python -m bench.verify_car_racing`.
+Run it from a checkout: `python -m tests.long.verify_car_racing`.
 """
 
 import argparse

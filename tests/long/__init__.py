@@ -1,0 +1,1 @@
+"""Comparisons that take too long for pytest. Run one as `python -m tests.long.NAME`."""
