@@ -5,6 +5,18 @@ if(NOT CMAKE_SYSTEM_NAME STREQUAL "Linux")
   message(FATAL_ERROR "shmvec needs Linux (for futexes and memfd), and this is ${CMAKE_SYSTEM_NAME}.")
 endif()
 
+# Leases are reference counts, which only the GIL keeps exact.
+if(NOT CMAKE_CROSSCOMPILING OR SKBUILD)
+  find_package(Python 3.10 REQUIRED COMPONENTS Interpreter)
+  execute_process(COMMAND ${Python_EXECUTABLE} -c
+                          "import sysconfig; print(sysconfig.get_config_var('Py_GIL_DISABLED'))"
+                  OUTPUT_VARIABLE free_threaded OUTPUT_STRIP_TRAILING_WHITESPACE
+                  COMMAND_ERROR_IS_FATAL ANY)
+  if(free_threaded STREQUAL "1")
+    message(FATAL_ERROR "shmvec does not support free-threaded Python: use a build with the GIL.")
+  endif()
+endif()
+
 option(SHMVEC_WERROR "Treat warnings as errors" OFF)
 set(SHMVEC_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 

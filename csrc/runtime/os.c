@@ -1,6 +1,7 @@
 #define _GNU_SOURCE
 #include "os.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/futex.h>
@@ -8,11 +9,20 @@
 #include <pthread.h>
 #include <sched.h>
 #include <signal.h>
+#include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
+
+/* Headers can be older than the Linux that runs the build, as those of conda and manylinux are. */
+#ifndef SYS_close_range
+#define SYS_close_range 436 /* calls of this age have one number on x86, ARM, POWER and RISC-V */
+#endif
+#if !defined(SYS_memfd_create) && defined(__x86_64__)
+#define SYS_memfd_create 319
+#endif
 
 enum { SECOND = 1000000000 };
 
@@ -49,6 +59,20 @@ bool shmvec_futex_wait(void *word, uint32_t expected, int64_t timeout_ns) {
 
 void shmvec_futex_wake(void *word) {
     syscall(SYS_futex, word, FUTEX_WAKE, 1, NULL, NULL, 0);
+}
+
+int shmvec_memory_file(void) {
+    const unsigned close_on_exec = 1; /* MFD_CLOEXEC */
+    return (int)syscall(SYS_memfd_create, "shmvec", close_on_exec);
+}
+
+int shmvec_commit(int descriptor, int64_t offset, int64_t size) {
+    errno = posix_fallocate(descriptor, offset, size);
+    return errno ? -1 : 0;
+}
+
+int shmvec_duplicate(int descriptor) {
+    return fcntl(descriptor, F_DUPFD_CLOEXEC, 3);
 }
 
 void *shmvec_map(int descriptor, size_t size) {
@@ -134,16 +158,38 @@ static int watch_lifeline(int lifeline, void (*react)(void)) {
     return 0;
 }
 
-static void close_descriptors(unsigned first, unsigned last) {
-#ifdef SYS_close_range
-    if (first > last || syscall(SYS_close_range, first, last, 0) == 0) {
-        return;
+/* Counting up to the limit on descriptors would not do, since that is 2^30 in some containers.
+ * Nor would `opendir`, which allocates: another thread may have held the heap's lock at the fork.
+ */
+static bool close_listed_but(int kept) {
+    int folder = open("/proc/self/fd", O_RDONLY | O_DIRECTORY);
+    if (folder < 0) {
+        return false;
     }
-#endif
-    unsigned long limit = (unsigned long)sysconf(_SC_OPEN_MAX);
-    for (unsigned descriptor = first; descriptor <= last && descriptor < limit; descriptor++) {
-        close((int)descriptor);
+    _Alignas(struct dirent64) char entries[4096];
+    long size;
+    while ((size = syscall(SYS_getdents64, folder, entries, sizeof entries)) > 0) {
+        for (long offset = 0; offset < size;) {
+            const struct dirent64 *entry = (const void *)(entries + offset);
+            int number = atoi(entry->d_name);
+            if (number > STDERR_FILENO && number != kept && number != folder) {
+                close(number);
+            }
+            offset += entry->d_reclen;
+        }
     }
+    close(folder);
+    return size == 0;
+}
+
+/* The standard streams stay open too. Linux before 5.9 and some sandboxes refuse close_range. */
+static bool close_all_but(int kept) {
+    if ((kept == 3 || syscall(SYS_close_range, 3, kept - 1, 0) == 0) &&
+        syscall(SYS_close_range, kept + 1, ~0u, 0) == 0) {
+        return true;
+    }
+    close(kept == 3 ? 4 : 3); /* makes room for the listing, if every number is taken */
+    return close_listed_but(kept);
 }
 
 static void leave(void) {
@@ -181,9 +227,7 @@ static void become_worker(int lifeline) {
     signal(SIGINT, SIG_IGN);
     prctl(PR_SET_NAME, "shmvec-worker");
 
-    close_descriptors(3, (unsigned)lifeline - 1);
-    close_descriptors((unsigned)lifeline + 1, ~0u);
-    if (watch_lifeline(lifeline, leave) < 0) {
+    if (!close_all_but(lifeline) || watch_lifeline(lifeline, leave) < 0) {
         _exit(71); /* EX_OSERR */
     }
     sigset_t none;

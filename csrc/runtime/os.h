@@ -10,8 +10,6 @@ int64_t shmvec_now_ns(void);
 void shmvec_yield(void);
 /* The core that this thread is on just now. */
 int32_t shmvec_core(void);
-/* How many cores it may run on. */
-int32_t shmvec_cores(void);
 
 /* Sleeps while the 32-bit word equals `expected`; forever if the timeout is negative.
  * Returns false if a signal handler ended the sleep. */
@@ -23,6 +21,19 @@ void shmvec_futex_wake(void *word);
 int shmvec_fork_bare(int lifeline);
 
 /* Binding: begin */
+
+/* A Python build may lack its own functions for these three, depending on the headers that it was
+ * compiled with. Each returns -1 with errno set if it fails. */
+
+/* Opens an empty file in memory. */
+int shmvec_memory_file(void);
+/* Gives a part of such a file its pages. */
+int shmvec_commit(int descriptor, int64_t offset, int64_t size);
+/* Opens the same file again, under a number above those of the standard streams. */
+int shmvec_duplicate(int descriptor);
+
+/* How many cores this thread may run on. */
+int32_t shmvec_cores(void);
 
 /* A shared mapping of a whole file, or NULL with errno set. */
 void *shmvec_map(int descriptor, size_t size);

@@ -91,7 +91,7 @@ class Arena:
             for region in regions:
                 end = region.offset + max(1, region.size)
                 for start in range(region.offset, end, _PIECE):
-                    os.posix_fallocate(self.file.number, start, min(_PIECE, end - start))
+                    host.commit(self.file, start, min(_PIECE, end - start))
 
     def array(self, name: Any) -> Array:
         return self.layout.regions[name].over(self.memory)

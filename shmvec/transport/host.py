@@ -4,6 +4,7 @@ import contextlib
 import fcntl
 import math
 import os
+import re
 import signal
 import sys
 import threading
@@ -16,12 +17,19 @@ from typing import Any
 
 import psutil
 
-from shmvec._binding import ffi
+from shmvec._binding import ffi, lib
 
 
 def c_error(doing: str) -> OSError:
     """The error of the C call that just failed."""
     return OSError(ffi.errno, f"{os.strerror(ffi.errno)} while {doing}")
+
+
+def _checked(result: int) -> int:
+    """Raises as a function of `os` would, if the C call that gave this result failed."""
+    if result < 0:
+        raise OSError(ffi.errno, os.strerror(ffi.errno))
+    return result
 
 
 class Descriptor:
@@ -31,7 +39,7 @@ class Descriptor:
         if number <= 2:  # the program closed a standard stream, and a library may yet print to it
             low = number
             try:
-                number = fcntl.fcntl(low, fcntl.F_DUPFD_CLOEXEC, 3)
+                number = _checked(lib.shmvec_duplicate(low))
             finally:
                 os.close(low)
         self.number = number
@@ -50,7 +58,15 @@ def _receive_descriptor(sent: Any) -> Descriptor:
 
 def memory_file() -> Descriptor:
     """An empty file in memory. It has no name to leak, and takes no room in /dev/shm."""
-    return Descriptor(os.memfd_create("shmvec"))
+    return Descriptor(_checked(lib.shmvec_memory_file()))
+
+
+def commit(file: Descriptor, offset: int, size: int) -> None:
+    """Gives a part of a file in memory its pages."""
+    while True:
+        with contextlib.suppress(InterruptedError):
+            _checked(lib.shmvec_commit(file.number, offset, size))
+            return
 
 
 def take_permit(file: Descriptor, permits: int, preferred: int) -> int:
@@ -130,11 +146,21 @@ class BareProcess:
             time.sleep(0.0002)
 
 
+def _lines(path: Path) -> list[str]:
+    """The lines of a file that holds paths, which may be any bytes."""
+    return os.fsdecode(path.read_bytes()).split("\n")[:-1]
+
+
+def _unescaped(path: str) -> str:
+    """In the list of mounts, a path's blanks and backslashes are written in octal."""
+    return re.sub(r"\\([0-7]{3})", lambda escape: chr(int(escape[1], 8)), path)
+
+
 def _cgroups(controller: str, proc: Path) -> Iterator[Path]:
     """This process's cgroup and its ancestors, in each hierarchy that may have the controller."""
     try:
-        memberships = [line.split(":", 2) for line in (proc / "cgroup").read_text().splitlines()]
-        mounts = [line.split() for line in (proc / "mountinfo").read_text().splitlines()]
+        memberships = [line.split(":", 2) for line in _lines(proc / "cgroup")]
+        mounts = [line.split(" ") for line in _lines(proc / "mountinfo")]
     except OSError:
         return
     for mount in mounts:
@@ -144,9 +170,9 @@ def _cgroups(controller: str, proc: Path) -> Iterator[Path]:
             if unified or (
                 kind == "cgroup" and controller in {*options} & {*controllers.split(",")}
             ):
-                own = PurePosixPath(path)
-                inner = own.relative_to(mount[3]) if own.is_relative_to(mount[3]) else Path()
-                yield from (Path(mount[4], part) for part in (inner, *inner.parents))
+                own, (root, place) = PurePosixPath(path), map(_unescaped, mount[3:5])
+                inner = own.relative_to(root) if own.is_relative_to(root) else Path()
+                yield from (Path(place, part) for part in (inner, *inner.parents))
 
 
 def _numbers(folder: Path, *names: str) -> list[int]:
@@ -168,7 +194,9 @@ def limit_cores(cores: int) -> None:
 
 def usable_cores(proc: Path = Path("/proc/self")) -> int:
     """How many cores this process can keep busy, by its affinity mask and its cgroup's quota."""
-    cores = min(len(os.sched_getaffinity(0)), _granted_cores)
+    # Python's function also reads a mask of over 1,024 cores, but a build may lack it.
+    has_mask = hasattr(os, "sched_getaffinity")
+    cores = min(len(os.sched_getaffinity(0)) if has_mask else lib.shmvec_cores(), _granted_cores)
     for folder in _cgroups("cpu", proc):
         quota = _numbers(folder, "cpu.max") or _numbers(
             folder, "cpu.cfs_quota_us", "cpu.cfs_period_us"
