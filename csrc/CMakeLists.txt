@@ -26,9 +26,12 @@ endif()
 set(CMAKE_C_STANDARD 11)
 set(CMAKE_C_VISIBILITY_PRESET hidden)
 
-# Exactness: no fused multiply-add unless written out, and no folding of pow(x, 2) into x * x.
-add_compile_options(-ffp-contract=off -fno-fast-math -fno-math-errno -fno-builtin-pow
-                    -fno-builtin-powf -Wall -Wextra)
+# docs/writing-a-kernel.md gives the reason for each of the flags that keep arithmetic exact.
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS
+             include/shmvec/exact.flags instruction_sets.json)
+file(READ include/shmvec/exact.flags exact_flags)
+separate_arguments(exact_flags UNIX_COMMAND "${exact_flags}")
+add_compile_options(${exact_flags} -Wall -Wextra)
 if(SHMVEC_WERROR)
   add_compile_options(-Werror)
 endif()
@@ -50,26 +53,43 @@ endforeach()
 set_source_files_properties(physics/velocity.c PROPERTIES
                             COMPILE_OPTIONS $<$<C_COMPILER_ID:GNU>:-fno-code-hoisting>)
 
-function(add_kernels isa)
-  add_library(kernels_${isa} MODULE ${kernel_sources})
-  # GCC 12's straight-line vectorizer drops the rounding from (double)(float)x.
-  target_compile_options(kernels_${isa} PRIVATE ${ARGN}
-                         $<$<C_COMPILER_ID:GNU>:-fno-tree-slp-vectorize>)
-  target_link_libraries(kernels_${isa} PRIVATE m)
-  target_link_options(kernels_${isa} PRIVATE -Wl,-z,now)
-  install(TARGETS kernels_${isa} DESTINATION shmvec/kernels)
+# Builds the kernels for one entry of instruction_sets.json, and tells runtime/cpu.c of it.
+function(add_kernels entry)
+  string(JSON name GET "${entry}" name)
+  add_library(kernels_${name} MODULE ${kernel_sources})
+  target_link_libraries(kernels_${name} PRIVATE m)
+  target_link_options(kernels_${name} PRIVATE -Wl,-z,now)
+  install(TARGETS kernels_${name} DESTINATION shmvec/kernels)
+
+  string(JSON features GET "${entry}" features)
+  string(REGEX MATCHALL "[a-z0-9.]+" features "${features}")
+  set(usable 1)
+  foreach(feature IN LISTS features)
+    target_compile_options(kernels_${name} PRIVATE -m${feature})
+    string(APPEND usable " && __builtin_cpu_supports(\"${feature}\")")
+  endforeach()
+  set(cpu_checks "${cpu_checks}INSTRUCTION_SET(\"${name}\", ${usable})\n" PARENT_SCOPE)
 endfunction()
 
-add_kernels(baseline)
-if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
-  add_kernels(avx2 -mavx2 -mfma -mbmi2)
-endif()
+# The file lists them from the slowest to the fastest.
+file(READ instruction_sets.json instruction_sets)
+string(JSON count LENGTH "${instruction_sets}")
+math(EXPR last "${count} - 1")
+foreach(index RANGE ${last})
+  string(JSON entry GET "${instruction_sets}" ${index})
+  string(JSON processor GET "${entry}" processor)
+  if(CMAKE_SYSTEM_PROCESSOR MATCHES "${processor}")
+    add_kernels("${entry}")
+  endif()
+endforeach()
+file(CONFIGURE OUTPUT instruction_sets.inc CONTENT "${cpu_checks}")
 install(DIRECTORY include DESTINATION shmvec)
 
 # The runtime and its cffi binding: one extension module for every Python from 3.10 on.
 file(GLOB runtime_sources CONFIGURE_DEPENDS runtime/*.c)
 add_library(runtime STATIC ${runtime_sources} raster/painter.c raster/aalines.c)
 set_target_properties(runtime PROPERTIES POSITION_INDEPENDENT_CODE ON)
+target_include_directories(runtime PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(runtime PUBLIC m rt pthread)
 
 if(NOT CMAKE_CROSSCOMPILING OR SKBUILD)

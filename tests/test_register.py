@@ -181,7 +181,8 @@ def register_project(id, folder):
 
 
 def prebuild(source, target, *flags):
-    command = ["cc", "-shared", "-fPIC", "-ffp-contract=off", f"-I{shmvec.get_include()}", *flags]
+    include = shmvec.get_include()
+    command = ["cc", "-shared", "-fPIC", f"@{include}/shmvec/exact.flags", f"-I{include}", *flags]
     subprocess.run([*command, source, "-o", target, "-lm"], check=True)
     return target
 

@@ -12,7 +12,6 @@
  * This holds with and without FMA. Earlier versions round correctly, which any bound covers. */
 #include "exact.h"
 
-/* Sine and cosine have a loop each, or the compiler would call sincos, whose bits can differ. */
 LANES_INLINE void ask_libm(double function(double), lanes *result, const lanes *x, uint64_t envs) {
     while (envs) {
         size_t i = take_env(&envs);

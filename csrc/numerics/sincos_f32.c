@@ -5,9 +5,9 @@ float f32_sincos_trusted_range;
 f32x_sincos f32x_sincos_by_libm(f32x angle) {
     f32x_sincos result = {{0}, {0}};
     for (int lane = 0; lane < F32_LANES; lane++) {
-        float x = angle[lane] + 0.0f; /* loses the sign of -0, as the polynomial does */
-        result.sin[lane] = sinf(x);
-        result.cos[lane] = cosf(x);
+        float x = angle[lane] + 0.0f;         /* loses the sign of -0, as the polynomial does */
+        result.sin[lane] = __builtin_sinf(x); /* with the next line, one call to sincosf */
+        result.cos[lane] = __builtin_cosf(x);
     }
     return result;
 }

@@ -97,8 +97,9 @@ static inline phys_vec phys_unit(phys_vec a) {
     return length < FLT_EPSILON ? a : phys_scale(1.0f / length, a);
 }
 
+/* The builtins let the compiler make one call to sincosf of the two, as it does in Box2D. */
 static inline phys_rotation phys_rotation_by(float angle) {
-    return (phys_rotation){sinf(angle), cosf(angle)};
+    return (phys_rotation){__builtin_sinf(angle), __builtin_cosf(angle)};
 }
 
 static inline phys_vec phys_rotate(phys_rotation r, phys_vec a) {

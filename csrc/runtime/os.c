@@ -89,15 +89,6 @@ bool shmvec_unshare(void *address, size_t size) {
     return mmap(address, size, PROT_READ | PROT_WRITE, flags, -1, 0) != MAP_FAILED;
 }
 
-bool shmvec_has_avx2(void) {
-#ifdef __x86_64__
-    return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") &&
-           __builtin_cpu_supports("bmi2");
-#else
-    return false;
-#endif
-}
-
 /* The lifeline is a pipe that only the caller can write to, and never does. When the caller ends,
  * however it ends, the kernel signals each reader that asked. PR_SET_PDEATHSIG cannot serve: it
  * fires when the forking thread ends, and under a fork server it watches the wrong process.

@@ -46,9 +46,6 @@ bool shmvec_unshare(void *address, size_t size);
 int shmvec_watch_parent(int lifeline);
 bool shmvec_orphaned(void);
 
-/* Whether this CPU runs the kernels that were built for AVX2. */
-bool shmvec_has_avx2(void);
-
 /* Binding: end */
 
 #endif

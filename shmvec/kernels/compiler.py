@@ -22,12 +22,9 @@ logger = logging.getLogger(__name__)
 
 StrPath = str | os.PathLike[str]
 
-# The same rules of arithmetic as for the built-in kernels: no fused multiply-add, and no folding of
-# pow(x, 2) into x * x. GCC 12's straight-line vectorizer drops the rounding from (double)(float)x.
 # Left as warnings, the two errors would become crashes.
 _FLAGS = (
-    "-std=gnu11 -O3 -fPIC -fvisibility=hidden -ffp-contract=off -fno-fast-math -fno-math-errno "
-    "-fno-builtin-pow -fno-builtin-powf -fno-tree-slp-vectorize "
+    "-std=gnu11 -O3 -fPIC -fvisibility=hidden "
     "-Werror=implicit-function-declaration -Werror=incompatible-pointer-types"
 )
 _SHARED = ("-shared", "-Wl,-z,defs", "-Wl,-z,now")
@@ -137,7 +134,9 @@ def _compiler() -> list[str]:
 
 
 def _command(include_dirs: Sequence[str]) -> list[str]:
-    return [*_compiler(), *_FLAGS.split(), *(f"-I{d}" for d in (*include_dirs, get_include()))]
+    exact = Path(get_include(), "shmvec", "exact.flags").read_text(encoding="ascii")
+    includes = [f"-I{folder}" for folder in (*include_dirs, get_include())]
+    return [*_compiler(), *_FLAGS.split(), *exact.split(), *includes]
 
 
 def _run(command: Sequence[str], folder: str | None = None) -> bytes:

@@ -16,9 +16,17 @@ from shmvec.kernels.twin import Fields
 from shmvec.transport.arena import Array
 
 
+def usable_instruction_sets() -> list[str]:
+    """The builds of the built-in kernels that this CPU runs, from the slowest to the fastest."""
+    names: list[str] = []
+    while name := lib.shmvec_instruction_set(len(names)):
+        names.append(ffi.string(name).decode())
+    return names
+
+
 def instruction_set() -> str:
     """The build of the built-in kernels to use: `SHMVEC_ISA`, or the best that the CPU runs."""
-    usable = ["baseline", "avx2"] if lib.shmvec_has_avx2() else ["baseline"]
+    usable = usable_instruction_sets()
     chosen = os.environ.get("SHMVEC_ISA") or usable[-1]
     if chosen not in usable:
         raise ValueError(f"SHMVEC_ISA is {chosen!r}, and this CPU runs {' and '.join(usable)}.")
@@ -91,7 +99,7 @@ class Kernel:
 
 
 def built_in(name: str) -> Kernel:
-    """The kernel in `csrc/envs/*/<name>.c`."""
+    """The kernel in `csrc/envs/**/<name>.c`."""
     return _built_in(name, instruction_set())
 
 

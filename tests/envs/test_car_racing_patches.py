@@ -1,9 +1,6 @@
 """CarRacing's band painter against pygame-ce, on random quadrilaterals."""
 
-import ctypes
 import os
-import shlex
-import subprocess
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +8,8 @@ import pygame
 import pytest
 from pygame import gfxdraw
 
-CSRC = Path(__file__).parents[2] / "csrc"
+from tests.native.toolchain import CSRC, load
+
 TRIALS = int(os.environ.get("SHMVEC_RASTER_TRIALS", "150")) // 25
 WINDOW = (1000, 800)
 
@@ -35,10 +33,7 @@ def library(tmp_path_factory):
     path = tmp_path_factory.mktemp("patches") / "patches.so"
     sources = [Path(__file__).with_name("car_racing_patches.c"), CSRC / "raster/smoothscale.c"]
     sources += [CSRC / f"envs/box2d/car_racing_{job}.c" for job in ("band", "shrink")]
-    flags = ["-O1", "-ffp-contract=off", "-shared", "-fPIC", f"-I{CSRC}", f"-I{CSRC}/include"]
-    compiler = shlex.split(os.environ.get("CC", "cc"))
-    subprocess.run([*compiler, *flags, *sources, "-o", path, "-lm"], check=True)
-    return ctypes.CDLL(str(path))
+    return load(path, sources, "-O1")
 
 
 @pytest.mark.parametrize("kind", CORNERS)

@@ -14,7 +14,8 @@ import tempfile
 
 import numpy as np
 
-from tests.numerics.probe import EXACT, Probe, differ, samples, usable_isas
+from shmvec.kernels.library import usable_instruction_sets
+from tests.numerics.probe import EXACT, Probe, differ, samples
 
 CHUNK = 1 << 13
 
@@ -51,7 +52,7 @@ def main() -> int:
     parser.add_argument("--seed", type=int, default=0)
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
-        probe = Probe(usable_isas()[-1], folder)
+        probe = Probe(usable_instruction_sets()[-1], folder)
     if not probe.in_lanes:
         print("This build leaves everything to libm, so there is nothing to compare.")
         return 0

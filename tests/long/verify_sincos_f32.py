@@ -13,14 +13,14 @@ import tempfile
 
 import numpy as np
 
-from tests.numerics.probe import usable_isas
+from shmvec.kernels.library import usable_instruction_sets
 from tests.numerics.sincos_f32_probe import SincosProbe
 
 
 def main() -> int:
     failed = False
     with tempfile.TemporaryDirectory() as folder:
-        for isa in usable_isas():
+        for isa in usable_instruction_sets():
             probe = SincosProbe(isa, folder)
             count = int(np.float32(probe.trusted_range).view(np.uint32))
             mismatches = sum(probe.count_mismatches(sign, 1, count) for sign in (0, 2**31))

@@ -1,15 +1,11 @@
 """Compiles csrc/numerics with probe.c, to call the lane maths on arrays."""
 
 import ctypes
-import os
-import shlex
-import subprocess
 from pathlib import Path
 
 import numpy as np
 
-CSRC = Path(__file__).parents[2] / "csrc"
-ISA_FLAGS = {"baseline": [], "avx2": ["-mavx2", "-mfma", "-mbmi2"]}
+from tests.native.toolchain import CSRC, ISA_FLAGS, load
 
 # Each function that promises libm's bits, and the probe of libm that it is held to.
 EXACT = {
@@ -23,23 +19,12 @@ EXACT = {
 }
 
 
-def usable_isas():
-    flags = set(Path("/proc/cpuinfo").read_text().split())
-    return ["baseline", "avx2"] if {"avx2", "fma", "bmi2"} <= flags else ["baseline"]
-
-
 class Probe:
     def __init__(self, isa, folder):
         path = Path(folder) / f"probe_{isa}.so"
-        flags = (
-            "-O2 -shared -fPIC -ffp-contract=off -fno-builtin -fno-tree-slp-vectorize "
-            "-Wl,--wrap=sin,--wrap=cos,--wrap=pow,--wrap=powf"
-        )
-        command = [*shlex.split(os.environ.get("CC", "cc")), *flags.split(), *ISA_FLAGS[isa]]
         sources = [Path(__file__).with_suffix(".c"), *CSRC.glob("numerics/*.c")]
-        includes = [f"-I{CSRC}", f"-I{CSRC / 'include'}"]
-        subprocess.run([*command, *includes, *sources, "-o", path, "-lm"], check=True)
-        self._library = ctypes.CDLL(str(path))
+        counted = "-Wl,--wrap=sin,--wrap=cos,--wrap=pow,--wrap=powf"
+        self._library = load(path, sources, "-O2", counted, *ISA_FLAGS[isa])
         self.in_lanes = bool(ctypes.c_int.in_dll(self._library, "exact_in_lanes").value)
 
     @property

@@ -8,7 +8,8 @@ import numpy as np
 import pytest
 from gymnasium.envs.classic_control.acrobot import wrap
 
-from tests.numerics.probe import EXACT, Probe, differ, samples, usable_isas
+from shmvec.kernels.library import usable_instruction_sets
+from tests.numerics.probe import EXACT, Probe, differ, samples
 
 _POSITIVE = [0.0, 5e-324, 1e-300, 1e-160, 2.0**-32, 2.0**-27, 0.125, 0.126, 0.25, 1.0, 2.0**16]
 _POSITIVE += [np.pi / 4, np.pi / 2, np.pi, 2 * np.pi, 2.0**32, 2.0**53, 1e22, 1e155, 1e308]
@@ -19,18 +20,19 @@ EDGES = np.concatenate([_AROUND, np.negative(_AROUND)])
 @pytest.fixture(scope="module")
 def probes(tmp_path_factory):
     build = partial(Probe, folder=tmp_path_factory.mktemp("probe"))
+    isas = usable_instruction_sets()
     with ThreadPoolExecutor() as compilers:
-        return dict(zip(usable_isas(), compilers.map(build, usable_isas()), strict=True))
+        return dict(zip(isas, compilers.map(build, isas), strict=True))
 
 
-@pytest.fixture(params=usable_isas())
+@pytest.fixture(params=usable_instruction_sets())
 def probe(request, probes):
     return probes[request.param]
 
 
 @pytest.fixture
 def lane_probe(probes):
-    probe = probes[usable_isas()[-1]]
+    probe = probes[usable_instruction_sets()[-1]]
     if not probe.in_lanes:
         pytest.skip("without FMA or glibc, everything is left to libm")
     return probe

@@ -4,11 +4,11 @@ import platform
 
 import pytest
 
-from tests.numerics.probe import usable_isas
+from shmvec.kernels.library import usable_instruction_sets
 from tests.numerics.sincos_f32_probe import SincosProbe
 
 
-@pytest.mark.parametrize("isa", usable_isas())
+@pytest.mark.parametrize("isa", usable_instruction_sets())
 def test_every_kind_of_float_gives_libms_result(isa, tmp_path):
     probe = SincosProbe(isa, tmp_path)
     if platform.libc_ver()[0] == "glibc":

@@ -1,22 +1,15 @@
 """No env's ground is fine enough to fill the engine's arrays, so this builds one that is."""
 
 import ctypes
-import os
-import shlex
-import subprocess
 from pathlib import Path
 
-CSRC = Path(__file__).parents[2] / "csrc"
+from tests.native.toolchain import CSRC, load
 
 
 def test_one_contact_too_many_is_an_error(tmp_path):
     sources = [Path(__file__).with_name("crowded.c"), CSRC / "numerics/sincos_f32.c"]
     sources += CSRC.glob("physics/*.c")
-    compiler = shlex.split(os.environ.get("CC", "cc"))
-    path = tmp_path / "crowded.so"
-    flags = ["-shared", "-fPIC", f"-I{CSRC}"]
-    subprocess.run([*compiler, *flags, *sources, "-o", path, "-lm"], check=True)
-    fault = ctypes.CDLL(str(path)).fault_on_edges
+    fault = load(tmp_path / "crowded.so", sources).fault_on_edges
     fault.argtypes, fault.restype = [ctypes.c_int, ctypes.c_float], ctypes.c_char_p
 
     assert fault(32, 0.1) is None

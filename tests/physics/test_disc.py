@@ -2,15 +2,14 @@
 
 import ctypes
 import os
-import shlex
-import subprocess
 from pathlib import Path
 
 import Box2D
 import numpy as np
 import pytest
 
-CSRC = Path(__file__).parents[2] / "csrc"
+from tests.native.toolchain import CSRC, load
+
 WORLDS = int(os.environ.get("SHMVEC_DISC_WORLDS", "5"))
 DISCS, STEPS = 20, 400
 
@@ -21,11 +20,7 @@ def library(tmp_path_factory):
     parts = [
         CSRC / f"physics/{name}.c" for name in ("disc", "impact", "distance", "ground", "polygon")
     ]
-    flags = ["-O1", "-ffp-contract=off", "-shared", "-fPIC", f"-I{CSRC}"]
-    compiler = shlex.split(os.environ.get("CC", "cc"))
-    sources = [Path(__file__).with_name("disc_path.c"), *parts]
-    subprocess.run([*compiler, *flags, *sources, "-o", path, "-lm"], check=True)
-    return ctypes.CDLL(str(path))
+    return load(path, [Path(__file__).with_name("disc_path.c"), *parts], "-O1")
 
 
 def box2d_paths(edges, densities, launches):

@@ -3,8 +3,6 @@
 import ctypes
 import math
 import os
-import shlex
-import subprocess
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +10,8 @@ import pygame
 import pytest
 from pygame import draw, gfxdraw
 
-CSRC = Path(__file__).parents[2] / "csrc"
+from tests.native.toolchain import CSRC, load
+
 TRIALS = int(os.environ.get("SHMVEC_RASTER_TRIALS", "100"))
 WIDTH, HEIGHT = 61, 47
 
@@ -51,10 +50,7 @@ def library(tmp_path_factory):
     path = tmp_path_factory.mktemp("raster") / "shapes.so"
     sources = [Path(__file__).with_name("shapes.c"), CSRC / "raster/painter.c"]
     sources.append(CSRC / "raster/aalines.c")
-    flags = ["-O1", "-ffp-contract=off", "-shared", "-fPIC", f"-I{CSRC}", f"-I{CSRC}/include"]
-    compiler = shlex.split(os.environ.get("CC", "cc"))
-    subprocess.run([*compiler, *flags, *sources, "-o", path, "-lm"], check=True)
-    return ctypes.CDLL(str(path))
+    return load(path, sources, "-O1")
 
 
 def paint(library, shape, frame, color, points, size, left=0, flipped=False):

@@ -1,28 +1,21 @@
 """The shrinker against pygame-ce's smoothscale."""
 
-import ctypes
-import os
-import shlex
-import subprocess
 from pathlib import Path
 
 import numpy as np
 import pygame
 import pytest
 
-CSRC = Path(__file__).parents[2] / "csrc"
-HAS_AVX2 = "avx2" in Path("/proc/cpuinfo").read_text().split()
-BUILDS = {"baseline": [], "portable": ["-U__SSE2__"]} | ({"avx2": ["-mavx2"]} if HAS_AVX2 else {})
+from tests.native.toolchain import CSRC, ISA_FLAGS, load
+
+BUILDS = {**ISA_FLAGS, "portable": ["-U__SSE2__"]}
 
 
 @pytest.fixture(scope="module", params=BUILDS)
 def shrink(request, tmp_path_factory):
     path = tmp_path_factory.mktemp("smoothscale") / "driver.so"
     sources = [Path(__file__).with_name("smoothscale_driver.c"), CSRC / "raster/smoothscale.c"]
-    flags = ["-O1", "-shared", "-fPIC", f"-I{CSRC}", *BUILDS[request.param]]
-    compiler = shlex.split(os.environ.get("CC", "cc"))
-    subprocess.run([*compiler, *flags, *sources, "-o", path], check=True)
-    library = ctypes.CDLL(str(path))
+    library = load(path, sources, "-O1", *BUILDS[request.param])
 
     def call(image, width, height):
         guarded = np.full(width * height * 3 + 32, 0xA5, np.uint8)

@@ -81,7 +81,7 @@ __attribute__((constructor)) static void build_rig(void) {
     }
 
     for (int i = 0; i < WALKER_RAYS; i++) {
-        volatile double angle = 1.5 * i / 10.0; /* libm must round these, not the compiler */
+        double angle = 1.5 * i / 10.0;
         lidar_offsets[i][0] = sin(angle) * LIDAR_RANGE;
         lidar_offsets[i][1] = -cos(angle) * LIDAR_RANGE;
     }

@@ -183,8 +183,7 @@ static void run_engines(const shmvec_env *env, Throttles throttles) {
     }
     const phys_body *hull = &((const State *)env->state)->bodies[LANDER_HULL];
     double x = hull->pose.origin.x, y = hull->pose.origin.y;
-    volatile double angle = hull->angle; /* keeps the two calls from becoming one to sincos */
-    double sine = sin(angle), cosine = cos(angle);
+    double sine = sin(hull->angle), cosine = cos(hull->angle);
 
     if (throttles.main > 0) {
         double down = 4 / SCALE + 2 * along;

@@ -133,7 +133,7 @@ static void make_pieces(WalkerLandscape *landscape) {
 static void make_clouds(WalkerLandscape *landscape, shmvec_rng *rng) {
     double outline[WALKER_CLOUD_CORNERS][2];
     for (int i = 0; i < WALKER_CLOUD_CORNERS; i++) {
-        volatile double angle = 3.14 * 2 * i / 5; /* libm must round these, not the compiler */
+        double angle = 3.14 * 2 * i / 5;
         outline[i][0] = 15 * STEP * sin(angle);
         outline[i][1] = 5 * STEP * cos(angle);
     }
