@@ -15,7 +15,7 @@ from gymnasium.vector.utils import batch_space
 
 from shmvec.backends.base import Backend
 from shmvec.backends.kernel.backend import KernelBackend
-from shmvec.backends.python import spaces
+from shmvec.backends.python import sizes, spaces
 from shmvec.backends.python.backend import PythonBackend
 from shmvec.backends.python.group import Env, Factory, build_env
 from shmvec.errors import NoKernelError, add_note
@@ -161,6 +161,7 @@ def _check_factories(env_fns: Any) -> None:
     if not hasattr(env_fns, "__len__") or len(env_fns) == 0:
         kind = ValueError if hasattr(env_fns, "__len__") else TypeError
         raise kind(f"`env_fns` must be a list of one or more env factories, not {env_fns!r}.")
+    sizes.check_count(len(env_fns))
     for env, factory in enumerate(env_fns):
         if not callable(factory):
             raise TypeError(f"`env_fns[{env}]` must be a function that makes an env: {factory!r}.")

@@ -15,6 +15,7 @@ from gymnasium.vector import AutoresetMode
 
 from shmvec.backends.base import Backend
 from shmvec.backends.kernel.backend import KernelBackend
+from shmvec.backends.python import sizes
 from shmvec.backends.python.backend import PythonBackend
 from shmvec.errors import NoKernelError
 from shmvec.kernels import catalogue
@@ -25,7 +26,6 @@ from shmvec.transport import host
 from shmvec.vector_env import SharedVectorEnv
 
 NAMESPACE = "shmvec"
-_LEAST_BYTES_PER_PYTHON_ENV = 4096
 _ENTRY_POINT = "shmvec:make_vec"
 _DEFAULTS = vars(Options(num_envs=1))
 
@@ -43,6 +43,7 @@ def make_vec(
     ring_size: int = 4,
     batch_size: int | None = None,
     on_worker_failure: str = "raise",
+    start_method: str | None = None,
     **kwargs: Any,
 ) -> SharedVectorEnv:
     """Makes a vector env: the kernel if one gives Gymnasium's exact numbers, else Python envs.
@@ -63,6 +64,7 @@ def make_vec(
         ring_size: How many results can be held at once before further ones are copies.
         batch_size: Turns on first-ready stepping: `async_reset`, `recv` and `send`.
         on_worker_failure: `"raise"` or `"restart"`.
+        start_method: How `multiprocessing` starts the workers of Python envs.
         **kwargs: As for `gymnasium.make`: `max_episode_steps`, `render_mode`, the env's own.
     """
     options = Options(
@@ -75,6 +77,7 @@ def make_vec(
         ring_size,
         batch_size,
         on_worker_failure,
+        start_method,
     )
     if callable(wrappers):
         raise TypeError(
@@ -154,13 +157,12 @@ def _choose(
             reason = str(refusal)
     if spec.entry_point is None and catalogue.user_kernel(spec.id):
         raise NoKernelError(f"{reason} But {spec.id} is only a kernel: no Python env has that id.")
-    if options.num_envs * _LEAST_BYTES_PER_PYTHON_ENV > host.available_memory():
-        raise MemoryError(f"{options.num_envs:,} Python envs cannot fit in memory. Lower num_envs.")
+    sizes.check_count(options.num_envs)
     factories = [partial(_make_env, spec, wrappers, kwargs)] * options.num_envs
     workers = options.num_workers
     if workers is None:
         workers = min(options.num_envs, host.usable_cores())
-    return PythonBackend(factories, options, workers).opened(), reason
+    return PythonBackend(factories, options, workers, own_streams=True).opened(), reason
 
 
 def _make_env(

@@ -11,6 +11,7 @@ _CHOICES = {
     "backend": ("auto", "kernel", "python"),
     "final_obs": ("object", "dense"),
     "on_worker_failure": ("raise", "restart"),
+    "start_method": (None, "fork", "forkserver", "spawn"),
 }
 
 
@@ -33,6 +34,7 @@ class Options:
     ring_size: int = 4
     batch_size: int | None = None
     on_worker_failure: str = "raise"
+    start_method: str | None = None
 
     def __post_init__(self) -> None:
         self.num_envs = whole_number("num_envs", self.num_envs, 1)

@@ -6,10 +6,10 @@ import math
 import multiprocessing
 import time
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial, wraps
 from types import SimpleNamespace
-from typing import Any, TypeVar
+from typing import Any, Protocol, TypeVar
 
 import gymnasium
 import numpy as np
@@ -36,6 +36,12 @@ Self = TypeVar("Self", bound="SharedVectorEnv")
 Method = TypeVar("Method", bound=Callable[..., Any])
 
 _IDLE = AsyncState.DEFAULT
+
+
+class ResetWatcher(Protocol):
+    """Keeps records of episodes from outside, and so must learn when the caller cuts one short."""
+
+    def note_reset(self, envs: Sequence[int]) -> None: ...
 
 
 def _exclusive(method: Method) -> Method:
@@ -89,6 +95,7 @@ class SharedVectorEnv(gymnasium.vector.VectorEnv):
         self._lost = False  # a step's or reset's result never reached the caller
         self._deferred: Callable[[], None] | None = None  # starts once the stale call is over
         self._quick = False  # `step` can go straight to the backend
+        self._reset_watchers: list[ResetWatcher] = []
         _instances.add(self)
         logger.info("%d envs run on the %s backend: %s", self.num_envs, self.backend, reason)
 
@@ -147,6 +154,8 @@ class SharedVectorEnv(gymnasium.vector.VectorEnv):
             self._abandon_first_ready()
         self._require_idle("reset_async")
         self._start(AsyncState.WAITING_RESET, partial(self._backend.start_reset, request))
+        for watcher in self._reset_watchers:
+            watcher.note_reset(arguments.env_indices(self.num_envs, request.mask))
         if options is not None and request.mask is not None:
             options.pop("reset_mask")  # as Gymnasium does; its wrappers allow for it
 
@@ -287,6 +296,8 @@ class SharedVectorEnv(gymnasium.vector.VectorEnv):
         self._require_idle("set_state")
         self._settle(None)
         result = resume()
+        for watcher in self._reset_watchers:
+            watcher.note_reset(envs)
         self._lost = False
         return result
 

@@ -8,12 +8,13 @@ from gymnasium.vector.utils import CloudpickleWrapper, batch_space, iterate
 
 from shmvec._binding import ffi, lib
 from shmvec.backends.base import Backend, Deadline, ResetRequest, Step, as_array
-from shmvec.backends.python import spaces
+from shmvec.backends.python import sizes, spaces
 from shmvec.backends.python.actions import ActionChannel
 from shmvec.backends.python.group import Description, Env, EnvGroup, Factory, Legacy, Setup
 from shmvec.backends.python.messages import HAS_REPORT, SIZE_SHIFT, Mailbox, Report, pack
 from shmvec.backends.python.plan import Plan, make_plan
 from shmvec.backends.python.results import Results
+from shmvec.backends.python.streams import Streams
 from shmvec.backends.python.worker import Launcher
 from shmvec.errors import WorkerDiedError
 from shmvec.options import Options
@@ -44,10 +45,15 @@ class PythonBackend(Backend):
         observation_mode: Any = "same",
         max_concurrency: int | None = None,
         survey: Callable[[Env], Any] | None = None,
+        own_streams: bool = False,
     ) -> None:
-        """`survey` looks at each env where it was built; what it returns is in `surveys`."""
+        """`survey` looks at each env where it was built; what it returns is in `surveys`.
+
+        With `own_streams`, each worker's global generators get seeds of its own.
+        """
+        sizes.check_count(options.num_envs, workers)
         super().__init__(options, workers)
-        self._launcher = Launcher(context, daemon, workers)
+        self._launcher = Launcher(context or options.start_method, daemon, workers)
         self._lanes = range(len(self.shares))
         self._lane_of = [lane for lane, share in enumerate(self.shares) for _ in share]
         self._plan: Plan | None = None
@@ -74,6 +80,10 @@ class PythonBackend(Backend):
                 )
                 for lane, envs in enumerate(self.shares)
             ]
+            if own_streams and workers:
+                streams = Streams.of_caller()
+                for setup in self._setups:
+                    setup.streams = streams.branch(setup.lane)
             if workers:
                 self._jobs = [self.workers.job(lane) for lane in self._lanes]
                 self._mailboxes += (Mailbox() for _ in self._lanes)
@@ -315,6 +325,8 @@ class PythonBackend(Backend):
         envs = self.shares[lane]
         attributes = {env: self._attributes.get(env, {}) for env in envs}
         latest = self._results.latest_of(envs)
-        self._setups[lane].legacy = Legacy(self._plan, attributes, self._reset_options, latest)
+        setup = self._setups[lane]
+        setup.legacy = Legacy(self._plan, attributes, self._reset_options, latest)
+        setup.streams = setup.streams and Streams.fresh()
         with self._launcher.starting():
             self.workers.replace(lane, self._spawn, obituary)

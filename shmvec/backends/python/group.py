@@ -19,6 +19,7 @@ from shmvec.backends.python.messages import HAS_END, HAS_PACKED_INFO, Failure, R
 from shmvec.backends.python.observations import ObservationWriter
 from shmvec.backends.python.packed_infos import InfoPacker
 from shmvec.backends.python.plan import FINAL_REPORTED, Plan
+from shmvec.backends.python.streams import Streams
 from shmvec.errors import add_note
 from shmvec.infos import Info
 from shmvec.transport import host
@@ -57,6 +58,7 @@ class Setup:
     """The arena's, which is empty until there is a plan."""
     max_concurrency: int | None = None
     survey: Callable[[Env], Any] | None = None
+    streams: Streams | None = None
     legacy: Legacy | None = field(default=None, repr=False)
 
 
@@ -96,6 +98,8 @@ class EnvGroup:
     def _build(self) -> None:
         legacy, self._built = self._setup.legacy, 0
         cores: dict[int, int] = {}
+        if self._setup.streams:
+            self._setup.streams.install()
         for index, factory in zip(self._indices, self._setup.factories, strict=True):
             try:
                 env = build_env(factory, index)
