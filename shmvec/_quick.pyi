@@ -10,6 +10,9 @@ class Turnstile:
     def leave(self) -> None:
         """Undoes one `enter`. It does nothing for a thread that is not in."""
 
+def references(views: tuple[Any, ...], /) -> int:
+    """The sum of the reference counts of these arrays' bases."""
+
 def plan(
     step: int,
     pool: int,
@@ -20,9 +23,9 @@ def plan(
     is_brief: bool,
     /,
 ) -> object:
-    """What `step` needs. A ring has, for each slot, whether to copy it and then its columns.
+    """What `step` needs. A brief step keeps the GIL.
 
-    A brief step keeps the GIL.
+    A ring has, for each slot, its witnesses, whether to copy it, and then its columns.
     """
 
 def step(plan: object, actions: Any, /) -> tuple[Any, Any, Any, Any, Any] | int | None:

@@ -5,7 +5,8 @@
 
 /* A slot of a ring, as in shmvec/transport/ring.py. */
 typedef struct slot {
-    PyObject *root; /* not counted, since a reference would be a lease */
+    PyObject *witnesses; /* a view of each of its roots */
+    PyObject *only_root; /* if it has just one; not counted, since a reference would be a lease */
     Py_ssize_t idle;
     int copies;
     PyArrayObject *columns[3];
@@ -27,16 +28,36 @@ static void free_plan(PyObject *capsule) {
     PyMem_Free(own);
 }
 
+/* As `references` in shmvec/_quick.pyi, or -1 for anything but a tuple of views. */
+static Py_ssize_t references(PyObject *views) {
+    Py_ssize_t sum = 0, count = PyTuple_Size(views);
+    for (Py_ssize_t index = 0; index < count; index++) {
+        PyObject *view = PyTuple_GetItem(views, index);
+        if (!PyArray_Check(view) || !PyArray_BASE((PyArrayObject *)view)) {
+            return -1;
+        }
+        sum += Py_REFCNT(PyArray_BASE((PyArrayObject *)view));
+    }
+    return count < 0 ? -1 : sum;
+}
+
+PyObject *quick_references(PyObject *module, PyObject *views) {
+    (void)module;
+    Py_ssize_t sum = references(views);
+    return sum < 0 ? PyErr_Format(PyExc_TypeError, "references takes a tuple of views")
+                   : PyLong_FromSsize_t(sum);
+}
+
 static bool read_ring(PyObject *ring, slot *slots) {
     for (Py_ssize_t index = 0; index < PyTuple_Size(ring); index++) {
         slot *own = &slots[index];
-        if (!PyArg_ParseTuple(PyTuple_GetItem(ring, index), "pO!|O!O!", &own->copies, &PyArray_Type,
-                              &own->columns[0], &PyArray_Type, &own->columns[1], &PyArray_Type,
-                              &own->columns[2])) {
+        if (!PyArg_ParseTuple(PyTuple_GetItem(ring, index), "O!pO!|O!O!", &PyTuple_Type,
+                              &own->witnesses, &own->copies, &PyArray_Type, &own->columns[0],
+                              &PyArray_Type, &own->columns[1], &PyArray_Type, &own->columns[2])) {
             return false;
         }
-        own->root = PyArray_BASE(own->columns[0]);
-        own->idle = Py_REFCNT(own->root);
+        own->only_root = PyTuple_Size(own->witnesses) == 1 ? PyArray_BASE(own->columns[0]) : NULL;
+        own->idle = references(own->witnesses);
     }
     return true;
 }
@@ -89,10 +110,14 @@ static int type_of(PyArrayObject *batch) {
     }
 }
 
-/* As Ring.free: the first slot whose root is idle, or else the last, which is the spare. */
+static bool is_idle(const slot *own) {
+    return own->idle == (own->only_root ? Py_REFCNT(own->only_root) : references(own->witnesses));
+}
+
+/* As Ring.free: the first slot that is idle, or else the last, which is the spare. */
 static int32_t free_slot(const slot *slots, Py_ssize_t count) {
     int32_t index = 0;
-    while (index < count - 1 && Py_REFCNT(slots[index].root) != slots[index].idle) {
+    while (index < count - 1 && !is_idle(&slots[index])) {
         index++;
     }
     return index;

@@ -2,6 +2,7 @@
 #include "quick.h"
 
 static PyMethodDef functions[] = {
+    {"references", quick_references, METH_O, NULL},
     {"plan", quick_plan, METH_VARARGS, NULL},
     {"step", (PyCFunction)(void (*)(void))quick_step, METH_FASTCALL, NULL},
     {"serve", quick_serve, METH_VARARGS, NULL},

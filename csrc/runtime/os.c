@@ -10,6 +10,7 @@
 #include <sched.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
@@ -75,18 +76,46 @@ int shmvec_duplicate(int descriptor) {
     return fcntl(descriptor, F_DUPFD_CLOEXEC, 3);
 }
 
-void *shmvec_map(int descriptor, size_t size) {
-    void *address = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, 0);
-    return address == MAP_FAILED ? NULL : address;
+static uintptr_t map(uintptr_t place, size_t size, int flags, int descriptor) {
+    void *address = mmap((void *)place, size, PROT_READ | PROT_WRITE, flags, descriptor, 0);
+    return address == MAP_FAILED ? 0 : (uintptr_t)address;
 }
 
-void shmvec_unmap(void *address, size_t size) {
-    munmap(address, size);
+uintptr_t shmvec_map(int descriptor, size_t size) {
+    return map(0, size, MAP_SHARED, descriptor);
 }
 
-bool shmvec_unshare(void *address, size_t size) {
-    int flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED;
-    return mmap(address, size, PROT_READ | PROT_WRITE, flags, -1, 0) != MAP_FAILED;
+void shmvec_unmap(uintptr_t address, size_t size) {
+    munmap((void *)address, size);
+}
+
+uintptr_t shmvec_copy_pages(uintptr_t source, size_t size) {
+    uintptr_t copy = map(0, size, MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1);
+    if (copy) {
+        memcpy((void *)copy, (void *)source, size);
+    }
+    return copy;
+}
+
+void shmvec_update_pages(uintptr_t copy, uintptr_t source, size_t size) {
+    size_t page = (size_t)sysconf(_SC_PAGESIZE);
+    for (size_t offset = 0; offset < size; offset += page) {
+        void *old = (void *)(copy + offset), *current = (void *)(source + offset);
+        if (memcmp(old, current, page) != 0) {
+            memcpy(old, current, page);
+        }
+    }
+}
+
+void shmvec_move_pages(uintptr_t copy, uintptr_t target, size_t size) {
+    int flags = MREMAP_MAYMOVE | MREMAP_FIXED;
+    if (mremap((void *)copy, size, size, flags, (void *)target) == MAP_FAILED) {
+        shmvec_unmap(copy, size);
+    }
+}
+
+void shmvec_blank_pages(uintptr_t address, size_t size) {
+    map(address, size, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED, -1);
 }
 
 /* The lifeline is a pipe that only the caller can write to, and never does. When the caller ends,

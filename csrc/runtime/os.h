@@ -35,11 +35,21 @@ int shmvec_duplicate(int descriptor);
 /* How many cores this thread may run on. */
 int32_t shmvec_cores(void);
 
-/* A shared mapping of a whole file, or NULL with errno set. */
-void *shmvec_map(int descriptor, size_t size);
-void shmvec_unmap(void *address, size_t size);
-/* Puts private, zeroed pages in the place of mapped ones. */
-bool shmvec_unshare(void *address, size_t size);
+/* A shared mapping of a whole file, or 0 with errno set. */
+uintptr_t shmvec_map(int descriptor, size_t size);
+void shmvec_unmap(uintptr_t address, size_t size);
+
+/* These take whole pages. */
+
+/* A private mapping with the same contents, or 0 if there is no room. */
+uintptr_t shmvec_copy_pages(uintptr_t source, size_t size);
+/* Writes only the pages that differ, so that the others stay shared with forked children. */
+void shmvec_update_pages(uintptr_t copy, uintptr_t source, size_t size);
+/* Puts a copy in the place of other pages. If Linux refuses, they stay, and the copy is unmapped.
+ */
+void shmvec_move_pages(uintptr_t copy, uintptr_t target, size_t size);
+/* Puts private, zeroed pages in the place of mapped ones. They take no memory until written. */
+void shmvec_blank_pages(uintptr_t address, size_t size);
 
 /* For a Python worker. When the lifeline's write end closes, a signal interrupts the process,
  * shmvec_orphaned turns true, and SIGKILL follows in a second. Returns 0, or -1 with errno set. */

@@ -36,10 +36,13 @@ int shmvec_try_configure(const shmvec_kernel *kernel, shmvec_setup *setup, int l
     return pid;
 }
 
-int shmvec_spawn(const shmvec_pool *pool, int32_t lane, int lifeline) {
+int shmvec_spawn(const shmvec_pool *pool, int32_t lane, int lifeline, const uintptr_t *unneeded) {
     int pid = shmvec_fork_bare(lifeline);
     if (pid != 0) {
         return pid;
+    }
+    for (; unneeded[0]; unneeded += 2) {
+        shmvec_unmap(unneeded[0], unneeded[1]);
     }
     shmvec_error *error = &pool->errors[lane];
     for (;;) {

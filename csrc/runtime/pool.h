@@ -35,8 +35,9 @@ typedef struct shmvec_pool {
 /* The first env of share `index`, when `count` envs are split into `shares`. */
 int32_t shmvec_share(int32_t count, int32_t shares, int32_t index);
 
-/* Returns the new worker's pid, or -1 with errno set. */
-int shmvec_spawn(const shmvec_pool *pool, int32_t lane, int lifeline);
+/* Returns the new worker's pid, or -1 with errno set. The worker unmaps `unneeded`, which is a list
+ * of an address and a size in turn, and ends with a 0. */
+int shmvec_spawn(const shmvec_pool *pool, int32_t lane, int lifeline, const uintptr_t *unneeded);
 
 /* Runs the kernel's `configure` in a child, which then exits with 0. Returns as shmvec_spawn. */
 int shmvec_try_configure(const shmvec_kernel *kernel, shmvec_setup *setup, int lifeline);

@@ -4,7 +4,8 @@ import contextlib
 import errno
 import math
 import os
-from collections.abc import Iterator
+import weakref
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -13,6 +14,7 @@ from numpy.typing import DTypeLike, NDArray
 
 from shmvec._binding import ffi, lib
 from shmvec.transport import host
+from shmvec.transport.leases import Lease, Mapping
 
 Array = NDArray[Any]
 ALIGNMENT = 128
@@ -31,8 +33,13 @@ class Region:
     def size(self) -> int:
         return math.prod(self.shape) * self.dtype.itemsize
 
-    def over(self, memory: Any) -> Array:
-        return np.ndarray(self.shape, self.dtype, memory, self.offset)
+    @property
+    def end(self) -> int:
+        return self.offset + self.size
+
+    def over(self, memory: Any, start: int = 0) -> Array:
+        """`start` is the offset at which this memory begins."""
+        return np.ndarray(self.shape, self.dtype, memory, self.offset - start)
 
 
 @dataclass
@@ -52,7 +59,10 @@ class Layout:
 
 
 class Arena:
-    """Zeroed memory that workers share. It stays mapped while any array in it is referred to."""
+    """Zeroed memory that workers share. It stays mapped while any `array` in it is referred to.
+
+    What the caller may keep comes from `lend`, and outlives the arena without the rest of it.
+    """
 
     def __init__(
         self, layout: Layout, file: host.Descriptor | None = None, *, create: bool = True
@@ -65,10 +75,11 @@ class Arena:
                 os.ftruncate(self.file.number, layout.size)
         size = layout.size
         address = lib.shmvec_map(self.file.number, size)
-        if address == ffi.NULL:
+        if not address:
             raise MemoryError(str(host.c_error(f"mapping {_amount(size)} for the envs")))
-        self._address = ffi.gc(ffi.cast("char *", address), lambda at: lib.shmvec_unmap(at, size))
-        self.memory = ffi.buffer(self._address, size)
+        self._mapping = Mapping(address, size)
+        self.memory = self._mapping.memory
+        weakref.finalize(self, self._mapping.retire).atexit = False
 
     def commit(self, name: Any) -> None:
         self._commit([self.layout.regions[name]])
@@ -96,9 +107,18 @@ class Arena:
     def array(self, name: Any) -> Array:
         return self.layout.regions[name].over(self.memory)
 
+    def lend(self, regions: Sequence[Region], offset: int = 0) -> Lease:
+        """One lease on some consecutive arrays, of a layout that begins at this offset."""
+        start = regions[0].offset
+        return self._mapping.lend(
+            offset + start,
+            regions[-1].end - start,
+            lambda root: [region.over(root, start) for region in regions],
+        )
+
     def pointer(self, name: Any, c_type: str = "char") -> Any:
         """Valid while the arena is referred to; the pointer itself does not keep it."""
-        return ffi.cast(f"{c_type} *", self._address + self.layout.regions[name].offset)
+        return ffi.cast(f"{c_type} *", self._mapping.span.start + self.layout.regions[name].offset)
 
 
 def address_of(pointer: Any) -> int:

@@ -33,7 +33,10 @@ def _checked(result: int) -> int:
 
 
 class Descriptor:
-    """An open file that closes when dropped, and can be an argument of a new process."""
+    """An open file that closes when dropped, and can be an argument of a new process.
+
+    A forked child closes it at once, unless it is forked under `passing_on`.
+    """
 
     def __init__(self, number: int) -> None:
         if number <= 2:  # the program closed a standard stream, and a library may yet print to it
@@ -45,9 +48,35 @@ class Descriptor:
         self.number = number
         self.close = weakref.finalize(self, os.close, number)
         self.close.atexit = False  # workers are closed at exit, and need theirs until then
+        _descriptors.add(self)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _receive_descriptor, (reduction.DupFd(self.number),)
+
+
+_descriptors: weakref.WeakSet[Descriptor] = weakref.WeakSet()
+_passing = threading.local()
+
+
+@contextlib.contextmanager
+def passing_on(*descriptors: Descriptor) -> Iterator[None]:
+    """A child that this thread forks in the block keeps these open."""
+    _passing.descriptors = descriptors
+    try:
+        yield
+    finally:
+        _passing.descriptors = ()
+
+
+def _close_inherited() -> None:
+    """An open file stays in memory, and an open lifeline hides the death of the parent."""
+    kept, _passing.descriptors = getattr(_passing, "descriptors", ()), ()
+    for descriptor in set(_descriptors).difference(kept):
+        with contextlib.suppress(OSError):  # the program has closed it behind our back
+            descriptor.close()
+
+
+os.register_at_fork(after_in_child=_close_inherited)
 
 
 def _receive_descriptor(sent: Any) -> Descriptor:
@@ -89,22 +118,21 @@ class Lifeline:
 
     def __init__(self) -> None:
         self.watched, self.held = (Descriptor(number) for number in os.pipe())
-        _lifelines.add(self)
 
     def close(self) -> None:
         self.held.close()
         self.watched.close()
 
 
-_lifelines: weakref.WeakSet[Lifeline] = weakref.WeakSet()
+class ProcessLock:
+    """To be made once. A forked child finds `lock` free, whoever held it in the parent."""
 
+    def __init__(self) -> None:
+        self._renew()
+        os.register_at_fork(after_in_child=self._renew)
 
-def _let_go_of_lifelines() -> None:
-    for lifeline in _lifelines:
-        lifeline.held.close()
-
-
-os.register_at_fork(after_in_child=_let_go_of_lifelines)
+    def _renew(self) -> None:
+        self.lock = threading.RLock()
 
 
 class BareProcess:

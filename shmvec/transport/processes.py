@@ -78,7 +78,15 @@ def _children() -> set[Any]:
 
 def _forget_workers() -> None:
     """When the child of a plain `os.fork` exits, `multiprocessing` ends all that it finds here."""
-    _children().difference_update([p for p in _children() if hasattr(p, "shmvec_identity")])
+    for process in [each for each in _children() if hasattr(each, "shmvec_identity")]:
+        _children().discard(process)
+        # Its two pipes, or else the last of n workers would hold 2n. The finalizer itself does
+        # nothing outside the parent.
+        finalizer = process._popen.finalizer
+        if finalizer.still_active():
+            with contextlib.suppress(OSError):
+                finalizer._callback(*finalizer._args)
+            finalizer.cancel()
 
 
 host.on_fork(_forget_workers)

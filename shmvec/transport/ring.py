@@ -1,42 +1,49 @@
-"""Rings of result slots, and the leases that make it safe to hand them out without a copy.
-
-Every array that leaves a slot is a view whose `base` is the slot's root array, and so is every
-view of that view. Tensors, DLPack capsules and memoryviews hold such a view. So the root's
-reference count is at its idle value exactly when nothing outside can see the slot.
-"""
+"""Rings of result slots. A slot is written again only when no lease on it is held."""
 
 from collections.abc import Callable
-from sys import getrefcount
 from typing import Any
 
 import numpy as np
 
+from shmvec._quick import references
 from shmvec.options import Options
-from shmvec.transport import forks
-from shmvec.transport.arena import Arena, Array, Layout
+from shmvec.transport.arena import Arena, Array, Layout, Region
+from shmvec.transport.pages import PAGE
 
 
 class Slot:
     """One batch of results."""
 
-    __slots__ = ("arrays", "columns", "hand", "idle", "index", "root")
+    __slots__ = ("arrays", "columns", "hand", "idle", "index", "size", "witnesses")
 
     def __init__(self, arena: Arena, name: str, layout: Layout, index: int) -> None:
-        self.index = index
+        self.index, self.size = index, layout.size
         start = arena.layout.regions[name].offset + index * layout.size
-        # NumPy collapses a chain of views down to the array that sits on foreign memory.
-        self.root: Array = np.ndarray((layout.size,), np.uint8, arena.memory, start)
-        self.arrays = {key: region.over(self.root) for key, region in layout.regions.items()}
-        self.columns = tuple(self.arrays.values())
+        leases = [arena.lend(group, start) for group in _groups(layout)]
+        self.columns = tuple(array for lease in leases for array in lease.arrays)
+        self.arrays = dict(zip(layout.regions, self.columns, strict=True))
         self.hand: Callable[[Array], Array] = np.ndarray.view
         """Turns one of `arrays`, or a part of one, into what the caller may keep."""
-        self.idle = getrefcount(self.root)
+        self.witnesses = tuple(lease.arrays[0] for lease in leases)
+        self.idle = references(self.witnesses)
+
+
+def _groups(layout: Layout) -> list[list[Region]]:
+    """Each array has a lease of its own, so that a kept one keeps no other in memory. But those
+    that fit in a page together share one, which saves a light env's step from checking each."""
+    groups: list[list[Region]] = []
+    for region in layout.regions.values():
+        if not groups or region.end - groups[-1][0].offset > PAGE:
+            groups.append([])
+        groups[-1].append(region)
+    return groups
 
 
 class Ring:
     """Slots to lease, then a spare one, then a staging one for first-ready stepping."""
 
     def __init__(self, arena: Arena, name: str, layout: Layout, leased: int, safe: bool) -> None:
+        self._arena = arena  # whose end is the end of lending
         count = arena.layout.regions[name].shape[0]
         self.slots = [Slot(arena, name, layout, index) for index in range(count)]
         self._leased = tuple(self.slots[:leased])
@@ -45,17 +52,13 @@ class Ring:
         self.staging = self.slots[-1]
         if safe:
             self._spare.hand = np.ndarray.copy
-        forks.lessors.add(self)
 
     def free(self) -> Slot:
         """The first slot that nothing refers to, so that a loop stays on the same warm ones."""
         for slot in self._leased:
-            if getrefcount(slot.root) == slot.idle:
+            if references(slot.witnesses) == slot.idle:
                 return slot
         return self._spare
-
-    def leased(self) -> list[Array]:
-        return [slot.root for slot in self._leased if getrefcount(slot.root) != slot.idle]
 
     def gather(self, ids: Array) -> Slot:
         """Copies some envs' rows from the staging slot to the first rows of a free one."""

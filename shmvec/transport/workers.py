@@ -11,7 +11,7 @@ from typing import Any
 
 from shmvec._binding import lib
 from shmvec.errors import WorkerDiedError
-from shmvec.transport import host
+from shmvec.transport import forks, host
 from shmvec.transport.arena import Arena, Layout
 from shmvec.transport.processes import Process, lives, release, send
 
@@ -154,6 +154,7 @@ def _end(
             release(process)
         lifeline.close()
         control.file.close()
+        forks.drop_copies()
 
 
 def _join(processes: Sequence[Process], deadline: float) -> None:

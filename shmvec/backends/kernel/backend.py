@@ -36,7 +36,7 @@ from shmvec.infos import Info
 from shmvec.kernels.blueprint import Blueprint
 from shmvec.kernels.library import Configuration
 from shmvec.options import Options
-from shmvec.transport import host
+from shmvec.transport import forks, host
 from shmvec.transport.arena import Array
 from shmvec.transport.ring import Slot
 from shmvec.transport.workers import SLICE_NS, Workers, shortages_explained
@@ -175,7 +175,9 @@ class KernelBackend(Backend):
                 self.generators.set_seed_of(index, plan.seed)
 
     def _spawn(self, lane: int) -> host.BareProcess:
-        pid = lib.shmvec_spawn(self._pool, lane, self.workers.lifeline.watched.number)
+        pool = self._pool
+        with forks.unneeded_beside(pool.handoff, pool.errors, pool.envs.frames.orders) as unneeded:
+            pid = lib.shmvec_spawn(pool, lane, self.workers.lifeline.watched.number, unneeded)
         if pid < 0:
             raise host.c_error("starting a worker")
         return host.BareProcess(pid)

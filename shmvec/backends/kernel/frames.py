@@ -1,18 +1,17 @@
 """The shared memory that frames are drawn into, a cell for each frame.
 
 A frame that is handed out holds a lease on its cell, as an observation does on its slot (see
-`shmvec.transport.ring`). Leases are by frame, so keeping one env's frames ties up no other's.
+`shmvec.transport.leases`). Leases are by frame, so keeping one env's frames ties up no other's.
 """
 
 from collections.abc import Sequence
-from sys import getrefcount
 from typing import Any
 
 import numpy as np
 
 from shmvec.kernels.twin import Frame
-from shmvec.transport import forks
-from shmvec.transport.arena import ALIGNMENT, Arena, Array, Layout
+from shmvec.transport.arena import ALIGNMENT, Arena, Layout, Region
+from shmvec.transport.leases import Lease
 
 _BATCHES = 2  # a loop holds one batch of frames while the next is drawn
 _MOST_LEASED = 8 << 30  # bytes of address space
@@ -33,33 +32,27 @@ class FrameStore:
         layout.add("cells", (self._leased + self._spare, self._cell_size), lazy=True)
         self._arena = Arena(layout)
         self._orders = self._arena.array("orders")
-        self._roots: list[Array] = []  # of the leased cells that have memory
+        self._leases: list[Lease] = []  # of the cells that have memory
         self._spares_made = 0
-        self._idle = _references([np.empty(0)], 0)
 
         declared.orders = self._arena.pointer("orders", "void")
         declared.cells = self._arena.pointer("cells", "void")
         declared.cell_size, declared.width, declared.height = self._cell_size, width, height
-        forks.lessors.add(self)
-
-    def leased(self) -> list[Array]:
-        roots = self._roots
-        return [roots[cell] for cell in range(len(roots)) if _references(roots, cell) != self._idle]
 
     def order(self, envs: Sequence[int]) -> list[int]:
         """Finds cells for as many of the first envs as it can, and lists them for the next job."""
-        roots, idle = self._roots, self._idle
+        leases = self._leases
         cells: list[int] = []
-        for cell in range(len(roots)):
+        for cell, lease in enumerate(leases):
             if len(cells) == len(envs):
                 break
-            if _references(roots, cell) == idle:
+            if not lease.held():
                 cells.append(cell)
 
-        fresh = range(len(roots), min(self._leased, len(roots) + len(envs) - len(cells)))
+        fresh = range(len(leases), min(self._leased, len(leases) + len(envs) - len(cells)))
         if fresh:
             self._commit(fresh)
-            roots.extend([self._root(cell) for cell in fresh])
+            leases.extend([self._arena.lend([self._region(cell)]) for cell in fresh])
             cells.extend(fresh)
 
         spare = range(self._leased, self._leased + min(self._spare, len(envs) - len(cells)))
@@ -73,11 +66,13 @@ class FrameStore:
 
     def hand(self, cell: int) -> Frame:
         """A drawn frame, for the caller to keep."""
-        return self._roots[cell].view() if cell < self._leased else self._root(cell).copy()
+        if cell < self._leased:
+            return self._leases[cell].arrays[0].view()
+        return self._region(cell).over(self._arena.memory).copy()
 
-    def _root(self, cell: int) -> Array:
+    def _region(self, cell: int) -> Region:
         start = self._arena.layout.regions["cells"].offset + cell * self._cell_size
-        return np.ndarray(self._shape, np.uint8, self._arena.memory, start)
+        return Region(start, self._shape, np.dtype(np.uint8), lazy=True)
 
     def _commit(self, cells: range) -> None:
         try:
@@ -88,7 +83,3 @@ class FrameStore:
                 f"There is no room for {len(cells)} more frames. Draw fewer envs, with "
                 f"`render(indices)`. ({error})"
             ) from None
-
-
-def _references(roots: list[Array], index: int) -> int:
-    return getrefcount(roots[index])

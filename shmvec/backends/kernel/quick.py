@@ -13,7 +13,8 @@ from shmvec.transport.ring import Ring
 
 def _slots(ring: Ring, columns: int) -> tuple[Any, ...]:
     return tuple(
-        (slot.hand is np.ndarray.copy, *slot.columns[:columns]) for slot in ring.candidates
+        (slot.witnesses, slot.hand is np.ndarray.copy, *slot.columns[:columns])
+        for slot in ring.candidates
     )
 
 

@@ -17,6 +17,7 @@ from shmvec.backends.python.results import Results
 from shmvec.backends.python.streams import Streams
 from shmvec.backends.python.worker import Launcher
 from shmvec.errors import WorkerDiedError
+from shmvec.infos import Info
 from shmvec.options import Options
 from shmvec.transport import host
 from shmvec.transport.arena import Arena, Array
@@ -175,6 +176,16 @@ class PythonBackend(Backend):
             lib.SHMVEC_OP_RESET, self._staging_slots() if staged else self._free_slots(), requests
         )
 
+    def finish_reset(self, deadline: Deadline) -> tuple[Any, Info]:
+        result = super().finish_reset(deadline)
+        self._trim_mailboxes(self._lanes)
+        return result
+
+    def _trim_mailboxes(self, lanes: Iterable[int]) -> None:
+        for lane in () if self._local else lanes:
+            report_size = lib.shmvec_reply(self.workers.handoff, lane) >> SIZE_SHIFT
+            self._mailboxes[lane].trim(self._jobs[lane].message_size + report_size)
+
     def settle(self, deadline: Deadline) -> None:
         self._wait(self._advance, deadline)
         if self.under_way:
@@ -265,7 +276,9 @@ class PythonBackend(Backend):
 
     def finish_call(self, deadline: Deadline) -> tuple[Any, ...]:
         self._wait(self._advance, deadline)
-        reports = self._reports(sorted({self._lane_of[env] for env in self._asked}))
+        lanes = sorted({self._lane_of[env] for env in self._asked})
+        reports = self._reports(lanes)
+        self._trim_mailboxes(lanes)
         values = {env: value for report in reports for env, value in report.values.items()}
         return tuple(map(values.get, self._asked))
 

@@ -192,8 +192,8 @@ class EnvGroup:
             *(self, "step", tuple(self._envs.values()), self._latest, self._indices.start),
             *(self._generation, format.item(), format, self._next.obj, self._packer.ids.obj),
             actions,
-            (obs.columns[0], obs.root.size),
-            *((column, outcome.root.size) for column in outcome.columns[:3]),
+            (obs.columns[0], obs.size),
+            *((column, outcome.size) for column in outcome.columns[:3]),
         )
 
     def close(self) -> None:

@@ -20,6 +20,7 @@ from shmvec.transport import host
 # The bits of a worker's reply. The size of its report is in the bits above them.
 HAS_REPORT, HAS_PACKED_INFO, HAS_END = 1, 2, 4
 SIZE_SHIFT = 8
+_ALWAYS_KEPT = 1 << 20  # bytes of a mailbox
 
 
 def pack(value: Any) -> bytes:
@@ -40,6 +41,7 @@ class Mailbox:
 
     def __init__(self) -> None:
         self.file = host.memory_file()
+        self._largest = self._kept = _ALWAYS_KEPT
 
     def write(self, data: bytes, offset: int = 0) -> int:
         written = os.pwrite(self.file.number, data, offset)
@@ -55,6 +57,16 @@ class Mailbox:
                 raise EOFError("A message between the caller and a worker is cut short.")
             data += more
         return pickle.loads(data)
+
+    def trim(self, size: int) -> None:
+        """Frees the room that a finished job's message and report took, which was this size.
+
+        Room that was needed twice stays, since a loop of `render` would need it again.
+        """
+        if size > self._kept:
+            self._kept, self._largest = sorted((size, self._largest))
+            if size > 2 * self._kept:
+                os.ftruncate(self.file.number, self._kept)
 
 
 class WorkerTraceback(Exception):

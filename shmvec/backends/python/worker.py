@@ -25,6 +25,9 @@ from shmvec.transport.workers import Workers
 
 _THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
 
+_starting = host.ProcessLock()
+"""One thread at a time, or else one would restore what another has set for its workers."""
+
 
 class Launcher:
     def __init__(self, context: str | None, daemon: bool, workers: int) -> None:
@@ -36,14 +39,14 @@ class Launcher:
     @contextlib.contextmanager
     def starting(self) -> Iterator[None]:
         """Sets up what workers inherit, and restores it for the caller."""
-        # Started here, these two long-lived helpers inherit none of it.
-        if self._method != "fork":
-            resource_tracker.ensure_running()
-        if self._method == "forkserver":
-            forkserver.ensure_running()
-        with contextlib.ExitStack() as restore:
-            restore.enter_context(clear_mpi_env_vars())
-            _cap_pools_to_come(self._threads, restore)
+        with _starting.lock, contextlib.ExitStack() as restore:
+            # Started here, these two long-lived helpers inherit none of it.
+            if self._method != "fork":
+                resource_tracker.ensure_running()
+            if self._method == "forkserver":
+                forkserver.ensure_running()
+            if self._method == "spawn":  # it loads libraries before any of our code runs
+                _set_environment(self._threads, restore)
             pools = restore.enter_context(contextlib.ExitStack())
             if self._method == "fork":
                 # Before the fork: resizing OpenBLAS's pool in the child would start it.
@@ -60,14 +63,14 @@ class Launcher:
 
     def start(self, setup: Setup, workers: Workers, mailbox: Mailbox) -> Process:
         control = (workers.arena.layout, workers.arena.file, workers.lifeline.watched)
-        threads = self._threads if self._method == "forkserver" else None
         process: Any = self._context.Process(
             target=_main,
-            args=(_Parcel(setup), mailbox, *control, threads),
+            args=(_Parcel(setup), mailbox, *control, self._threads, self._method),
             name=f"Worker<AsyncVectorEnv>-{setup.lane}",
             daemon=self._daemon,
         )
-        process.start()
+        with host.passing_on(setup.file, mailbox.file, *control[1:]):
+            process.start()
         return adopt(process, served=self._method == "forkserver")
 
 
@@ -95,8 +98,9 @@ class _Parcel:
         return cast(Setup, setup)
 
 
-def _cap_pools_to_come(threads: int, restore: contextlib.ExitStack) -> None:
-    """Caps the BLAS and OpenMP pools of libraries yet to be loaded."""
+def _set_environment(threads: int, restore: contextlib.ExitStack) -> None:
+    """Hides MPI as Gymnasium does, and caps the BLAS and OpenMP pools of libraries yet to load."""
+    restore.enter_context(clear_mpi_env_vars())
     for name in _THREAD_VARIABLES:
         before = os.environ.get(name)
         if before is None:
@@ -121,16 +125,18 @@ def _main(
     layout: Layout,
     control_file: host.Descriptor,
     lifeline: host.Descriptor,
-    threads: int | None,
+    threads: int,
+    method: str,
 ) -> None:
     host.take_worker_signals()
     if lib.shmvec_watch_parent(lifeline.number) < 0:
         raise host.c_error("tying a worker's life to the caller's")
     gc.freeze()  # a collection would touch, and so copy, every page that the fork shares
+    for_life = contextlib.ExitStack()  # never unwound
+    _set_environment(threads, for_life)
     setup = parcel.open()
-    if threads:
-        _cap_pools_to_come(threads, contextlib.ExitStack())
-        _cap_pools(threads, contextlib.ExitStack())
+    if method == "forkserver":
+        _cap_pools(threads, for_life)
     control = Arena(layout, control_file, create=False)
     with _failing_promptly():
         group = EnvGroup(setup, caught=(Exception, KeyboardInterrupt))
