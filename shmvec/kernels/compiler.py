@@ -1,5 +1,6 @@
 """Compiles a user's kernel, into a cache that is keyed by content and shared between processes."""
 
+import codecs
 import contextlib
 import fcntl
 import hashlib
@@ -28,6 +29,10 @@ _FLAGS = (
     "-Werror=implicit-function-declaration -Werror=incompatible-pointer-types"
 )
 _SHARED = ("-shared", "-Wl,-z,defs", "-Wl,-z,now")
+
+_OTHER_INPUTS = (".i", ".s", ".S", ".o", ".a")
+_INCLUDES_SHMVEC = re.compile(rb'#\s*include\s*[<"]shmvec/')
+_WIDE_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 
 
 def get_include() -> str:
@@ -61,7 +66,14 @@ def read_sources(
     linked = [_link_argument(library) for library in libraries]
     archives = [path for path in linked if path.endswith((".a", ".o"))]
 
-    paths = [*units, *_headers(units, folders), *archives]
+    for unit in units:
+        _require_c_name(unit, is_main=unit == units[0])
+        _require_narrow_text(unit)
+    headers = _headers(units, folders)
+    for header in headers:
+        _require_narrow_text(header)
+
+    paths = [*units, *headers, *archives]
     root = os.path.commonpath([*folders, *(os.path.dirname(os.path.abspath(p)) for p in paths)])
     return Sources(
         files={os.path.relpath(path, root): Path(path).read_bytes() for path in paths},
@@ -74,9 +86,13 @@ def read_sources(
 def build(sources: Sources, flags: Sequence[str] = _SHARED) -> Path:
     """Gives the path of the compiled library; other `flags` can make it a program."""
     command = [*_command(sources.include_dirs), *flags]
-    libraries = [*sources.libraries, "-lm"]
-    shared = [path for path in sources.libraries if os.path.isabs(path)]
-    libraries += [f"-Wl,-rpath,{os.path.dirname(path)}" for path in shared]
+    units = [_as_argument(unit) for unit in sources.units]
+    libraries = [
+        _as_argument(each) if each in sources.files else each for each in sources.libraries
+    ]
+    libraries.append("-lm")
+    for path in filter(os.path.isabs, sources.libraries):
+        libraries += ["-Xlinker", f"-rpath={os.path.dirname(path)}"]  # -Wl would split at commas
 
     # Working on a private copy keeps the key true even if a file is edited meanwhile.
     with tempfile.TemporaryDirectory(prefix="shmvec-") as copy:
@@ -84,21 +100,21 @@ def build(sources: Sources, flags: Sequence[str] = _SHARED) -> Path:
         key = _digest(
             repr((command, libraries, platform.machine(), platform.libc_ver())).encode(),
             _run([*_compiler(), "--version"]),
-            _run([*_command(sources.include_dirs), "-E", *sources.units], copy),
+            _run([*_command(sources.include_dirs), "-E", *units], copy),
             *sources.files.values(),  # the preprocessor passes over objects and assembly
         )
         suffix = ".so" if "-shared" in flags else ""
-        target = _cache_folder() / f"{Path(sources.units[0]).stem}-{key}{suffix}"
+        target = _cache_file(sources.units[0], key + suffix)
         with _creating(target) as draft:
             if draft is not None:
                 logger.info("Compiling %s into %s", sources.units[0], target)
-                _run([*command, *sources.units, "-o", str(draft), *libraries], copy)
+                _run([*command, *units, "-o", str(draft), *libraries], copy)
     return target
 
 
 def store(name: str, library: bytes) -> Path:
     """Puts a prebuilt library into the cache."""
-    target = _cache_folder() / f"{Path(name).stem}-{_digest(library)}.so"
+    target = _cache_file(name, f"{_digest(library)}.so")
     with _creating(target) as draft:
         if draft is not None:
             draft.write_bytes(library)
@@ -110,6 +126,29 @@ def existing_file(path: StrPath, what: str) -> str:
     if not os.path.isfile(absolute):
         raise FileNotFoundError(f"The {what} {absolute} does not exist, or is not a file.")
     return absolute
+
+
+def _require_c_name(path: str, is_main: bool) -> None:
+    """The compiler tells a file's language by its name. Only helpers may be in another one."""
+    if path.endswith((".c", *_OTHER_INPUTS)):
+        return
+    if is_main or _INCLUDES_SHMVEC.search(Path(path).read_bytes()):
+        raise CompileError(
+            f"A kernel is written in C, not C++, so the name of {path} must end in a lower-case .c."
+        )
+
+
+def _require_narrow_text(path: str) -> None:
+    if Path(path).suffix in (".c", ".h") and os.path.isfile(path):
+        start = Path(path).read_bytes()[:4]
+        if start.startswith(_WIDE_MARKS) or b"\0" in start:
+            message = f"Save {path} as UTF-8: a compiler cannot read UTF-16 or UTF-32."
+            raise CompileError(message) from None
+
+
+def _as_argument(path: str) -> str:
+    """Keeps the compiler from reading a relative path as an option, a list of them or a sysroot."""
+    return f"./{path}" if path.startswith(("-", "@", "=", "$")) else path
 
 
 def _link_argument(library: StrPath) -> str:
@@ -135,7 +174,7 @@ def _compiler() -> list[str]:
 
 def _command(include_dirs: Sequence[str]) -> list[str]:
     exact = Path(get_include(), "shmvec", "exact.flags").read_text(encoding="ascii")
-    includes = [f"-I{folder}" for folder in (*include_dirs, get_include())]
+    includes = [f"-I{_as_argument(folder)}" for folder in (*include_dirs, get_include())]
     return [*_compiler(), *_FLAGS.split(), *exact.split(), *includes]
 
 
@@ -151,10 +190,22 @@ def _run(command: Sequence[str], folder: str | None = None) -> bytes:
 
 def _headers(units: Sequence[str], include_dirs: Sequence[str]) -> list[str]:
     """Asks the compiler, which answers with a Make rule for each unit."""
-    rules = os.fsdecode(_run([*_command(include_dirs), "-w", "-MM", "-MT", "unit", *units]))
-    words = re.findall(r"(?:\\[ #]|\S)+", rules.replace("\\\n", " "))
-    paths = [re.sub(r"\\([ #])", r"\1", word).replace("$$", "$") for word in words]
-    return [p for p in paths if p != "unit:" and not Path(p).is_relative_to(get_include())]
+    try:
+        rules = os.fsdecode(_run([*_command(include_dirs), "-w", "-MM", "-MT", "unit", *units]))
+    except CompileError as error:
+        for blamed in re.findall(r"^(.+?):\d+:\d+: ", str(error), re.MULTILINE):
+            _require_narrow_text(blamed)
+        raise
+    # Only a plain space parts two paths. Other white space, even a line's end, is part of a name.
+    listed = re.sub(r"(?:\A|\n)unit:| \\\n|\n\Z", " ", rules)
+    paths = map(_unescape, re.findall(r"(?:\\.|[^ ])+", listed, re.DOTALL))
+    return [path for path in paths if not Path(path).is_relative_to(get_include())]
+
+
+def _unescape(word: str) -> str:
+    """Make's rule: a space or a tab gets a backslash, and those just before it are doubled."""
+    word = re.sub(r"(\\*)\1\\([ \t])", r"\1\2", word)
+    return word.replace("\\#", "#").replace("$$", "$")
 
 
 def _unpack(sources: Sources, root: Path) -> None:
@@ -167,6 +218,11 @@ def _unpack(sources: Sources, root: Path) -> None:
 
 def _digest(*parts: bytes) -> str:
     return hashlib.sha256(b"".join(hashlib.sha256(p).digest() for p in parts)).hexdigest()[:32]
+
+
+def _cache_file(source: str, key: str) -> Path:
+    """The source's name is there for people, and is cut to keep within a file name's limit."""
+    return _cache_folder() / f"{Path(source).stem[:48]}-{key}"
 
 
 def _cache_folder() -> Path:

@@ -87,6 +87,77 @@ def test_a_shared_library_is_found_again_at_load(source, tmp_path):
     assert answer(source, libraries=[tmp_path / "libfive.so"]) == 5
 
 
+ODD_NAMES = [
+    "\u5b9f\u9a13\u3000\uff11",
+    "my\u00a0envs\u2028\x85",
+    "a\tb\nc\rd\x0be",
+    "back\\slash \\ \\\\ \\#",
+    "a:b,c;d%e'f\"g$$",
+    "-O0",
+    "@all",
+    "=root",
+    os.fsdecode(b"caf\xe9"),
+    "long" * 62,
+]
+
+
+@pytest.mark.parametrize("name", ODD_NAMES, ids=lambda name: ascii(name[:12]))
+def test_folders_and_files_may_have_any_name(name, tmp_path):
+    sources, headers = tmp_path / name, tmp_path / f"{name}h"
+    for folder in (sources, headers):
+        folder.mkdir()
+    (headers / "value.h").write_text("int value(void);\n#define VALUE value()\n")
+    (sources / f"{name}.c").write_text('#include "value.h"\n' + ANSWER)
+    (tmp_path / "value.c").write_text("int value(void) { return 6; }")
+    read = compiler.read_sources([sources / f"{name}.c", tmp_path / "value.c"], [headers])
+    assert set(read.files) == {f"{name}/{name}.c", f"{name}h/value.h", "value.c"}
+    assert ctypes.CDLL(str(compiler.build(read))).answer() == 6
+
+
+def test_libraries_may_lie_in_oddly_named_folders(source, tmp_path):
+    source.write_text("int six(void), seven(void);\n#define VALUE six() * seven()\n" + ANSWER)
+    (tmp_path / "six.c").write_text("int six(void) { return 6; }")
+    (tmp_path / "seven.c").write_text("int seven(void) { return 7; }")
+    make = (
+        "mkdir ./-old a,b && cc -fPIC -c six.c -o ./-old/six.o && "
+        "cc -fPIC -shared -Wl,-soname,libseven.so seven.c -o a,b/libseven.so"
+    )
+    subprocess.run(make, shell=True, cwd=tmp_path, check=True)
+    assert answer(source, libraries=[tmp_path / "-old/six.o", tmp_path / "a,b/libseven.so"]) == 42
+
+
+@pytest.mark.parametrize("name", ["main.C", "main.cpp", "main.cc", "main.c.txt", "main.h", "main"])
+def test_a_source_that_is_not_named_as_c_is_refused_in_a_sentence(source, name):
+    misnamed = source.with_name(name)
+    misnamed.write_text("#include <shmvec/kernel.h>\n")
+    for units in ([misnamed], [source, misnamed]):
+        with pytest.raises(CompileError, match=rf"\A.*/{name} must end in a lower-case \.c\.\Z"):
+            compiler.read_sources(units)
+
+
+@pytest.mark.skipif(not shutil.which("c++"), reason="needs a C++ compiler")
+def test_a_helper_may_be_in_cpp(source):
+    source.write_text("int value(void);\n#define VALUE value()\n" + ANSWER)
+    helper = source.with_name("helper.cpp")
+    helper.write_text('extern "C" int value() { return static_cast<int>(8.5); }')
+    assert ctypes.CDLL(str(compiler.build(compiler.read_sources([source, helper])))).answer() == 8
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "utf-16-le", "utf-16-be", "utf-32"])
+@pytest.mark.parametrize("name", ["src/main.c", "value.h"])
+def test_wide_text_is_refused_in_a_sentence(source, name, encoding):
+    file = source.parent.parent / name
+    file.write_text(file.read_text(), encoding)
+    with pytest.raises(CompileError, match=rf"\ASave .*{file.name} as UTF-8.*\Z"):
+        build(source)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "cp1252"])
+def test_text_as_windows_saves_it_compiles(source, encoding):
+    source.write_text(f"/* 20 °C */\n{source.read_text()}", encoding, newline="\r\n")
+    assert answer(source) == 1
+
+
 def test_processes_that_start_at_once_compile_once(source, links):
     with ProcessPoolExecutor(8, get_context("fork")) as pool:
         assert list(pool.map(answer, [source] * 8)) == [1] * 8
