@@ -8,14 +8,16 @@ import os
 import sys
 from collections.abc import Sequence
 
+from shmvec.cli import values
 from shmvec.cli.benchmark import contenders, figures
 from shmvec.cli.benchmark.contenders import SHMVEC, Contender
 from shmvec.cli.benchmark.processes import Launcher
 from shmvec.cli.benchmark.race import Result, Schedule, at_its_best, fastest, race
-from shmvec.cli.benchmark.work import Work, action_space, find_factory
+from shmvec.cli.benchmark.work import Work, action_space, find_factory, least_bytes_per_step
 from shmvec.errors import NoKernelError
 from shmvec.kernels import catalogue
 from shmvec.make import find_spec
+from shmvec.options import Options
 from shmvec.transport import host
 
 HELP = "Time an env beside Gymnasium's vector envs and EnvPool, and recommend a worker count."
@@ -24,40 +26,25 @@ _ROUNDS = 5
 _WORTH_A_SETTING = 1.1  # a smaller gain over the default may be noise
 
 
-def _count(text: str) -> int:
-    if not text.isdecimal() or int(text) < 1:
-        raise argparse.ArgumentTypeError(f"must be a whole number from 1 up, not {text!r}")
-    return int(text)
-
-
-def _seconds(text: str) -> float:
-    try:
-        if 0 < float(text) <= 86_400:
-            return float(text)
-    except ValueError:
-        pass
-    raise argparse.ArgumentTypeError(f"must be a number of seconds above 0, not {text!r}")
-
-
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("env", metavar="ID", help="an env id, or module:factory")
     parser.add_argument(
         "-n",
         "--num-envs",
-        type=_count,
+        type=values.count,
         action="append",
         metavar="N",
         help="how many envs; may be repeated (default: counts that suit the env)",
     )
     parser.add_argument(
         "--seconds",
-        type=_seconds,
+        type=values.seconds,
         default=8.0,
         help="time on the clock, shared by all rows (default: %(default)g)",
     )
     parser.add_argument(
         "--timeout",
-        type=_seconds,
+        type=values.seconds,
         default=60.0,
         metavar="SECONDS",
         help="give a row up when it makes no progress for this long (default: %(default)g)",
@@ -72,6 +59,7 @@ def run(arguments: argparse.Namespace) -> int:
     with contextlib.redirect_stdout(sys.stderr):  # an env's own prints must not spoil the JSON
         action_space(env)
         counts = list(dict.fromkeys(arguments.num_envs or _default_counts(env)))
+    _require_room(env, max(counts))
 
     runs = []
     with Launcher(arguments.timeout + arguments.seconds) as launcher:
@@ -115,6 +103,17 @@ def _default_counts(env: str) -> Sequence[int]:
     except NoKernelError:
         return (16,)
     return (64, 4096) if step_ns < 500 else (16, 256) if step_ns < 30_000 else (8,)
+
+
+def _require_room(env: str, num_envs: int) -> None:
+    """All rows exist at once, and each of shmvec's holds a ring of results."""
+    rows = sum(contender.name == SHMVEC for contender in _field(num_envs))
+    needed = rows * num_envs * Options.ring_size * least_bytes_per_step(env)
+    if needed > (available := host.available_memory()):
+        raise MemoryError(
+            f"Timing {env} with num_envs={num_envs:,} needs more than the "
+            f"{figures.size(available)} of memory that is free. Lower -n."
+        )
 
 
 def _field(num_envs: int) -> list[Contender]:

@@ -87,6 +87,23 @@ def test_a_bad_number_is_refused(option, capsys):
     assert "must be a" in capsys.readouterr().err
 
 
+@pytest.mark.parametrize("env", ["CartPole-v1", "Blackjack-v1", f"{ENVS}:Napping"])
+@pytest.mark.parametrize("count", [10**11, 10**30])
+def test_a_size_beyond_the_memory_is_refused_before_any_row_starts(env, count, capsys, monkeypatch):
+    monkeypatch.setattr(bench, "Launcher", None)
+    assert main(["bench", env, "-n", "2", "-n", str(count)]) == 2
+    assert f"num_envs={count:,} needs more than" in capsys.readouterr().err
+
+
+def test_a_row_refuses_a_size_before_its_actions_are_drawn():
+    field = [contenders.ours(), *contenders.gymnasium_sync()]
+    with Launcher(PATIENCE) as launcher:
+        ours, peer = race(launcher, Work("CartPole-v1", 10**12), field, Schedule(1, 0, 0))
+    assert ours.note.startswith("MemoryError")
+    assert "num_envs" in ours.note
+    assert peer.status == "skipped"
+
+
 @pytest.mark.parametrize(
     ("default", "other", "expected"),
     [(100, 105, "default"), (100, 120, "num_workers=1"), (None, 5, "num_workers=1")],

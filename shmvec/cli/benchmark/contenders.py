@@ -17,6 +17,7 @@ ENVPOOL, PUFFERLIB, SB3 = "EnvPool", "PufferLib", "SB3 SubprocVecEnv"
 
 _MOST_PROCESSES = 128
 _MOST_PYTHON_ENVS = 4096
+_ENVPOOL_BYTES_PER_ENV = 8192  # as measured for its CartPole
 
 
 class NotApplicableError(Exception):
@@ -105,6 +106,8 @@ class _EnvPool:
         id = id or work.env
         if id not in envpool.list_all_envs():
             raise NotApplicableError("has no such env")
+        if work.num_envs * _ENVPOOL_BYTES_PER_ENV > host.available_memory():
+            raise NotApplicableError("this num_envs would not fit in memory")
         self._pool = envpool.make_gymnasium(
             id, num_envs=work.num_envs, num_threads=threads, seed=0, **work.kwargs
         )

@@ -4,6 +4,7 @@ import itertools
 import os
 import time
 from array import array
+from collections.abc import Iterator
 from typing import Any
 
 import gymnasium
@@ -15,8 +16,8 @@ from shmvec.cli.benchmark.work import Work, random_actions
 
 class Stopwatch:
     def __init__(self, contender: Contender, work: Work, space: gymnasium.Space[Any]) -> None:
-        self._contender, self._work = contender, work
-        self._actions = itertools.cycle(random_actions(space, work.num_envs))
+        self._contender, self._work, self._space = contender, work, space
+        self._actions: Iterator[Any] = iter(())
         self._envs: Any = None
         self._held: Any = None  # as in a training loop, a result lives until the next has come
         self._frames: Any = None
@@ -26,7 +27,10 @@ class Stopwatch:
         began = time.perf_counter()
         self._envs = self._contender.make(self._work)
         self._held = self._envs.reset(seed=0)
-        return time.perf_counter() - began, getattr(self._envs, "backend", None)
+        seconds = time.perf_counter() - began
+        # Only now, so that a contender can refuse a size before anything of that size exists.
+        self._actions = itertools.cycle(random_actions(self._space, self._work.num_envs))
+        return seconds, getattr(self._envs, "backend", None)
 
     def warm_up(self, seconds: float) -> int:
         """Takes the work's warm-up steps, unless they would not fit `seconds`. Gives how many."""

@@ -3,6 +3,7 @@
 import copy
 import functools
 import importlib
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -12,9 +13,11 @@ import numpy as np
 from gymnasium.vector.utils import batch_space
 
 import shmvec
-from shmvec.trees import FIXED_SIZE
+from shmvec.trees import FIXED_SIZE, Space, Tree
 
 Env = gymnasium.Env[Any, Any]
+
+_REWARD_AND_FLAGS = 10  # bytes
 
 
 @dataclass(frozen=True)
@@ -58,13 +61,24 @@ def find_factory(env: str) -> Callable[..., Env] | None:
     return factory
 
 
-@functools.cache
-def action_space(env: str) -> gymnasium.Space[Any]:
+def action_space(env: str) -> Space:
     """One env's action space. It builds an env, so a name that is no good fails here."""
+    return _spaces(env)[1]
+
+
+def least_bytes_per_step(env: str) -> int:
+    """The size of what one env returns from a step, without the parts whose size varies."""
+    fixed = [leaf for leaf in Tree(_spaces(env)[0]).spaces if isinstance(leaf, FIXED_SIZE)]
+    sizes = (math.prod(leaf.shape or ()) * np.dtype(leaf.dtype).itemsize for leaf in fixed)
+    return sum(sizes) + _REWARD_AND_FLAGS
+
+
+@functools.cache
+def _spaces(env: str) -> tuple[Space, Space]:
     factory = find_factory(env)
     if factory is None:
         with shmvec.make_vec(env, 1, num_workers=0) as envs:
-            return envs.single_action_space
+            return envs.single_observation_space, envs.single_action_space
     try:
         made = factory()
     except Exception as error:
@@ -72,10 +86,10 @@ def action_space(env: str) -> gymnasium.Space[Any]:
     if not isinstance(made, gymnasium.Env):
         raise TypeError(f"{env}() must return a gymnasium.Env, not {made!r}.")
     made.close()
-    return made.action_space
+    return made.observation_space, made.action_space
 
 
-def random_actions(space: gymnasium.Space[Any], num_envs: int) -> list[Any]:
+def random_actions(space: Space, num_envs: int) -> list[Any]:
     """Batches to cycle through, the same on every call."""
     space = copy.deepcopy(space)
     space.seed(0)
