@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 import gymnasium
 
+from shmvec.cli.watchdog import HungError
 from shmvec.errors import CompileError, WorkerDiedError
 
 _COMMANDS = ("list", "bench", "new", "check")
@@ -28,6 +29,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except (
         gymnasium.error.Error,
         CompileError,
+        HungError,
         WorkerDiedError,
         ImportError,
         MemoryError,

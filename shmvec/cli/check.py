@@ -1,6 +1,7 @@
 """`shmvec check`."""
 
 import argparse
+import contextlib
 import json
 import multiprocessing
 import sys
@@ -8,7 +9,7 @@ import textwrap
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -18,12 +19,14 @@ from gymnasium.vector.utils import iterate
 
 import shmvec
 from shmvec import registration
+from shmvec._binding import lib
 from shmvec.backends.base import Step
-from shmvec.cli import sanitizers
+from shmvec.cli import sanitizers, values
+from shmvec.cli.watchdog import HungError, Watchdog
 from shmvec.errors import CompileError
-from shmvec.kernels import user
-from shmvec.kernels.compiler import Sources
-from shmvec.oracle import Inspector, Mismatch, assert_same, compare, oracle_for
+from shmvec.kernels import compiler, user
+from shmvec.oracle import Inspector, Mismatch, Tally, assert_same, compare, oracle_for
+from shmvec.transport import host
 from shmvec.vector_env import SharedVectorEnv
 
 HELP = "Test your kernel for the faults that are easy to miss, and print its speed."
@@ -41,8 +44,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("-l", dest="libraries", action="append", default=[], metavar="LIBRARY")
     add("--against", metavar="ID", help="a Python env that it must equal; MODULE:ID imports one")
     add("--kwargs", type=_keywords, default={}, metavar="JSON", help="the env's arguments")
-    add("--steps", type=_positive, default=500, help="steps in each test (default: 500)")
-    add("--num-envs", type=_positive, default=4096, help="envs for the timing (default: 4096)")
+    add("--steps", type=values.count, default=500, help="steps in each test (default: 500)")
+    add("--num-envs", type=values.count, default=4096, help="envs for the timing (default: 4096)")
+    add(
+        "--timeout",
+        type=values.seconds,
+        default=20.0,
+        metavar="SECONDS",
+        help="how long one call of the env may take (default: %(default)g)",
+    )
 
 
 def _keywords(text: str) -> dict[str, Any]:
@@ -50,12 +60,6 @@ def _keywords(text: str) -> dict[str, Any]:
         return dict(json.loads(text))
     except (TypeError, ValueError):
         raise argparse.ArgumentTypeError("""must be a JSON object, like '{"size": 5}'""") from None
-
-
-def _positive(text: str) -> int:
-    if not text.isdigit() or int(text) == 0:
-        raise argparse.ArgumentTypeError("must be a positive integer")
-    return int(text)
 
 
 class _Skipped(Exception):
@@ -67,29 +71,54 @@ class _Subject:
     registration: user.Registration
     kwargs: dict[str, Any]
     steps: int
+    watchdog: Watchdog
 
-    def make(self, num_envs: int = _ENVS, **options: Any) -> SharedVectorEnv:
-        registration.install(self.registration)
-        return shmvec.make_vec(_ID, num_envs, **{**self.kwargs, **options})
+    @contextlib.contextmanager
+    def make(self, num_envs: int = _ENVS, **options: Any) -> Iterator[SharedVectorEnv]:
+        """The watchdog runs for as long as the envs are open."""
+        with self.watchdog.watching():
+            registration.install(self.registration)
+            with shmvec.make_vec(_ID, num_envs, **{**self.kwargs, **options}) as envs:
+                yield envs
+
+    def require_buildable(self, num_envs: int = _ENVS, **options: Any) -> None:
+        """Wrong arguments are no fault of the kernel's, so they are refused before any test."""
+        with self.make(num_envs, **options):
+            pass
 
     def play(self, envs: SharedVectorEnv) -> Iterator[Step]:
         envs.action_space.seed(0)
-        return (envs.step(envs.action_space.sample()) for _ in range(self.steps))
+        for _ in range(self.steps):
+            self.watchdog.feed()
+            yield envs.step(envs.action_space.sample())
+
+    def compare(
+        self, first: Any, second: Any, seed: int = 0, inspect: Inspector | None = None
+    ) -> Tally:
+        def after_each_call(*pair: Any) -> None:
+            self.watchdog.feed()
+            if inspect:
+                inspect(*pair)
+
+        return compare(first, second, steps=self.steps, seed=seed, inspect=after_each_call)
+
+
+def _register(arguments: argparse.Namespace) -> _Subject:
+    first, *others = arguments.files
+    prebuilt = ".so" in first.suffixes
+    needs = {"include_dirs": arguments.include_dirs, "libraries": arguments.libraries}
+    if not prebuilt:  # into the cache, so that the watchdog does not time the compiler
+        compiler.build(compiler.read_sources(arguments.files, **needs))
+    code = {"library" if prebuilt else "source": first}
+    watchdog = Watchdog(arguments.timeout)
+    with watchdog.watching():  # this runs the kernel's `configure`
+        shmvec.register(_ID, **code, extra_sources=others, **needs)
+    return _Subject(user.registered[_ID].registration, arguments.kwargs, arguments.steps, watchdog)
 
 
 def run(arguments: argparse.Namespace) -> int:
-    first, *others = arguments.files
-    prebuilt = ".so" in first.suffixes
-    shmvec.register(
-        _ID,
-        None if prebuilt else first,
-        extra_sources=others,
-        include_dirs=arguments.include_dirs,
-        libraries=arguments.libraries,
-        library=first if prebuilt else None,
-    )
-    subject = _Subject(user.registered[_ID].registration, arguments.kwargs, arguments.steps)
-    subject.make().close()  # wrong arguments are no fault of the kernel's
+    subject = _register(arguments)
+    subject.require_buildable(arguments.num_envs)
 
     tests: dict[str, Callable[[_Subject], str]] = {
         "memory errors": _memory,
@@ -99,38 +128,42 @@ def run(arguments: argparse.Namespace) -> int:
         "snapshots": _snapshots,
     }
     if user.registered[_ID].c.draw:
-        subject.make(render_mode="rgb_array").close()
+        subject.require_buildable(render_mode="rgb_array")
         tests["frames"] = _frames
     if arguments.against:
-        sys.path[:0] = [str(Path.cwd()), str(first.parent.absolute())]
+        sys.path[:0] = [str(Path.cwd()), str(arguments.files[0].parent.absolute())]
         oracle_for(arguments.against, 1, **subject.kwargs).close()
         tests[f"against {arguments.against}"] = lambda each: _against(each, arguments.against)
     tests["speed"] = lambda each: _speed(each, arguments.num_envs)
-    passed = [_report(name, test, subject) for name, test in tests.items()]
-    return 0 if all(passed) else 1
+    return 0 if _run_tests(tests, subject) else 1
 
 
-def _report(name: str, test: Callable[[_Subject], str], subject: _Subject) -> bool:
-    try:
-        print(f"ok       {name}: {test(subject)}", flush=True)
-    except _Skipped as reason:
-        print(f"skipped  {name}: {reason}", flush=True)
-    except (Mismatch, RuntimeError) as fault:
-        print(f"FAILED   {name}:\n{textwrap.indent(str(fault), ' ' * 9)}", flush=True)
-        return False
-    return True
+def _run_tests(tests: dict[str, Callable[[_Subject], str]], subject: _Subject) -> bool:
+    """Prints each test's verdict, and tells whether none failed."""
+    passed, hangs = True, False
+    for name, test in tests.items():
+        try:
+            if hangs:
+                raise _Skipped("the env hangs")
+            print(f"ok       {name}: {test(subject)}", flush=True)
+        except _Skipped as reason:
+            print(f"skipped  {name}: {reason}", flush=True)
+        except (Mismatch, RuntimeError, HungError) as fault:
+            print(f"FAILED   {name}:\n{textwrap.indent(str(fault), ' ' * 9)}", flush=True)
+            passed, hangs = False, isinstance(fault, HungError)
+    return passed
 
 
 def _memory(subject: _Subject) -> str:
     sources = subject.registration.code
-    if not isinstance(sources, Sources):
+    if not isinstance(sources, compiler.Sources):
         raise _Skipped("the sanitizers need the source")
     try:
         program = sanitizers.build(sources)
     except CompileError as error:
         raise _Skipped(f"the compiler lacks the sanitizers. {error}") from None
-    kernel = user.registered[_ID]
-    if report := sanitizers.first_report(program, kernel, subject.kwargs, 4 * subject.steps):
+    kernel, steps = user.registered[_ID], 4 * subject.steps
+    if report := sanitizers.first_report(program, kernel, subject.kwargs, steps, subject.watchdog):
         raise RuntimeError(report)
     return "none under AddressSanitizer and UBSan"
 
@@ -156,10 +189,10 @@ def _spaces(subject: _Subject) -> str:
 
 
 def _require_same_runs(
-    first: Any, second: Any, steps: int, advice: str, inspect: Inspector | None = None
+    subject: _Subject, first: Any, second: Any, advice: str, inspect: Inspector | None = None
 ) -> None:
     try:
-        compare(first, second, steps=steps, inspect=inspect)
+        subject.compare(first, second, inspect=inspect)
     except Mismatch as mismatch:
         raise Mismatch(f"{_between_runs(mismatch)}\n{advice}") from None
 
@@ -175,14 +208,14 @@ def _determinism(subject: _Subject) -> str:
             "The first run's envs had been used before. Does `reset` set all of the state?",
         ):
             with subject.make(num_workers=1) as fresh:
-                _require_same_runs(used, fresh, subject.steps, advice)
+                _require_same_runs(subject, used, fresh, advice)
     return "one seed gives one run, in new envs and in used ones"
 
 
 def _worker_count(subject: _Subject) -> str:
     with subject.make(num_workers=1) as one, subject.make(num_workers=3) as three:
         advice = "Is there a global or static variable, or rand()?"
-        _require_same_runs(one, three, subject.steps, advice)
+        _require_same_runs(subject, one, three, advice)
     return "1 and 3 workers agree"
 
 
@@ -190,6 +223,20 @@ def _resume(subject: _Subject, state: bytes) -> list[Step]:
     with subject.make(num_workers=2) as envs:
         envs.set_state(state)
         return list(subject.play(envs))
+
+
+def _end_with_the_command(lifeline: host.Descriptor) -> None:
+    if lib.shmvec_watch_parent(lifeline.number) < 0:
+        raise host.c_error("starting a process")
+
+
+def _resume_in_new_interpreter(subject: _Subject, state: bytes) -> list[Step]:
+    spawn = multiprocessing.get_context("spawn")
+    with (
+        contextlib.closing(host.Lifeline()) as lifeline,
+        ProcessPoolExecutor(1, spawn, _end_with_the_command, (lifeline.watched,)) as pool,
+    ):
+        return pool.submit(_resume, subject, state).result()
 
 
 def _snapshots(subject: _Subject) -> str:
@@ -202,8 +249,7 @@ def _snapshots(subject: _Subject) -> str:
     # A new interpreter has other addresses, so a pointer in the state shows.
     advice = "Keep all that changes in the state struct, and no pointer there."
     try:
-        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-            resumed = pool.submit(_resume, subject, state).result()
+        resumed = _resume_in_new_interpreter(subject, state)
         names = ("obs", "reward", "terminated", "truncated", "info")
         for step, pair in enumerate(zip(resumed, expected, strict=True), 1):
             for name, ours, theirs in zip(names, *pair, strict=True):
@@ -216,7 +262,7 @@ def _snapshots(subject: _Subject) -> str:
 
 
 def _frames(subject: _Subject) -> str:
-    steps = min(subject.steps, _MOST_DRAWN_STEPS)
+    subject = replace(subject, steps=min(subject.steps, _MOST_DRAWN_STEPS))
 
     def same_over_stains(*pair: Any) -> None:
         """A frame's memory is drawn on again, so a pixel that is left out shows its stain."""
@@ -234,7 +280,7 @@ def _frames(subject: _Subject) -> str:
             subject.make(num_workers=1, render_mode="rgb_array") as drawn,
             subject.make(num_workers=3, render_mode=other_mode) as other,
         ):
-            _require_same_runs(drawn, other, steps, advice, inspect)
+            _require_same_runs(subject, drawn, other, advice, inspect)
     return "every pixel is painted, and drawing changes no episode"
 
 
@@ -244,7 +290,7 @@ def _against(subject: _Subject, id: str) -> str:
         oracle = oracle_for(id, _ENVS, autoreset_mode=mode, **subject.kwargs)
         try:
             with subject.make(autoreset_mode=mode) as envs:
-                tally = compare(envs, oracle, steps=subject.steps, seed=seed * _ENVS)
+                tally = subject.compare(envs, oracle, seed * _ENVS)
         except Mismatch as mismatch:
             text = str(mismatch).replace("the oracle's", "the Python env's")
             raise Mismatch(f"{text}\nThe seed was {seed * _ENVS}, the mode {mode.value}.") from None
@@ -259,6 +305,7 @@ def _speed(subject: _Subject, num_envs: int) -> str:
         envs.reset(seed=0)
         envs.action_space.seed(0)
         batches = [envs.action_space.sample() for _ in range(16)]
+        subject.watchdog.feed(_TIMED_SECONDS)  # once, to keep it out of the timing
         steps, start = 0, time.perf_counter()
         while (seconds := time.perf_counter() - start) < _TIMED_SECONDS:
             envs.step(batches[steps % len(batches)])

@@ -3,16 +3,47 @@
  * In the arena, a write past one env's struct lands unnoticed in the next env's. Here each array is
  * an allocation of its exact size, so with one env every such write is caught.
  *
- * Usage: driver ENVS TIME_LIMIT RENDERING. Standard input has the params struct as it is before
- * `configure`, then the default options, state, obs and info structs, then ENVS actions for each
- * step. With RENDERING as 1, the first env is drawn too. */
+ * Usage: driver ENVS TIME_LIMIT RENDERING SECONDS PARENT. Standard input has the params struct as
+ * it is before `configure`, then the default options, state, obs and info structs, then ENVS
+ * actions for each step. With RENDERING as 1, the first env is drawn too. The program ends when a
+ * call of the kernel has taken SECONDS, and when its parent, whose pid is PARENT, has ended. */
 #include <shmvec/kernel.h>
 
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/prctl.h>
+#include <sys/time.h>
+#include <unistd.h>
+
+enum { EXIT_HUNG = 124 };
+
+void __sanitizer_print_stack_trace(void);
 
 extern const shmvec_kernel SHMVEC_KERNEL_SYMBOL;
 static const shmvec_kernel *const kernel = &SHMVEC_KERNEL_SYMBOL;
+
+static struct itimerval patience;
+
+static void report_hang(int number) {
+    (void)number;
+    __sanitizer_print_stack_trace();
+    _exit(EXIT_HUNG);
+}
+
+static void start_timing_a_call(void) {
+    setitimer(ITIMER_REAL, &patience, NULL);
+}
+
+static void limit_own_life(double seconds, pid_t parent) {
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    if (getppid() != parent) { /* it ended before we asked */
+        _exit(1);
+    }
+    long long microseconds = (long long)(seconds * 1e6) + 1; /* zero would mean no limit */
+    patience.it_value = (struct timeval){microseconds / 1000000, microseconds % 1000000};
+    signal(SIGALRM, report_hang);
+}
 
 static void *allocate(size_t count, size_t size) {
     void *memory = NULL;
@@ -94,6 +125,7 @@ static const shmvec_painter painter = {
 static void draw(const shmvec_block *block, shmvec_canvas canvas) {
     shmvec_env env = shmvec_env_at(block, 0);
     env.action = env.options = NULL;
+    start_timing_a_call();
     kernel->draw(&env, &canvas);
     exit_on(block->error);
 }
@@ -111,6 +143,7 @@ static shmvec_canvas configure(void *params, shmvec_error *error) {
         setup.action[i] = kernel->action.fields[i];
     }
     if (kernel->configure != NULL) {
+        start_timing_a_call();
         kernel->configure(&setup);
     }
     exit_on(error);
@@ -125,6 +158,7 @@ static void run(const shmvec_block *block, void (*many)(const shmvec_block *),
     memset(block->truncated, 0, block->count);
     memset(block->reward_kind, 0, block->count);
     memset(block->omitted_info, 0, block->count * sizeof *block->omitted_info);
+    start_timing_a_call();
     if (many != NULL) {
         many(block);
     } else {
@@ -134,9 +168,10 @@ static void run(const shmvec_block *block, void (*many)(const shmvec_block *),
 }
 
 int main(int argc, char **argv) {
-    if (argc != 4) {
+    if (argc != 6) {
         return 2;
     }
+    limit_own_life(atof(argv[4]), atoi(argv[5]));
     int count = atoi(argv[1]);
     long time_limit = atol(argv[2]);
     if (kernel->block_size != 0 && (uint32_t)count > kernel->block_size) {

@@ -1,11 +1,14 @@
 """`shmvec new` writes a kernel that works, and `shmvec check` catches each fault it names."""
 
+import shlex
 import subprocess
 import sys
 from pathlib import Path
 
+import gymnasium
 import pytest
 
+import shmvec
 from shmvec.cli import check, main
 
 pytestmark = pytest.mark.usefixtures("own_registry")
@@ -53,6 +56,37 @@ def test_new_refuses_a_bad_name_and_overwrites_nothing(name, message, tmp_path, 
     assert main(["new", str(tmp_path / name)]) == 2
     assert message in capsys.readouterr().err
     assert [path.read_text() for path in tmp_path.rglob("*.*")] == ["my work"]
+
+
+@pytest.mark.parametrize(
+    ("name", "owner"),
+    [
+        ("numpy", "site-packages/numpy"),
+        ("shmvec", "/shmvec"),
+        ("threadpoolctl", "threadpoolctl.py"),
+        ("pytest-timeout", "pytest_timeout"),
+        ("pygame-ce", "the installed project pygame"),
+        ("maze", "maze.py"),
+        ("my_room", "The id MyRoom-v0"),
+    ],
+)
+def test_new_hides_and_replaces_nothing_that_is_there(name, owner, tmp_path, capsys):
+    (tmp_path / "maze.py").touch()
+    gymnasium.register("MyRoom-v0", "somewhere:Room")
+    assert main(["new", str(tmp_path / name)]) == 2
+    assert owner in capsys.readouterr().err
+    assert not (tmp_path / name).exists()
+
+
+def test_new_fills_an_empty_folder_and_prints_commands_that_work(tmp_path, capsys, monkeypatch):
+    folder = tmp_path / 'my "own" \\new envs' / "corridor"
+    folder.mkdir(parents=True)
+    monkeypatch.syspath_prepend(folder.parent)  # as under `python -m shmvec`, there
+    assert main(["new", str(folder)]) == 0
+    command, _, registering, _ = map(str.strip, capsys.readouterr().out.splitlines()[-4:])
+    assert shlex.split(command) == ["shmvec", "check", str(folder / "corridor.c")]
+    exec(registering)
+    assert "Corridor-v0" in shmvec.list_kernels()
 
 
 def test_the_tutorials_port_equals_its_python_original(run_check):
@@ -129,9 +163,12 @@ def test_check_catches_faults_in_draw(fault, finding, advice, run_check, monkeyp
         ({"+= heater": "+= heatre"}, [], "heatre"),
         ({}, ["--kwargs", '{"target": 99}'], "`target` must be from"),
         ({}, ["--against", "Absent-v0"], "Absent"),
+        ({}, ["--num-envs", str(10**12)], "num_envs"),
+        ({}, ["--steps", str(10**15)], "Lower --steps"),
     ],
 )
 def test_check_reports_what_keeps_it_from_starting(edits, arguments, message, run_check):
     status, printed = run_check(edits, *arguments)
     assert status == 2
     assert message in printed
+    assert "ok  " not in printed
