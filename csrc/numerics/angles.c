@@ -24,12 +24,22 @@ static float shifted_sine(float x, int quarter_turns) {
     return quadrant & 2 ? 0 - value : value;
 }
 
+static bool numpy_calls_libm;
+
+void shmvec_follow_numpy(const float *angles, const float *sines, size_t count) {
+    bool alike = true;
+    for (size_t i = 0; i < count; i++) {
+        alike &= sinf(angles[i]) == sines[i];
+    }
+    numpy_calls_libm = alike;
+}
+
 float numpy_sinf(float x) {
-    return fabsf(x) <= 117435.992f ? shifted_sine(x, 0) : sinf(x);
+    return !numpy_calls_libm && fabsf(x) <= 117435.992f ? shifted_sine(x, 0) : sinf(x);
 }
 
 float numpy_cosf(float x) {
-    return fabsf(x) <= 71476.0625f ? shifted_sine(x, 1) : cosf(x);
+    return !numpy_calls_libm && fabsf(x) <= 71476.0625f ? shifted_sine(x, 1) : cosf(x);
 }
 
 double unwind_angle(double x) {

@@ -9,6 +9,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from shmvec import _binding
 from shmvec._binding import ffi, lib
 from shmvec.kernels.records import Record
@@ -105,5 +107,18 @@ def built_in(name: str) -> Kernel:
 
 @functools.cache
 def _built_in(name: str, isa: str) -> Kernel:
-    folder = Path(_binding.__file__).parent / "kernels"
-    return Kernel(folder / f"libkernels_{isa}.so", f"shmvec_export_{name}")
+    return Kernel(_built_in_library(isa), f"shmvec_export_{name}")
+
+
+@functools.cache
+def _built_in_library(isa: str) -> Path:
+    path = Path(_binding.__file__).parent / "kernels" / f"libkernels_{isa}.so"
+    follow_numpy(ctypes.CDLL(str(path)))
+    return path
+
+
+def follow_numpy(library: ctypes.CDLL) -> None:
+    """Has `csrc/numerics/angles.c` take the float32 sine and cosine that this NumPy takes."""
+    angles = np.arange(256, dtype=np.float32) / 80
+    sines = np.sin(angles)
+    library.shmvec_follow_numpy(angles.ctypes, sines.ctypes, ctypes.c_size_t(len(angles)))

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
+from shmvec.kernels.library import follow_numpy
 from tests.native.toolchain import CSRC, ISA_FLAGS, load
 
 # Each function that promises libm's bits, and the probe of libm that it is held to.
@@ -25,6 +26,7 @@ class Probe:
         sources = [Path(__file__).with_suffix(".c"), *CSRC.glob("numerics/*.c")]
         counted = "-Wl,--wrap=sin,--wrap=cos,--wrap=pow,--wrap=powf"
         self._library = load(path, sources, "-O2", counted, *ISA_FLAGS[isa])
+        follow_numpy(self._library)
         self.in_lanes = bool(ctypes.c_int.in_dll(self._library, "exact_in_lanes").value)
 
     @property
