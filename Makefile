@@ -5,7 +5,7 @@ BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip --disable-pip-version-check install --quiet
 C_FILES := $(shell find csrc -type f)
 
-.PHONY: bench demo test test-slow test-install test-integrations lint sanitize model cross clean
+.PHONY: bench demo test test-pygames test-slow test-install test-integrations lint sanitize model cross clean
 
 demo: $(VENV)/.built
 	$(BIN)/shmvec bench CartPole-v1
@@ -18,6 +18,9 @@ test-integrations: $(VENV)/.built $(VENV)/.test $(VENV)/.integrations
 
 test-slow: $(VENV)/.built $(VENV)/.test
 	$(BIN)/python -m pytest -m slow $(PYTEST_ARGS)
+
+test-pygames: $(VENV)/.built $(VENV)/.test
+	PATH="$(abspath $(BIN)):$$PATH" tests/raster/other_pygames.sh
 
 # These three need gcc's sanitizers; spin; and gcc-aarch64-linux-gnu with qemu-user.
 sanitize: $(VENV)/.built $(VENV)/.test $(VENV)/.cmake

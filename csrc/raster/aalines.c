@@ -137,6 +137,16 @@ void raster_aaline(const shmvec_canvas *canvas, shmvec_color color, shmvec_point
     }
 }
 
+void raster_unjoined_aalines(const shmvec_canvas *canvas, shmvec_color color, bool closed,
+                             const shmvec_point *points, int count) {
+    if (raster_drawable(points, count)) {
+        int segments = closed && count > 2 ? count : count - 1;
+        for (int i = 0; i < segments; i++) {
+            segment(canvas, color, points[i], points[i + 1 < count ? i + 1 : 0], (Joints){0});
+        }
+    }
+}
+
 void raster_aalines(const shmvec_canvas *canvas, shmvec_color color, bool closed,
                     const shmvec_point *points, int count) {
     if (count == 2) {

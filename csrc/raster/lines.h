@@ -30,6 +30,39 @@ RASTER_INLINE void raster_line(raster_sink sink, shmvec_point start, shmvec_poin
     }
 }
 
+/* Narrows the shares of a line, from 0 at its start to 1 at its end, to those at which one of its
+ * coordinates lies in [0, limit]. False if there are none. */
+static inline bool raster_narrow(double shares[2], double start, double run, double limit) {
+    if (run == 0) {
+        return start >= 0 && start <= limit;
+    }
+    double at_zero = -start / run, at_limit = (limit - start) / run;
+    shares[0] = fmax(shares[0], fmin(at_zero, at_limit));
+    shares[1] = fmin(shares[1], fmax(at_zero, at_limit));
+    return shares[0] <= shares[1];
+}
+
+/* Liang and Barsky's clipping as pygame does it: to a box one pixel larger than the surface, and to
+ * whole pixels, which tilts the line. False if nothing is left. */
+static inline bool raster_clip_ends(shmvec_point *start, shmvec_point *end, int32_t width,
+                                    int32_t height) {
+    if (!raster_drawable((shmvec_point[]){*start, *end}, 2)) {
+        return false;
+    }
+    raster_pixel from = raster_truncate(*start), to = raster_truncate(*end);
+    double run = to.x - from.x, rise = to.y - from.y, shares[2] = {0, 1};
+    if (!raster_narrow(shares, from.x, run, width) ||
+        !raster_narrow(shares, from.y, rise, height)) {
+        return false;
+    }
+    for (int i = 0; i < 2; i++) {
+        double x = run * shares[i], y = rise * shares[i];
+        *(i ? end : start) = (shmvec_point){from.x + trunc(x + copysign(0.5, x)),
+                                            from.y + trunc(y + copysign(0.5, y))};
+    }
+    return true;
+}
+
 static inline bool raster_on_surface(raster_pixel pixel, int32_t width, int32_t height) {
     return pixel.x >= 0 && pixel.x < width && pixel.y >= 0 && pixel.y < height;
 }

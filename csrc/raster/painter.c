@@ -89,6 +89,22 @@ static void polygon(const shmvec_canvas *canvas, shmvec_color color, const shmve
     raster_polygon(sink_of(&brush), points, count);
 }
 
+static void truncated_polygon(const shmvec_canvas *canvas, shmvec_color color,
+                              const shmvec_point *points, int count) {
+    Brush brush = brush_for(canvas, color);
+    if (raster_fillable(points, count)) {
+        raster_fill(sink_of(&brush), points, count, raster_truncated_crossing);
+    }
+}
+
+static void integer_polygon(const shmvec_canvas *canvas, shmvec_color color,
+                            const shmvec_point *points, int count) {
+    Brush brush = brush_for(canvas, color);
+    if (raster_fillable(points, count)) {
+        raster_fill(sink_of(&brush), points, count, raster_integer_crossing);
+    }
+}
+
 static void circle(const shmvec_canvas *canvas, shmvec_color color, shmvec_point center,
                    double radius) {
     Brush brush = brush_for(canvas, color);
@@ -99,6 +115,14 @@ static void line(const shmvec_canvas *canvas, shmvec_color color, shmvec_point f
                  shmvec_point to, int width) {
     Brush brush = brush_for(canvas, color);
     raster_line(sink_of(&brush), from, to, width);
+}
+
+/* pygame's rule for a width of 1, which is all that the built-in kernels draw with a painter. */
+static void clipped_line(const shmvec_canvas *canvas, shmvec_color color, shmvec_point from,
+                         shmvec_point to, int width) {
+    if (width != 1 || raster_clip_ends(&from, &to, canvas->left + canvas->width, canvas->height)) {
+        line(canvas, color, from, to, width);
+    }
 }
 
 static void gfx_filled_polygon(const shmvec_canvas *canvas, shmvec_color color,
@@ -137,3 +161,18 @@ const shmvec_painter raster_painter = {
     .gfx_filled_circle = gfx_filled_circle,
     .gfx_aacircle = gfx_aacircle,
 };
+
+shmvec_painter raster_painter_with(unsigned older_rules) {
+    shmvec_painter painter = raster_painter;
+    if (older_rules & SHMVEC_UNJOINED_AALINES) {
+        painter.aalines = raster_unjoined_aalines;
+    }
+    if (older_rules & SHMVEC_TRUNCATED_CROSSINGS) {
+        painter.polygon =
+            older_rules & SHMVEC_INTEGER_CROSSINGS ? integer_polygon : truncated_polygon;
+    }
+    if (older_rules & SHMVEC_CLIPPED_LINES) {
+        painter.line = clipped_line;
+    }
+    return painter;
+}

@@ -85,15 +85,32 @@ RASTER_INLINE void raster_triangle(raster_sink sink, const shmvec_point *points)
     }
 }
 
-/* pygame.draw.polygon. A row's crossings are rounded down and up in turn, in the edges' order. */
-RASTER_INLINE void raster_polygon(raster_sink sink, const shmvec_point *points, int count) {
-    if (!raster_fillable(points, count)) {
-        return;
-    }
-    if (count == 3) {
-        raster_triangle(sink, points);
-        return;
-    }
+/* Where an edge meets row y, given how many of the polygon's earlier edges met that row. */
+typedef int32_t raster_crossing(const raster_edge *edge, int32_t y, int earlier);
+
+/* pygame-ce rounds a row's crossings down and up in turn. */
+RASTER_INLINE int32_t raster_alternating_crossing(const raster_edge *edge, int32_t y, int earlier) {
+    float shift = (float)((int64_t)(y - edge->y) * edge->run) / (float)edge->rise;
+    int32_t whole = (int32_t)shift;
+    whole += earlier % 2 ? shift > (float)whole : -(shift < (float)whole);
+    return edge->x + whole;
+}
+
+/* pygame rounds each towards zero. */
+RASTER_INLINE int32_t raster_truncated_crossing(const raster_edge *edge, int32_t y, int earlier) {
+    (void)earlier;
+    return (int32_t)((double)(y - edge->y) * edge->run / edge->rise + edge->x);
+}
+
+/* The oldest versions of both round each towards the edge's upper end. */
+RASTER_INLINE int32_t raster_integer_crossing(const raster_edge *edge, int32_t y, int earlier) {
+    (void)earlier;
+    return edge->x + (int32_t)((int64_t)(y - edge->y) * edge->run / edge->rise);
+}
+
+/* Fills a polygon that is raster_fillable. */
+RASTER_INLINE void raster_fill(raster_sink sink, const shmvec_point *points, int count,
+                               raster_crossing *crossing) {
     raster_outline outline;
     raster_trace(&outline, points, count, raster_truncate);
     int32_t last_row = (int32_t)raster_min(outline.bottom, sink.height - 1);
@@ -106,10 +123,8 @@ RASTER_INLINE void raster_polygon(raster_sink sink, const shmvec_point *points, 
             if (y < edge->y) {
                 alike_until = (int32_t)raster_min(alike_until, edge->y - 1);
             } else if (y <= edge->last_row) {
-                float shift = (float)((int64_t)(y - edge->y) * edge->run) / (float)edge->rise;
-                int32_t whole = (int32_t)shift;
-                whole += found % 2 ? shift > (float)whole : -(shift < (float)whole);
-                raster_insert_sorted(crossings, found++, edge->x + whole);
+                raster_insert_sorted(crossings, found, crossing(edge, y, found));
+                found++;
                 alike_until = (int32_t)raster_min(alike_until, edge->run ? y : edge->last_row);
             }
         }
@@ -129,6 +144,18 @@ RASTER_INLINE void raster_polygon(raster_sink sink, const shmvec_point *points, 
             raster_emit_span(sink, to.y, from.x, to.x);
         }
         from = to;
+    }
+}
+
+/* pygame.draw.polygon */
+RASTER_INLINE void raster_polygon(raster_sink sink, const shmvec_point *points, int count) {
+    if (!raster_fillable(points, count)) {
+        return;
+    }
+    if (count == 3) {
+        raster_triangle(sink, points);
+    } else {
+        raster_fill(sink, points, count, raster_alternating_crossing);
     }
 }
 

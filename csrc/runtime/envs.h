@@ -2,6 +2,7 @@
 #ifndef SHMVEC_ENVS_H
 #define SHMVEC_ENVS_H
 
+#include "../raster/rules.h"
 #include "handoff.h"
 
 #include <shmvec/kernel.h>
@@ -48,6 +49,7 @@ typedef struct shmvec_frames {
     uint8_t *cells;
     size_t cell_size;
     int32_t width, height;
+    uint32_t older_rules; /* bits of enum shmvec_older_rules */
 } shmvec_frames;
 
 /* Filled in before the fork and constant after it. The pointers lead into the arena. */

@@ -4,8 +4,11 @@
 #include <string.h>
 
 void paint(const char *shape, uint8_t *pixels, int width, int height, int left, bool flipped,
-           shmvec_color color, const shmvec_point *points, int count, double size) {
+           shmvec_color color, const shmvec_point *points, int count, double size,
+           unsigned older_rules) {
     shmvec_canvas canvas = raster_canvas(pixels, width, height);
+    shmvec_painter painter = raster_painter_with(older_rules);
+    canvas.painter = &painter;
     canvas.left = left;
     if (flipped) {
         shmvec_flip(&canvas);

@@ -1,4 +1,4 @@
-"""The rasteriser against pygame-ce, shape by shape."""
+"""The rasteriser against the installed pygame or pygame-ce, shape by shape."""
 
 import ctypes
 import math
@@ -10,10 +10,13 @@ import pygame
 import pytest
 from pygame import draw, gfxdraw
 
+from shmvec._binding import lib
+from shmvec.kernels.pygame_rules import installed_rules, rules_of
 from tests.native.toolchain import CSRC, load
 
 TRIALS = int(os.environ.get("SHMVEC_RASTER_TRIALS", "100"))
 WIDTH, HEIGHT = 61, 47
+RULES = installed_rules()
 
 # Each takes a surface, a colour, points and a size, which is a radius or a line's width.
 PYGAME = {
@@ -53,12 +56,13 @@ def library(tmp_path_factory):
     return load(path, sources, "-O1")
 
 
-def paint(library, shape, frame, color, points, size, left=0, flipped=False):
+def paint(library, shape, frame, color, points, size, left=0, flipped=False, rules=RULES):
     points = np.ascontiguousarray(points, np.float64)
     height, width, _ = frame.shape
     rgb = int.from_bytes(bytes(color), "big")
     place = frame.ctypes, width, height, left, ctypes.c_bool(flipped)
-    library.paint(shape.encode(), *place, rgb, points.ctypes, len(points), ctypes.c_double(size))
+    figure = rgb, points.ctypes, len(points), ctypes.c_double(size)
+    library.paint(shape.encode(), *place, *figure, rules)
 
 
 def assert_same(library, rng, shape, points, size, left=0, flipped=False, extent=(WIDTH, HEIGHT)):
@@ -86,6 +90,8 @@ def test_random_shapes_equal_pygames(library, shape, kind):
     for _ in range(TRIALS):
         points = POINTS[kind](rng, rng.integers(3, 8))
         size = int(rng.integers(0, 45) if "circle" in shape else rng.choice([0, 1, 1, 2, 3, 6]))
+        if RULES & lib.SHMVEC_CLIPPED_LINES and "lines" in shape:
+            size = min(size, 1)  # no built-in kernel draws a wider one
         left, flipped = int(rng.choice([0, 0, 17])), bool(rng.integers(2))
         visible += assert_same(library, rng, shape, points, size, left, flipped)
     assert visible > TRIALS // 20
@@ -109,15 +115,16 @@ def test_an_outline_wraps_around_at_16_bits_as_in_gfxdraw(library):
         assert_same(library, rng, "aapolygon", points, 0)
 
 
+@pytest.mark.parametrize("rules", [0, rules_of("pygame", "2.6.1"), rules_of("pygame", "2.5.2")])
 @pytest.mark.parametrize("shape", SHAPES)
-def test_wild_coordinates_stay_inside_the_frame(library, shape):
+def test_wild_coordinates_stay_inside_the_frame(library, shape, rules):
     rng = np.random.default_rng(0)
     wild = [0, 5.5, 40, 32767, 32768, 1e6, 2**29, 2**31, 1e19, 1e300, 1e-30, math.inf, math.nan]
     guarded = np.zeros((3, HEIGHT, WIDTH, 3), np.uint8)
     for _ in range(10 * TRIALS):
         points = rng.choice(wild, (5, 2), p=[0.13] * 7 + [0.015] * 6) * rng.choice([-1, 1], (5, 2))
         size = rng.choice(wild) if "circle" in shape else rng.choice([-1, 1, 2, 2**31 - 1])
-        paint(library, shape, guarded[1], (255, 255, 255), points, size)
+        paint(library, shape, guarded[1], (255, 255, 255), points, size, rules=rules)
     assert guarded[1].any()
     assert not guarded[::2].any()
 

@@ -33,6 +33,7 @@ from shmvec.backends.kernel.rendering import Renderer, frame_size
 from shmvec.backends.kernel.snapshots import Snapshots, rows_of
 from shmvec.errors import NoKernelError
 from shmvec.infos import Info
+from shmvec.kernels import pygame_rules
 from shmvec.kernels.blueprint import Blueprint
 from shmvec.kernels.library import Configuration
 from shmvec.options import Options
@@ -112,6 +113,8 @@ class KernelBackend(Backend):
         self._pool = self.memory.pool
         with shortages_explained(workers):
             store = size and FrameStore(self._pool.envs.frames, self.num_envs, *size)
+        if store and blueprint.built_in:
+            self._pool.envs.frames.older_rules = pygame_rules.installed_rules()
         self._renderer = Renderer(blueprint, self.attributes, self.has_reset, store)
         self._has_window = self.render_mode == "human"
         self._action_tree = Tree(self.single_action_space)
