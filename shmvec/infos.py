@@ -1,5 +1,6 @@
 """Batches per-env infos in Gymnasium's format: an array per key, and a mask under `_key`."""
 
+import itertools
 from collections.abc import Sequence
 from typing import Any
 
@@ -101,6 +102,10 @@ def info_of(batch: Info, env: int) -> Info:
     }
 
 
+_MOST_SHARED = 4096
+"""Bytes of final observations in one array, all of which stay in memory while any one is kept."""
+
+
 def final_objects(
     tree: Tree, batches: Sequence[Array], envs: Array, objects: Array, ints: bool = True
 ) -> Array:
@@ -110,11 +115,17 @@ def final_objects(
     """
     leaves: list[Any] = []
     for batch, discrete in zip(batches, tree.discrete, strict=True):
-        rows = batch.take(envs, 0)
         if discrete:
+            rows = batch.take(envs, 0)
             leaves.append(rows.tolist() if ints else rows)
+        elif batch.ndim == 1:
+            leaves.append(map(np.array, batch.take(envs, 0)))
+        elif (size := batch.strides[0]) * len(envs) <= _MOST_SHARED:
+            leaves.append(batch.take(envs, 0))
         else:
-            leaves.append(rows if rows.ndim > 1 else map(np.array, rows))
+            step = max(1, _MOST_SHARED // size)
+            parts = [batch.take(envs[at : at + step], 0) for at in range(0, len(envs), step)]
+            leaves.append(itertools.chain.from_iterable(parts))
     values = leaves[0] if tree.is_leaf else map(tree.build, zip(*leaves, strict=True))
     objects[envs] = np.fromiter(values, object, len(envs))
     return objects

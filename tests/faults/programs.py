@@ -1,6 +1,9 @@
 """Whole programs for the tests to run: `python -m tests.faults.programs NAME ARGUMENT...`."""
 
 import contextlib
+import ctypes
+import errno
+import fcntl
 import functools
 import gc
 import logging
@@ -8,6 +11,7 @@ import os
 import resource
 import shutil
 import signal
+import struct
 import sys
 import threading
 import time
@@ -243,6 +247,51 @@ def without_standard_streams(backend):
             assert_same(envs.step(orders()), oracle.step(orders()))
     finally:
         os.dup2(errors, 2)
+
+
+def with_a_sparse_python():
+    for name in ("memfd_create", "MFD_CLOEXEC", "posix_fallocate", "sched_getaffinity"):
+        vars(os).pop(name, None)
+    vars(fcntl).pop("F_DUPFD_CLOEXEC", None)
+    os.close(0)  # so that a file must be moved to a higher number
+    for backend in trap.BACKENDS:
+        with trap.make(backend, num_workers=None) as envs:
+            tools.assert_works(envs, steps=2)
+
+
+def without_close_range():
+    """A seccomp filter has this process refuse the call, as Linux before 5.9 does."""
+    load_number, jump_if_equal, give, close_range = 0x20, 0x15, 0x06, 436
+    fail, allow = 0x00050000 | errno.ENOSYS, 0x7FFF0000
+    rules = [(load_number, 0, 0, 0), (jump_if_equal, 0, 1, close_range)]
+    rules += [(give, 0, 0, fail), (give, 0, 0, allow)]
+    code = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *rule) for rule in rules))
+    libc, no_new_privileges, set_seccomp, as_filter = ctypes.CDLL(None), 38, 22, 2
+    assert libc.prctl(no_new_privileges, *map(ctypes.c_long, (1, 0, 0, 0))) == 0
+    program = struct.pack("HP", len(rules), ctypes.addressof(code))
+    assert libc.prctl(set_seccomp, ctypes.c_long(as_filter), program) == 0
+    assert libc.syscall(close_range, 5000, 5000, 0) == -1
+
+    trap.register()
+    file = os.open(os.devnull, os.O_RDONLY)
+    numbers = [os.dup(file) for _ in range(400)]  # more than one listing holds
+    for number in numbers[:50]:
+        os.close(number)
+    # The others are now past the limit, so a worker that counted up to it would miss them.
+    with limited(resource.RLIMIT_NOFILE, 50), trap.make("kernel") as envs:
+        tools.assert_works(envs, steps=2)
+        for pid in envs.worker_pids:
+            links = [each for each in Path(f"/proc/{pid}/fd").iterdir() if int(each.name) > 2]
+            assert links and all(each.is_fifo() for each in links), links
+
+
+def keep_results_to_the_end(backend):
+    """Python empties the modules that something still refers to, and `sys` last of all."""
+    with trap.make(backend) as closed:
+        results = closed.reset()
+    running = trap.make(backend)
+    modules = [module for name, module in sys.modules.items() if name.startswith("shmvec")]
+    sys.kept = modules, results, running, running.reset()
 
 
 if __name__ == "__main__":

@@ -58,6 +58,10 @@ def test_a_program_that_does_not_close_exits_promptly(how, ending):
     assert errors == "" or ending != "return"
 
 
+def test_results_that_outlive_the_modules_print_nothing_at_exit(backend):
+    tools.run("keep_results_to_the_end", backend)
+
+
 def test_dropping_the_last_reference_ends_the_workers(backend):
     envs = trap.make(backend)
     obs, _ = envs.reset(seed=0)

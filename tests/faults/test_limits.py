@@ -78,6 +78,17 @@ def test_default_workers_respect_a_cgroup_quota(tmp_path, monkeypatch, version, 
         assert default_workers() == {"built-in": cores - 1, "kernel": cores, "python": cores}
 
 
+@pytest.mark.parametrize("name", [b"caf\xe9", b"a b\\", "no\N{NO-BREAK SPACE}break\x0c".encode()])
+def test_a_mounts_name_may_be_any_bytes(tmp_path, monkeypatch, name):
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: set(range(64)))
+    proc = fake_proc(tmp_path, 2, {"job/cpu.max": "300000 100000"})
+    (tmp_path / "cgroup").rename(tmp_path / os.fsdecode(name))
+    escaped = name.replace(b"\\", rb"\134").replace(b" ", rb"\040")
+    mounts = (proc / "mountinfo").read_bytes().replace(b"/cgroup rw", b"/%s rw" % escaped)
+    (proc / "mountinfo").write_bytes(mounts)
+    assert host.usable_cores(proc) == 3
+
+
 def default_workers():
     every = {
         "built-in": shmvec.make_vec("CartPole-v1", 2**15),

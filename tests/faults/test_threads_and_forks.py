@@ -5,11 +5,15 @@ import multiprocessing
 import os
 import signal
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
+from multiprocessing.process import BaseProcess
 
 import pytest
 
+import shmvec
 from shmvec.oracle import assert_same
+from shmvec.transport import host
 from tests.faults import tools, trap
 from tests.faults.marks import START_METHODS, slow
 from tests.faults.tools import assert_works
@@ -30,6 +34,34 @@ def test_envs_outlive_the_thread_that_made_them(how):
 @pytest.mark.parametrize("backend", [slow("kernel"), "python"])
 def test_envs_are_made_and_stepped_beside_busy_threads(backend):
     tools.run("busy_threads", backend)
+
+
+@pytest.mark.parametrize("method", START_METHODS)
+def test_threads_that_start_workers_at_once_leave_the_process_as_it_was(method, monkeypatch):
+    def start_slowly(process):
+        seen.append(dict(os.environ))
+        time.sleep(0.05)
+        start(process)
+
+    def build(workers):
+        with shmvec.AsyncVectorEnv([Curious] * workers, context=method, backend="python") as envs:
+            return set(envs.call("variables"))
+
+    monkeypatch.setattr(host, "usable_cores", lambda: 1)
+    monkeypatch.setenv("PMI_RANK", "3")
+    monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
+    seen, start = [], BaseProcess.start
+    monkeypatch.setattr(BaseProcess, "start", start_slowly)
+    environment, pools = dict(os.environ), trap.Trap().pool_sizes()
+    with ThreadPoolExecutor(3) as pool:
+        assert list(pool.map(build, [1, 3, 2])) == [{("1", None)}] * 3
+    assert (os.environ, trap.Trap().pool_sizes()) == (environment, pools)
+    assert method == "spawn" or seen == [environment] * 6
+
+
+class Curious(trap.Trap):
+    def variables(self):
+        return os.environ.get("OMP_NUM_THREADS"), os.environ.get("PMI_RANK")
 
 
 @pytest.mark.parametrize("order", list(itertools.permutations(range(3))), ids=str)

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from gymnasium.wrappers import RecordEpisodeStatistics
 
+import shmvec
 from shmvec.oracle import assert_same, compare, oracle_for
 
 PUSH = np.ones(4, np.int64)
@@ -84,6 +85,22 @@ def test_a_program_that_keeps_every_result_keeps_the_right_ones(make, copy, mode
         each.reset(seed=3)
         runs.append([each.step(PUSH)[0 if copy else 1 :] for _ in range(20)])
     assert_same(*runs)
+
+
+@pytest.mark.parametrize("part", range(4))
+def test_any_one_array_of_a_large_batch_holds_its_slot(part):
+    """In a large batch each array has a lease of its own."""
+    actions = np.random.default_rng(0).integers(2, size=(40, 5000))
+    with shmvec.make_vec("CartPole-v1", 5000) as envs:
+        envs.reset(seed=0)
+        for step in range(0, 40, 2):
+            held = envs.step(actions[step])[part]
+            expected = held.copy()
+            later = envs.step(actions[step + 1])[part]
+            assert is_shared(held, later) and not np.shares_memory(held, later)
+            envs.step_async(actions[step])
+            envs.step_wait()
+            assert_same(held, expected)
 
 
 def test_a_full_ring_gives_copies_and_recovers(make):
