@@ -1,7 +1,8 @@
 """Every kernel beside Gymnasium, from the seed alone."""
 
 import inspect
-from collections import Counter
+import itertools
+from collections import Counter, defaultdict
 
 import gymnasium
 import numpy as np
@@ -9,20 +10,18 @@ import pytest
 from gymnasium.wrappers import RecordEpisodeStatistics
 
 import shmvec
-from shmvec.kernels import catalogue
+from shmvec.kernels import catalogue, library
 from shmvec.oracle import Mismatch, assert_same, compare, oracle_for
 from tests.conftest import ORACLE
-from tests.envs.cases import all_cases
+from tests.envs.cases import Case, all_cases
 
 CASES = all_cases()
 IDS = shmvec.list_kernels()
 
-# Each mode also takes another build and another way of sharing the envs, at no extra cost.
-SETTINGS = {
-    "NextStep": ("", None, [RecordEpisodeStatistics]),
-    "SameStep": ("baseline", 0, [RecordEpisodeStatistics]),
-    "Disabled": ("", 2, []),
-}
+MODES = ("NextStep", "SameStep", "Disabled")
+ISAS = library.usable_instruction_sets()
+WORKERS = (0, 2, None)
+WRAPPERS = {"NextStep": [RecordEpisodeStatistics], "SameStep": [RecordEpisodeStatistics]}
 
 
 def kernel_of(case):
@@ -46,20 +45,57 @@ def usual_modes():
 USUAL_MODE = usual_modes()
 
 
-@pytest.mark.parametrize(
-    ("case", "mode"),
-    [
-        pytest.param(case, mode, marks=() if mode == USUAL_MODE[str(case)] else pytest.mark.slow)
-        for case in CASES
-        for mode in case.modes
-    ],
-    ids=str,
-)
-def test_episodes_agree_bit_for_bit(case, mode, monkeypatch):
-    isa, workers, wrappers = SETTINGS[mode]
-    if isa:
-        monkeypatch.setenv("SHMVEC_ISA", isa)
-    common = {"autoreset_mode": mode, "wrappers": wrappers, **case.kwargs}
+def long_runs():
+    """Every case in each of its modes, on each build. All but one run of a case are slow.
+
+    A mode's cases take the worker counts and, for that one run, the builds in turn. A case with a
+    single mode is there for the kernel's own paths, so it takes the build that most users get.
+    """
+    turns = defaultdict(lambda: itertools.cycle(itertools.product(WORKERS, ISAS)))
+    for case in CASES:
+        for mode in case.modes:
+            usual, single = mode == USUAL_MODE[str(case)], len(case.modes) == 1
+            workers, in_turn = next(turns[mode, usual, single])
+            for isa in ISAS:
+                quick = usual and isa == (ISAS[-1] if single else in_turn)
+                yield pytest.param(
+                    case, mode, isa, workers, marks=() if quick else pytest.mark.slow
+                )
+
+
+LONG_RUNS = list(long_runs())
+
+# A Latin square, so that any two of mode, build and worker count meet in some row.
+PAIRINGS = [
+    (mode, ISAS[(row + column) % len(ISAS)], workers)
+    for row, mode in enumerate(MODES)
+    for column, workers in enumerate(WORKERS)
+]
+
+
+@pytest.mark.parametrize(("case", "mode", "isa", "workers"), LONG_RUNS, ids=str)
+def test_episodes_agree_bit_for_bit(case, mode, isa, workers, monkeypatch):
+    monkeypatch.setenv("SHMVEC_ISA", isa)
+    assert_agrees(case, mode, workers)
+
+
+@pytest.mark.parametrize(("mode", "isa", "workers"), PAIRINGS)
+@pytest.mark.parametrize("id", {gymnasium.spec(id).entry_point: id for id in IDS}.values())
+def test_every_kernel_restarts_episodes_in_every_pairing(id, mode, isa, workers, monkeypatch):
+    monkeypatch.setenv("SHMVEC_ISA", isa)
+    case = Case(id, "brief", steps=3, num_envs=2, kwargs={"max_episode_steps": 1}, truncates=True)
+    assert_agrees(case, mode, workers)
+
+
+def test_the_runs_cover_the_modes_builds_and_worker_counts():
+    every = set(itertools.product(MODES, ISAS, WORKERS))
+    assert {run.values[1:] for run in LONG_RUNS if not run.marks} == every
+    for a, b in itertools.combinations(range(3), 2):
+        assert {(row[a], row[b]) for row in PAIRINGS} == {(row[a], row[b]) for row in every}
+
+
+def assert_agrees(case, mode, workers):
+    common = {"autoreset_mode": mode, "wrappers": WRAPPERS.get(mode, []), **case.kwargs}
     oracle = oracle_for(case.id, case.num_envs, **common)
     with shmvec.make_vec(
         case.id, case.num_envs, backend="kernel", num_workers=workers, **common
@@ -88,7 +124,7 @@ def test_every_kernel_has_a_case(id):
 @pytest.mark.parametrize("id", IDS)
 def test_every_kernel_ends_episodes_in_every_mode_without_the_slow_tests(id):
     own = [case for case in CASES if kernel_of(case) == gymnasium.spec(id).entry_point]
-    assert {USUAL_MODE[str(case)] for case in own if ends(case)} == set(SETTINGS)
+    assert {USUAL_MODE[str(case)] for case in own if ends(case)} == set(MODES)
 
 
 @pytest.mark.skipif(gymnasium.__version__ != ORACLE, reason="other versions have other ids")
