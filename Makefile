@@ -5,7 +5,7 @@ BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip --disable-pip-version-check install --quiet
 C_FILES := $(shell find csrc -type f)
 
-.PHONY: bench demo test test-pygames test-slow test-install test-integrations lint sanitize model cross clean
+.PHONY: bench demo test test-pygames test-slow test-install test-conda test-integrations lint sanitize model cross clean
 
 demo: $(VENV)/.built
 	$(BIN)/shmvec bench CartPole-v1
@@ -41,6 +41,15 @@ lint: $(VENV)/.built $(VENV)/.test $(VENV)/.lint
 test-install: $(VENV)/.built
 	$(PIP) build
 	$(BIN)/python tools/check_install.py $(ROUTES)
+
+# conda-forge's Python lacks functions that others have, and its newest is ahead of most systems'.
+test-conda: $(VENV)/.built
+	@command -v micromamba >/dev/null || { echo "$@ needs micromamba on the PATH." >&2; exit 1; }
+	rm -rf build/conda
+	micromamba create --quiet --yes --prefix "$(abspath build/conda)" \
+	    --override-channels --channel conda-forge python pip
+	$(PIP) build
+	$(BIN)/python tools/check_install.py --python "$(abspath build/conda)/bin/python" sdist
 
 # PufferLib pins an old PyTorch, yet runs beside the one that Stable-Baselines3 brings.
 bench: $(VENV)/.built $(VENV)/.bench

@@ -286,12 +286,13 @@ def without_close_range():
 
 
 def keep_results_to_the_end(backend):
-    """Python empties the modules that something still refers to, and `sys` last of all."""
+    """At exit Python empties the modules that are still referred to, the earliest imported last."""
     with trap.make(backend) as closed:
         results = closed.reset()
     running = trap.make(backend)
     modules = [module for name, module in sys.modules.items() if name.startswith("shmvec")]
-    sys.kept = modules, results, running, running.reset()
+    sys.kept = os, modules
+    os.kept = results, running, running.reset()
 
 
 if __name__ == "__main__":
