@@ -1,5 +1,4 @@
 import gc
-import inspect
 import os
 import sys
 
@@ -7,7 +6,7 @@ import gymnasium
 import pytest
 
 import shmvec
-from shmvec.kernels import catalogue, user
+from shmvec.kernels import user
 
 ORACLE = "1.4.0"
 
@@ -31,19 +30,21 @@ def pytest_collection_finish():
     gc.freeze()
 
 
-def pytest_collection_modifyitems(items):
-    """Under another Gymnasium than the oracle, skips the tests that name an env that differs."""
-    if gymnasium.__version__ == ORACLE:
-        return
-    listed = shmvec.list_kernels()
-    differing = [twin for twin in catalogue.twins().values() if twin.ids[0] not in listed]
-    names = {twin.ids[0].split("-")[0] for twin in differing} | {twin.kernel for twin in differing}
-    if "frozen_lake" in names:
-        names |= {"toy_text", "toy-text"}
-    for item in items:
-        text = item.nodeid + inspect.getsource(item.function)
-        if found := sorted(name for name in names if name in text):
-            item.add_marker(pytest.mark.skip(f"{found[0]} differs in this Gymnasium"))
+def pytest_runtest_setup(item):
+    """Under another Gymnasium than the oracle, skips a test whose env differs and has no kernel."""
+    if gymnasium.__version__ != ORACLE:
+        for id in needed_kernels(item):
+            if id not in shmvec.list_kernels():
+                pytest.skip(f"{id} has no kernel under this Gymnasium")
+
+
+def needed_kernels(item):
+    """A `kernels` marker gives ids, and names the parameter that holds an id or a case."""
+    for marker in item.iter_markers("kernels"):
+        yield from marker.args
+        if parameter := marker.kwargs.get("parameter"):
+            value = item.callspec.params[parameter]
+            yield getattr(value, "id", value)
 
 
 @pytest.fixture

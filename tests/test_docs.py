@@ -9,6 +9,7 @@ import pytest
 
 ROOT = Path(__file__).resolve().parent.parent
 NEEDS_EXTRAS = re.compile(r"\b(torch|stable_baselines3|ray|sb3)\b")
+KERNELS = {"toy-text.md": ["FrozenLake-v1", "Taxi-v4"]}  # those that an older Gymnasium lacks
 
 
 def code_of(page):
@@ -31,7 +32,11 @@ def run_page(page, folder):
     assert done.returncode == 0, done.stderr
 
 
-@pytest.mark.parametrize("page", pages_with_code(extras=False), ids=lambda page: page.name)
+def with_its_kernels(page):
+    return pytest.param(page, marks=pytest.mark.kernels(*KERNELS.get(page.name, ())), id=page.name)
+
+
+@pytest.mark.parametrize("page", list(map(with_its_kernels, pages_with_code(extras=False))))
 def test_a_pages_examples_run(page, tmp_path):
     run_page(page, tmp_path)
 

@@ -75,6 +75,7 @@ SHAPES = [
 ]
 
 
+@pytest.mark.kernels(parameter="id")
 @backends
 @pytest.mark.parametrize(
     ("id", "num_envs", "batch_size", "num_workers", "mode"),

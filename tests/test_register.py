@@ -211,6 +211,7 @@ for each in pickle.loads({sent!r}):
     assert registration_of("CartPole-v1") is None
 
 
+@pytest.mark.kernels("Taxi-v4")
 def test_installed_packages_offer_kernels_and_a_broken_one_harms_no_other(tmp_path):
     (tmp_path / "rooms.py").write_text(
         f"import shmvec\ndef add(): shmvec.register('Room-v0', {str(THERMOSTAT)!r})\n"
@@ -266,6 +267,7 @@ def test_a_library_from_another_header_version_is_refused(tmp_path):
         shmvec.register("Old-v0", library=prebuild(source, tmp_path / "old.so"))
 
 
+@pytest.mark.kernels("Taxi-v4")
 @pytest.mark.parametrize(
     ("id", "kwargs", "error", "message"),
     [

@@ -216,6 +216,7 @@ def test_an_unknown_mode_lists_the_valid_ones(mode):
         shmvec.make_vec("CartPole-v1", render_mode=mode)
 
 
+@pytest.mark.kernels(parameter="id")
 @pytest.mark.parametrize("id", ["Pendulum-v1", "Taxi-v4"])
 def test_a_missing_pygame_names_the_extra(id, monkeypatch):
     monkeypatch.setitem(sys.modules, "pygame", None)
@@ -225,6 +226,7 @@ def test_a_missing_pygame_names_the_extra(id, monkeypatch):
         ready(id, render_mode="human")
 
 
+@pytest.mark.kernels("Taxi-v4")
 def test_frames_without_images_and_text_need_no_pygame():
     script = """
 import sys

@@ -64,6 +64,7 @@ def test_each_envs_arguments_and_changes_carry_over(workers):
     check(factories, "kernel", num_workers=workers)
 
 
+@pytest.mark.kernels(parameter="id")
 @pytest.mark.parametrize("id", ["CartPole-v1", "Acrobot-v1", "FrozenLake-v1", "Blackjack-v1"])
 def test_an_env_that_its_factory_seeded_and_stepped_goes_on_from_there(id):
     def prepare(seed, env):
@@ -153,6 +154,7 @@ def test_one_unusual_env_keeps_all_in_python(factory, reason):
     check([made(render_mode=factory().render_mode), factory], "python", reason, steps=1)
 
 
+@pytest.mark.kernels("FrozenLake-v1")
 def test_a_changed_table_stays_in_python():
     def shortcut(env):
         env.unwrapped.P[0] = {action: [(1.0, 15, 5, True)] for action in range(4)}
@@ -204,6 +206,7 @@ def test_another_version_of_the_env_stays_in_python(monkeypatch):
     check([made()], "python", f"Gymnasium {gymnasium.__version__} differs", steps=1)
 
 
+@pytest.mark.kernels(parameter="id")
 @pytest.mark.parametrize("id", ["LunarLander-v3", "BipedalWalker-v3", "CarRacing-v3"])
 def test_a_box2d_that_fuses_multiply_adds_stays_in_python(monkeypatch, id):
     def fused_cross(a, b):

@@ -13,6 +13,8 @@ from shmvec.errors import NoKernelError
 from shmvec.oracle import Oracle, assert_same, compare, oracle_for
 from tests.envs.car_racing_races import ID, dawdler, hooligan, novice, race, racer, runaway
 
+pytestmark = pytest.mark.kernels("CarRacing-v3")
+
 
 def kernel(num_envs, **kwargs):
     return shmvec.make_vec(ID, num_envs, backend="kernel", num_workers=0, **kwargs)

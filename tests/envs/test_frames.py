@@ -81,6 +81,7 @@ def test_the_portable_build_draws_the_same_in_workers(id, monkeypatch):
     assert_same(frames(num_workers=2), expected)
 
 
+@pytest.mark.kernels("FrozenLake-v1")
 @pytest.mark.parametrize(
     "name", ["FrozenLake-v1-many-starts", "CliffWalking-v1-skilled", "Taxi-v4-clumsy"]
 )
@@ -89,6 +90,7 @@ def test_text_agrees(name):
     assert run(case.id, 150, case.policy, num_envs=3, render_mode="ansi", **case.kwargs).episodes
 
 
+@pytest.mark.kernels("FrozenLake-v1")
 @pytest.mark.parametrize("rows", [["SG"], ["SFH", "FFF", "HFS"] * 4, ["FSFFHFFGF?F" * 2] * 9])
 def test_a_lake_of_any_shape_agrees(rows):
     run("FrozenLake-v1", 4, desc=rows)

@@ -73,6 +73,7 @@ PAIRINGS = [
 ]
 
 
+@pytest.mark.kernels(parameter="case")
 @pytest.mark.parametrize(("case", "mode", "isa", "workers"), LONG_RUNS, ids=str)
 def test_episodes_agree_bit_for_bit(case, mode, isa, workers, monkeypatch):
     monkeypatch.setenv("SHMVEC_ISA", isa)

@@ -12,6 +12,7 @@ def step_both(envs, oracle, actions):
     assert_same(envs.step(np.array(actions)), oracle.step(np.array(actions)))
 
 
+@pytest.mark.kernels("FrozenLake-v1")
 @pytest.mark.parametrize(
     ("desc", "message"),
     [
@@ -27,6 +28,7 @@ def test_a_bad_map_is_refused(desc, message):
         shmvec.make_vec("FrozenLake-v1", 2, desc=desc)
 
 
+@pytest.mark.kernels("FrozenLake-v1")
 @pytest.mark.parametrize(
     ("kwargs", "reason"),
     [({"desc": ["S" * 4097]}, "4097 tiles"), ({"success_rate": np.float32(0.5)}, "success_rate")],
@@ -36,6 +38,7 @@ def test_what_the_kernel_cannot_reproduce_is_left_to_python(kwargs, reason):
         shmvec.make_vec("FrozenLake-v1", 2, backend="kernel", **kwargs)
 
 
+@pytest.mark.kernels("FrozenLake-v1")
 def test_each_env_draws_its_own_random_map():
     with shmvec.make_vec("FrozenLake-v1", 3, map_name=None, backend="kernel") as envs:
         maps = envs.get_attr("desc")
@@ -45,6 +48,7 @@ def test_each_env_draws_its_own_random_map():
         assert compare(envs, oracle, steps=200).terminations > 0
 
 
+@pytest.mark.kernels(parameter="id")
 @pytest.mark.parametrize(
     ("id", "kwargs"),
     [
@@ -68,6 +72,7 @@ def test_prob_keeps_a_third_beside_an_env_that_has_just_reset():
         assert envs.step([0, 0])[4]["prob"].tolist() == pytest.approx([1, 1 / 3])
 
 
+@pytest.mark.kernels(parameter="id")
 @pytest.mark.parametrize(
     ("id", "kwargs", "tries"),
     [
@@ -93,6 +98,7 @@ def test_every_transition_of_the_table_agrees(id, kwargs, tries):
             assert seen == {(s, *outcome) for s in table for outcome in table[s][action]}
 
 
+@pytest.mark.kernels(parameter="id")
 @pytest.mark.parametrize("id", ["FrozenLake-v1", "CliffWalking-v1", "Taxi-v4"])
 @pytest.mark.parametrize("s", [-1, 500])
 def test_a_state_that_does_not_exist_is_an_error(id, s):
@@ -103,6 +109,7 @@ def test_a_state_that_does_not_exist_is_an_error(id, s):
             envs.step([0, 0])
 
 
+@pytest.mark.kernels("Blackjack-v1")
 def test_blackjack_plays_on_from_hands_that_were_set():
     oracle = oracle_for("Blackjack-v1", 3)
     with shmvec.make_vec("Blackjack-v1", 3) as envs:
@@ -115,6 +122,7 @@ def test_blackjack_plays_on_from_hands_that_were_set():
             envs.set_attr("player", [[11]] * 3)
 
 
+@pytest.mark.kernels("Taxi-v4")
 def test_the_transition_table_and_taxis_helpers_are_served():
     twin = oracle_for("Taxi-v4", 1, is_rainy=True).envs[0].unwrapped
     with shmvec.make_vec("Taxi-v4", 1, is_rainy=True) as envs:

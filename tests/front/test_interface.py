@@ -52,6 +52,7 @@ def test_unseeded_envs_differ_and_tell_their_seeds(make):
     assert_same(second.reset(seed=seeds)[0], obs[:4])
 
 
+@pytest.mark.kernels(parameter="id")
 @pytest.mark.parametrize("id", ["CartPole-v1", "FrozenLake-v1"])
 @pytest.mark.parametrize("mode", ["NextStep", "SameStep"])
 def test_a_reset_mask_leaves_the_other_envs_as_they_are(make, id, mode):

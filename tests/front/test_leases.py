@@ -72,6 +72,7 @@ def test_whatever_is_held_never_changes_even_after_close(make, hold, read):
         assert_same(read(holder), snapshot)
 
 
+@pytest.mark.kernels("Blackjack-v1")
 @pytest.mark.parametrize("copy", [True, False])
 @pytest.mark.parametrize("mode", ["NextStep", "SameStep"])
 def test_a_program_that_keeps_every_result_keeps_the_right_ones(make, copy, mode):

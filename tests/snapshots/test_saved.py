@@ -14,7 +14,9 @@ def test_every_family_has_a_saved_snapshot():
 
 
 @pytest.mark.parametrize("isa", ["", "baseline"])
-@pytest.mark.parametrize("family", saved.IDS)
+@pytest.mark.parametrize(
+    "family", [pytest.param(name, marks=pytest.mark.kernels(id)) for name, id in saved.IDS.items()]
+)
 def test_a_saved_snapshot_continues_as_the_run_that_it_was_taken_from(family, isa, monkeypatch):
     monkeypatch.setenv("SHMVEC_ISA", isa)
     with saved.make(family) as restored, saved.make(family) as replayed:

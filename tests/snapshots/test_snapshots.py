@@ -82,6 +82,7 @@ def test_one_env_copied_into_many_acts_alike_in_each(id):
             assert_same(rows(copies, ours), rows(source, theirs)[1:] * 3)
 
 
+@pytest.mark.kernels("FrozenLake-v1")
 @pytest.mark.parametrize("mode", ["NextStep", "SameStep", "Disabled"])
 def test_a_run_restored_at_every_step_is_still_gymnasiums(mode):
     common = {"autoreset_mode": mode, "max_episode_steps": 6, **STATISTICS}
@@ -115,6 +116,7 @@ def test_the_bytes_do_not_depend_on_the_worker_count():
     assert len(states) == 1
 
 
+@pytest.mark.kernels("Taxi-v4")
 def test_only_the_named_envs_change_and_only_they_have_an_info():
     with started("Taxi-v4", 4) as envs:
         before = play(envs, 5)[-1][0]
@@ -124,6 +126,7 @@ def test_only_the_named_envs_change_and_only_they_have_an_info():
         assert envs.np_random_seed == (3, 1, 3, 3)
 
 
+@pytest.mark.kernels("FrozenLake-v1")
 @pytest.mark.parametrize(
     ("indices", "seed", "seeds"),
     [(None, 10, [10, 11, 12]), ([2, 1], 10, [0, 11, 12]), ([2, 1], [7, None], [0, 0, 7])],
@@ -148,6 +151,7 @@ def test_parameters_travel_with_each_env():
         assert_same(play(source, 30), play(envs, 30))
 
 
+@pytest.mark.kernels("FrozenLake-v1")
 def test_a_restored_map_shows_in_the_attributes():
     with (
         started("FrozenLake-v1", 2, desc=["SH", "FG"], is_slippery=False) as source,
@@ -180,6 +184,7 @@ def test_an_episodes_duration_leaves_out_the_time_on_disk(monkeypatch):
         assert 3600 <= envs.step([0])[4]["episode"]["t"][0] < 3660
 
 
+@pytest.mark.kernels("Taxi-v4")
 def test_it_counts_as_a_reset():
     with started("Taxi-v4", 2) as source, shmvec.make_vec("Taxi-v4", 2) as envs:
         state = source.get_state()
@@ -201,6 +206,7 @@ def test_it_counts_as_a_reset():
         envs.step_wait()
 
 
+@pytest.mark.kernels("Taxi-v4")
 def test_first_ready_stepping_resumes_with_a_send():
     with started("Taxi-v4", 4) as plain, shmvec.make_vec("Taxi-v4", 4, batch_size=4) as envs:
         envs.async_reset(seed=0)
@@ -214,6 +220,7 @@ def test_first_ready_stepping_resumes_with_a_send():
         assert_same(obs, plain.step([1] * 4)[0][info["env_id"]])
 
 
+@pytest.mark.kernels("CliffWalking-v1")
 def test_the_format_is_as_documented():
     with started("CliffWalking-v1", 2) as envs:
         state = envs.get_state()
@@ -243,6 +250,7 @@ def test_every_truncation_and_every_changed_byte_is_refused():
         refused(envs, state + b"\0", ValueError, "corrupt")
 
 
+@pytest.mark.kernels("FrozenLake-v1", "FrozenLake8x8-v1", "Taxi-v4")
 def test_a_snapshot_that_does_not_fit_is_refused():
     def state_of(id, num_envs=3, steps=0, **kwargs):
         with started(id, num_envs, **kwargs) as other:
@@ -291,6 +299,7 @@ def test_a_changed_kernel_refuses_older_snapshots(old, new, message, own_registr
         refused(envs, state, ValueError, message)
 
 
+@pytest.mark.kernels("Taxi-v4")
 def test_python_envs_have_no_snapshots():
     with shmvec.make_vec("Taxi-v4", 1, backend="python") as envs:
         envs.reset()
