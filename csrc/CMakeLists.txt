@@ -94,7 +94,7 @@ target_link_libraries(runtime PUBLIC m rt pthread)
 
 if(NOT CMAKE_CROSSCOMPILING OR SKBUILD)
   find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.SABIModule)
-  file(GLOB headers CONFIGURE_DEPENDS runtime/*.h include/shmvec/*.h)
+  file(GLOB headers CONFIGURE_DEPENDS runtime/*.h include/shmvec/*.h raster/rules.h)
   add_custom_command(
     OUTPUT ${CMAKE_CURRENT_BINARY_DIR}/binding.c
     COMMAND Python::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/binding/generate.py binding.c

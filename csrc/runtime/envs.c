@@ -1,8 +1,7 @@
 /* Episodes: time limits and the three autoreset modes, around a kernel's dynamics. */
+#include "block.h"
 #include "frames.h"
 #include "span.h"
-
-static const uint8_t NONE_MARKED[SHMVEC_MAX_BLOCK];
 
 static void reset_listed(span *of, const int32_t *positions, int32_t count) {
     if (count == 0) {
@@ -170,38 +169,6 @@ static void abort_span(span *of) {
         shmvec_recall_obs(of);
         publish_no_info(of);
     }
-}
-
-shmvec_block shmvec_block_at(const shmvec_envs *envs, const shmvec_job *job, size_t first,
-                             int32_t count, shmvec_error *error) {
-    const shmvec_kernel *kernel = envs->kernel;
-    char *outcomes = envs->outcome_ring + job->outcome_slot * envs->outcome_slot_size;
-    size_t params_stride = job->own_params ? kernel->params.size : 0;
-    return (shmvec_block){
-        .count = count,
-        .skip = NONE_MARKED,
-        .params = job->own_params ? envs->own_params + first * params_stride : envs->shared_params,
-        .params_stride = params_stride,
-        .options = envs->default_options,
-        .action = envs->action + first * kernel->action.size,
-        .state = envs->state + first * kernel->state.size,
-        .obs = envs->obs + first * kernel->observation.size,
-        .info = envs->info + first * kernel->info.size,
-        .rng = envs->rng + first,
-        .reward = (double *)(outcomes + envs->reward) + first,
-        .terminated = (uint8_t *)(outcomes + envs->terminated) + first,
-        .truncated = (uint8_t *)(outcomes + envs->truncated) + first,
-        .omitted_info = envs->omitted_info + first,
-        .action_kind = job->action_kind,
-        .rendering = envs->rendering,
-        .error = error,
-        .action_size = kernel->action.size,
-        .state_size = kernel->state.size,
-        .obs_size = kernel->observation.size,
-        .info_size = kernel->info.size,
-        .scenery = envs->scenery ? envs->scenery + first * kernel->scenery_size : NULL,
-        .scenery_size = envs->scenery ? kernel->scenery_size : 0,
-    };
 }
 
 uint64_t shmvec_run(const shmvec_envs *envs, const shmvec_job *job, shmvec_error *error) {

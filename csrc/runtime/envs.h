@@ -94,8 +94,4 @@ uint64_t shmvec_run(const shmvec_envs *envs, const shmvec_job *job, shmvec_error
 
 /* Binding: end */
 
-/* The kernel's view of `count` envs from `first` on, all but its `reward_kind`. */
-shmvec_block shmvec_block_at(const shmvec_envs *envs, const shmvec_job *job, size_t first,
-                             int32_t count, shmvec_error *error);
-
 #endif

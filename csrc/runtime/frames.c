@@ -1,5 +1,6 @@
 #include "frames.h"
 
+#include "block.h"
 #include "raster/painter.h"
 
 uint64_t shmvec_draw_frames(const shmvec_envs *envs, const shmvec_job *job, shmvec_error *error) {
