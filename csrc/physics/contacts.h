@@ -48,7 +48,4 @@ static inline void phys_track(const phys_member *member) {
     }
 }
 
-/* Takes back the part of the step in which a body sank into the ground, and does it again. */
-void phys_resolve_impacts(const phys_rig *rig, phys_world *worlds, int count);
-
 #endif

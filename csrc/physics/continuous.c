@@ -4,6 +4,8 @@
  * Box2D takes a world's impacts in order of time. But joints play no part here and the ground does
  * not move, so each body's impacts depend on that body alone, and those of all bodies of all worlds
  * can be solved side by side. */
+#include "continuous.h"
+
 #include "contacts.h"
 #include "impact.h"
 #include "island.h"

@@ -1,4 +1,6 @@
 /* One step of each figure as a whole: forces, velocities, motion, positions, sleep. */
+#include "solve.h"
+
 #include "island.h"
 
 /* Box2D meets the joints by a depth-first search from the newest body that is awake, and takes each

@@ -1,4 +1,4 @@
-/* Many small worlds, stepped together.
+/* Many small worlds, which step.h steps together.
  *
  * A world is one figure (a few bodies, held together by hinges) and optionally a fixed ground. The
  * bodies collide with the ground only. What all worlds of an env have in common is in a phys_rig.
@@ -95,14 +95,6 @@ typedef struct phys_world {
     phys_vec gravity;
     enum phys_fault fault; /* a result: if set, the step is not Box2D's and must not be used */
 } phys_world;
-
-/* Advances each world by the rig's dt. */
-void phys_step(const phys_rig *rig, phys_world *worlds, int count);
-
-/* The part of a step that needs no ground: forces, joints, known contacts, motion and sleep. A
- * figure with no body awake stays as it is. An env without a ground calls this alone, and may then
- * use phys_last_pose and phys_follow to keep fat boxes of its own. */
-void phys_solve(const phys_rig *rig, phys_world *worlds, int count);
 
 const char *phys_fault_text(enum phys_fault fault);
 

@@ -1,5 +1,5 @@
 /* Lets the tests give CarRacing's painter any patches, even those that no track has. */
-#include "envs/box2d/car_racing_scene.h"
+#include "envs/box2d/car_racing/scene.h"
 
 void paint(const Patch *patches, int count, uint8_t *observation, uint8_t *window) {
     Scene scene = {.patch_count = count,

@@ -32,7 +32,7 @@ CORNERS = {
 def library(tmp_path_factory):
     path = tmp_path_factory.mktemp("patches") / "patches.so"
     sources = [Path(__file__).with_name("car_racing_patches.c"), CSRC / "raster/smoothscale.c"]
-    sources += [CSRC / f"envs/box2d/car_racing_{job}.c" for job in ("band", "shrink")]
+    sources += [CSRC / f"envs/box2d/car_racing/{job}.c" for job in ("band", "shrink")]
     return load(path, sources, "-O1")
 
 

@@ -1,5 +1,5 @@
 /* Lays a plank two metres long on, or just above, a floor made of `count` short edges. */
-#include "physics/world.h"
+#include "physics/step.h"
 
 #include <stddef.h>
 

@@ -13,7 +13,7 @@ from shmvec.kernels.twin import Fields
 if TYPE_CHECKING:
     from pygame.font import Font
 
-# As in car_racing_scene.h.
+# As in csrc/envs/box2d/car_racing/scene.h.
 _CHARACTERS = "0123456789-"
 _GLYPH_WIDTH, _GLYPH_HEIGHT, _GLYPH_MARGIN = 32, 64, 8
 

@@ -1,6 +1,8 @@
-/* LunarLander's frame. */
-#include "body_outline.h"
-#include "lunar_lander_exhaust.h"
+#include "draw.h"
+
+#include "envs/box2d/body_outline.h"
+#include "exhaust.h"
+#include "rig.h"
 
 #define SCALE LANDER_SCALE
 enum { SKY = 0x000000, MOON = 0xffffff, HULL = 0x8066e6, TRIM = 0x4d4d80, FLAG = 0xcccc00 };

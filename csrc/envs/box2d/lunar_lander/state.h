@@ -1,6 +1,6 @@
 /* LunarLander's structs. Lengths are in metres, and the names are Gymnasium's where it has one. */
-#ifndef SHMVEC_LUNAR_LANDER_H
-#define SHMVEC_LUNAR_LANDER_H
+#ifndef SHMVEC_LUNAR_LANDER_STATE_H
+#define SHMVEC_LUNAR_LANDER_STATE_H
 
 #include "physics/world.h"
 
@@ -41,10 +41,5 @@ typedef struct {
 static inline double lander_chunk_x(int i) {
     return LANDER_WIDTH / (LANDER_CHUNKS - 1) * i;
 }
-
-/* The bodies' shapes and masses. Built when the library loads, and constant from then on. */
-extern phys_rig lander_rig;
-
-void lunar_lander_draw(shmvec_env *env, shmvec_canvas *canvas);
 
 #endif

@@ -1,5 +1,5 @@
 /* Lays out the window: the ground and the car as the camera sees them, then the instruments. */
-#include "car_racing_view.h"
+#include "view.h"
 
 #define ZOOM 2.7
 #define GRASS_SIDE (PLAYFIELD / GRASS_ROWS)

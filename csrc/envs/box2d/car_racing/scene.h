@@ -3,9 +3,9 @@
 #ifndef SHMVEC_CAR_RACING_SCENE_H
 #define SHMVEC_CAR_RACING_SCENE_H
 
-#include "car_racing_car.h"
-#include "car_racing_track.h"
+#include "car.h"
 #include "raster/sink.h"
+#include "track.h"
 
 enum {
     WINDOW_WIDTH = 1000,

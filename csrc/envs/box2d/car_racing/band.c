@@ -1,6 +1,6 @@
 /* Patches are nearly all the work, so their pixels are worked out here in lanes. They are those of
  * raster_gfx_outline and raster_gfx_polygon. The other shapes come from the rasteriser itself. */
-#include "car_racing_band.h"
+#include "band.h"
 
 #include "raster/lines.h"
 #include "raster/polygons.h"

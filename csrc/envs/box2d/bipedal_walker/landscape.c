@@ -1,5 +1,5 @@
 /* BipedalWalker's terrain and clouds, drawn in Gymnasium's order. */
-#include "bipedal_walker.h"
+#include "landscape.h"
 
 #include <string.h>
 

@@ -2,8 +2,8 @@
 #ifndef SHMVEC_CAR_RACING_SENSORS_H
 #define SHMVEC_CAR_RACING_SENSORS_H
 
-#include "car_racing_car.h"
-#include "car_racing_track.h"
+#include "car.h"
+#include "track.h"
 
 enum { CAR_SHAPES = HULL_PIECES + WHEELS, MAX_SHAPES = MAX_TILES + CAR_SHAPES };
 

@@ -3,7 +3,7 @@
  * Each pixel of the observation is the mean of a cell about ten window pixels wide. In any one band
  * most cells have no edge in them: each of their rows is one colour, that of the nearest column on
  * their left. So only the cells that an edge crosses are painted and summed. */
-#include "car_racing_band.h"
+#include "band.h"
 #include "raster/smoothscale.h"
 
 #include <stdlib.h>

@@ -1,6 +1,6 @@
 /* Tiles push nothing, so Box2D's contacts and fat boxes leave no trace: a shape is on a tile
  * exactly when the overlap test says so. */
-#include "car_racing_sensors.h"
+#include "sensors.h"
 
 #define REACH (4 * PHYS_SKIN) /* shapes further apart than this surely do not overlap */
 

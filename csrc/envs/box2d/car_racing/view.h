@@ -2,7 +2,7 @@
 #ifndef SHMVEC_CAR_RACING_VIEW_H
 #define SHMVEC_CAR_RACING_VIEW_H
 
-#include "car_racing_scene.h"
+#include "scene.h"
 
 /* Red, green and blue, from 0 to 255. Fractions are dropped only after a tile's shade is added. */
 typedef struct Palette {

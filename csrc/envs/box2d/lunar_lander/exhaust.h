@@ -6,8 +6,8 @@
 #ifndef SHMVEC_LUNAR_LANDER_EXHAUST_H
 #define SHMVEC_LUNAR_LANDER_EXHAUST_H
 
-#include "lunar_lander.h"
 #include "physics/disc.h"
+#include "state.h"
 
 #define LANDER_PARTICLE_RADIUS ((float)(2 / LANDER_SCALE))
 

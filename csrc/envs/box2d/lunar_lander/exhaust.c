@@ -1,4 +1,6 @@
-#include "lunar_lander_exhaust.h"
+#include "exhaust.h"
+
+#include "rig.h"
 
 static phys_disc_setting setting_of(const LanderState *state, enum lander_engine engine) {
     return (phys_disc_setting){.radius = LANDER_PARTICLE_RADIUS,

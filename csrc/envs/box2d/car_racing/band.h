@@ -2,8 +2,8 @@
 #ifndef SHMVEC_CAR_RACING_BAND_H
 #define SHMVEC_CAR_RACING_BAND_H
 
-#include "car_racing_scene.h"
 #include "raster/pixels.h"
+#include "scene.h"
 
 enum {
     BANDS = WINDOW_HEIGHT / PIXEL_LANES, /* numbered from the top */

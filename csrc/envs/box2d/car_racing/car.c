@@ -1,5 +1,5 @@
 /* The tyre model is float64, in Gymnasium's order of operations. The bodies are float32. */
-#include "car_racing_car.h"
+#include "car.h"
 
 #include <string.h>
 

@@ -1,7 +1,10 @@
 /* BipedalWalker's frame. Gymnasium draws on a surface that grows as the view scrolls, and shows its
  * right end. Lines are clipped to that surface, not to the view, and the canvas does the same. */
-#include "bipedal_walker.h"
-#include "body_outline.h"
+#include "draw.h"
+
+#include "envs/box2d/body_outline.h"
+#include "rig.h"
+#include "state.h"
 
 #define SCALE WALKER_SCALE
 #define STEP WALKER_TERRAIN_STEP

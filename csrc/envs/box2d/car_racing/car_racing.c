@@ -1,6 +1,7 @@
 /* CarRacing: drive over every tile of a random track, seeing only pixels. */
-#include "car_racing_sensors.h"
-#include "car_racing_view.h"
+#include "physics/solve.h"
+#include "sensors.h"
+#include "view.h"
 
 #include <string.h>
 

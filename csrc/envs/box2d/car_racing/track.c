@@ -1,7 +1,7 @@
 /* Track generation. A point steers from checkpoint to checkpoint around the origin for five laps,
  * and the last full lap becomes the track, if its ends meet. Everything is float64, and the order
  * of the operations is Gymnasium's. */
-#include "car_racing_track.h"
+#include "track.h"
 
 #define PI 3.141592653589793
 #define TRACK_RADIUS (900 / TRACK_SCALE)

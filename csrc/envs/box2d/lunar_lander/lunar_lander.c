@@ -1,8 +1,9 @@
 /* LunarLander, with Gymnasium's order of arithmetic: doubles here, float32 in the engine. */
-#include "lunar_lander.h"
-
-#include "figure_fields.h"
-#include "lunar_lander_exhaust.h"
+#include "draw.h"
+#include "envs/box2d/figure_fields.h"
+#include "exhaust.h"
+#include "physics/step.h"
+#include "rig.h"
 
 #include <string.h>
 
@@ -22,54 +23,11 @@ typedef union {
 
 enum { NOTHING, LEFT_ENGINE, MAIN_ENGINE, RIGHT_ENGINE };
 
-#define FPS 50
 #define SCALE LANDER_SCALE
 #define MAIN_ENGINE_POWER 13.0
 #define SIDE_ENGINE_POWER 0.6
 #define INITIAL_RANDOM 1000.0
-#define LEG_AWAY 20
-#define LEG_DOWN 18
 #define LEG_SPRING_TORQUE 40
-#define DEFAULT_FRICTION 0.2f
-
-phys_rig lander_rig;
-
-static int side_of_leg(int leg) {
-    return 2 * leg - 1;
-}
-
-static float first_angle_of_leg(int leg) {
-    return (float)(side_of_leg(leg) * 0.05);
-}
-
-__attribute__((constructor)) static void build_rig(void) {
-    static const int outline[6][2] = {{-14, 17}, {-17, 0}, {-17, -10},
-                                      {17, -10}, {17, 0},  {14, 17}};
-    phys_vec points[6];
-    for (int i = 0; i < 6; i++) {
-        points[i] = phys_vec_of(outline[i][0] / SCALE, outline[i][1] / SCALE);
-    }
-    phys_polygon hull = phys_polygon_around(points, 6);
-    phys_polygon strut = phys_rectangle((float)(2 / SCALE), (float)(8 / SCALE));
-
-    lander_rig = (phys_rig){.body_count = LANDER_BODIES,
-                            .joint_count = LANDER_JOINTS,
-                            .parts = {{phys_weigh(&hull, 1, 5), hull, 0.1f}},
-                            .contact_capacity = LANDER_PIECES,
-                            .dt = (float)(1.0 / FPS),
-                            .velocity_iterations = 180,
-                            .position_iterations = 60};
-    for (int leg = 0; leg < 2; leg++) {
-        lander_rig.parts[1 + leg] = (phys_part){phys_weigh(&strut, 1, 1), strut, DEFAULT_FRICTION};
-        lander_rig.hinges[leg] = (phys_hinge){
-            .a = LANDER_HULL,
-            .b = 1 + leg,
-            .anchor_b = phys_vec_of(side_of_leg(leg) * LEG_AWAY / SCALE, LEG_DOWN / SCALE),
-            .reference = first_angle_of_leg(leg),
-            .lower = leg == 0 ? 0.4f : -0.9f,
-            .upper = leg == 0 ? 0.9f : -0.4f};
-    }
-}
 
 static void make_terrain(State *state, shmvec_rng *rng) {
     enum { HEIGHTS = LANDER_CHUNKS + 1, MIDDLE = LANDER_CHUNKS / 2 };

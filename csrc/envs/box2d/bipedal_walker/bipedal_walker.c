@@ -1,7 +1,9 @@
 /* BipedalWalker, with Gymnasium's order of arithmetic: doubles here, float32 in the engine. */
-#include "bipedal_walker.h"
-
-#include "figure_fields.h"
+#include "draw.h"
+#include "envs/box2d/figure_fields.h"
+#include "physics/step.h"
+#include "rig.h"
+#include "state.h"
 
 #include <string.h>
 
@@ -19,67 +21,17 @@ typedef struct {
     double efforts[WALKER_JOINTS]; /* hip, knee, hip, knee */
 } Action;
 
-#define FPS 50
 #define SCALE WALKER_SCALE
 #define MOTORS_TORQUE 80
 #define LIDAR_RANGE (160 / SCALE)
 #define INITIAL_RANDOM 5
-#define LEG_DOWN (-8 / SCALE)
-#define LEG_W (8 / SCALE)
-#define LEG_H (34 / SCALE)
 #define FINISH ((WALKER_TERRAIN_LENGTH - WALKER_GRASS) * WALKER_TERRAIN_STEP)
-#define DEFAULT_FRICTION 0.2f
 
 static const double MOTOR_SPEEDS[WALKER_JOINTS] = {4, 6, 4, 6};
 
-/* These two are built when the library loads. */
-phys_rig walker_rig;
 static double lidar_offsets[WALKER_RAYS][2];
 
-static float first_angle_of_leg(int leg) {
-    return (float)((2 * leg - 1) * 0.05);
-}
-
-static phys_part make_limb(double width) {
-    phys_polygon shape = phys_rectangle((float)(width / 2), (float)(LEG_H / 2));
-    return (phys_part){phys_weigh(&shape, 1, 1), shape, DEFAULT_FRICTION};
-}
-
-__attribute__((constructor)) static void build_rig(void) {
-    static const int outline[5][2] = {{-30, 9}, {6, 9}, {34, 1}, {34, -8}, {-30, -8}};
-    phys_vec points[5];
-    for (int i = 0; i < 5; i++) {
-        points[i] = phys_vec_of(outline[i][0] / SCALE, outline[i][1] / SCALE);
-    }
-    phys_polygon hull = phys_polygon_around(points, 5);
-
-    walker_rig = (phys_rig){.body_count = WALKER_BODIES,
-                            .joint_count = WALKER_JOINTS,
-                            .parts = {{phys_weigh(&hull, 1, 5), hull, 0.1f}},
-                            .contact_capacity = PHYS_MAX_CONTACTS,
-                            .dt = (float)(1.0 / FPS),
-                            .velocity_iterations = 180,
-                            .position_iterations = 60};
-    phys_vec top = phys_vec_of(0, LEG_H / 2);
-    for (int leg = 0; leg < 2; leg++) {
-        int thigh = 1 + 2 * leg, shin = thigh + 1;
-        walker_rig.parts[thigh] = make_limb(LEG_W);
-        walker_rig.parts[shin] = make_limb(0.8 * LEG_W);
-        walker_rig.hinges[2 * leg] = (phys_hinge){.a = WALKER_HULL,
-                                                  .b = thigh,
-                                                  .anchor_a = phys_vec_of(0, LEG_DOWN),
-                                                  .anchor_b = top,
-                                                  .reference = first_angle_of_leg(leg),
-                                                  .lower = -0.8f,
-                                                  .upper = 1.1f};
-        walker_rig.hinges[2 * leg + 1] = (phys_hinge){.a = thigh,
-                                                      .b = shin,
-                                                      .anchor_a = phys_vec_of(0, -LEG_H / 2),
-                                                      .anchor_b = top,
-                                                      .lower = -1.6f,
-                                                      .upper = -0.1f};
-    }
-
+__attribute__((constructor)) static void aim_lidar(void) {
     for (int i = 0; i < WALKER_RAYS; i++) {
         double angle = 1.5 * i / 10.0;
         lidar_offsets[i][0] = sin(angle) * LIDAR_RANGE;
