@@ -9,6 +9,7 @@ from pathlib import Path
 from bench.report import envs, plots, tables
 from bench.report.record import Record
 from bench.report.sections import SECTIONS, Run
+from bench.report.targets import targets
 from shmvec.cli.benchmark import figures
 from shmvec.cli.benchmark.processes import Launcher
 
@@ -59,6 +60,12 @@ def main() -> int:
     gaps = tables.gaps(record)
     for status, what, note in gaps:
         print(f"{status}: {what}: {note}", file=sys.stderr)
+    for target in targets(record):
+        if target.met is False and not arguments.quick:
+            bound = f"{target.relation} {target.show(target.bound)}"
+            print(
+                f"outside its bound of {bound}: {target.work}: {target.measured}", file=sys.stderr
+            )
     print(f"Wrote {page} and {folder}")
     return any(status == "failed" for status, _, _ in gaps)
 

@@ -60,12 +60,10 @@ def _cell(result: Result | None, row: Row) -> str:
     return figures.rate(result.steps_per_second).replace(" ", "\N{NO-BREAK SPACE}") + mark
 
 
-def _targets(record: Record) -> Lines:
-    yield "Work", "Target", "Measured", "Met"
+def _summary(record: Record) -> Lines:
+    yield "Work", "Measured"
     for target in targets(record):
-        goal = f"{target.relation} {target.show(target.bound)} {target.of}"
-        value = "not measured" if target.value is None else target.show(target.value)
-        yield target.work, goal, value, {True: "yes", False: "**no**", None: ""}[target.met]
+        yield target.work, target.measured
 
 
 def _rates(section: str, own: dict[str, Pick], record: Record, prefix: str = "") -> Lines:
@@ -235,7 +233,7 @@ def _setup(record: Record) -> Lines:
 
 
 TABLES: dict[str, Callable[[Record], Lines]] = {
-    "targets": _targets,
+    "summary": _summary,
     "losses": _losses,
     "kernels": partial(_rates, "kernels", _KERNEL),
     "scaling": partial(_rates, "scaling", _KERNEL),

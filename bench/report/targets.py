@@ -1,4 +1,4 @@
-"""The project's speed and memory targets, and how the measurements stand against them."""
+"""The figures that sum up the report, each with a bound that `make bench` holds it against."""
 
 import operator
 from collections.abc import Callable, Iterator
@@ -41,6 +41,10 @@ class Target:
     @property
     def met(self) -> bool | None:
         return None if self.value is None else _RELATIONS[self.relation](self.value, self.bound)
+
+    @property
+    def measured(self) -> str:
+        return "not measured" if self.value is None else f"{self.show(self.value)} {self.of}"
 
 
 def _rate(result: Result | None) -> float | None:
