@@ -58,13 +58,13 @@ class Tree:
         return "".join(f"[{key!r}]" for key in self.paths[position])
 
     def has_plain_containers(self, value: Any) -> bool:
-        """Whether `build` would give the value's own dicts and tuples back."""
+        """Whether `build` would give the value's own tuples and dicts back, in their order."""
         return _is_plain(self._space, value)
 
 
 def _is_plain(space: Space, value: Any) -> bool:
     if isinstance(space, spaces.Dict):
-        matches = type(value) is dict and value.keys() == space.spaces.keys()
+        matches = type(value) is dict and [*value] == [*space.spaces]
         return matches and all(_is_plain(child, value[key]) for key, child in space.spaces.items())
     if isinstance(space, spaces.Tuple):
         matches = type(value) is tuple and len(value) == len(space.spaces)

@@ -21,8 +21,9 @@ from ray.exceptions import RayError, RayTaskError
 
 from shmvec._binding import lib
 from shmvec.backends.base import Backend, Deadline, ResetRequest, Step, check_callable
-from shmvec.backends.python import spaces
+from shmvec.backends.python import sizes, spaces
 from shmvec.backends.python.messages import WorkerTraceback
+from shmvec.backends.python.streams import Streams
 from shmvec.errors import WorkerDiedError, add_note
 from shmvec.options import Options
 from shmvec.ray import batches
@@ -102,7 +103,7 @@ class RayBackend(Backend):
             _Lane(index, envs, index // pools, self._actors[index // pools])
             for index, envs in enumerate(self.shares)
         ]
-        self._lane_of = [lane for lane in self._lanes for _ in lane.envs]
+        self._streams = Streams.of_caller()
         try:
             self._take_spaces(self._open(recipe))
         except BaseException:
@@ -125,6 +126,10 @@ class RayBackend(Backend):
         first = described[0]
         self.name, self.reason = first.backend, first.reason
         self.metadata, self.render_mode = first.metadata, first.render_mode
+        count = self.num_envs
+        needed = sizes.batch_bytes(count, first.observation_space, 2)
+        sizes.require(count, needed + sizes.batch_bytes(count, first.action_space, 1))
+        self._lane_of = [lane for lane in self._lanes for _ in lane.envs]
         self._wrappers = [names for each in described for names in each.wrappers]
         self.single_observation_space, _ = spaces.observation_spaces(
             [each.observation_space for each in described], "same"
@@ -172,7 +177,9 @@ class RayBackend(Backend):
             )
             latest = [column[lane.rows] for column in self._latest] if lane.has_reset else None
             legacy = Legacy(lane.attributes, self._reset_options, latest)
-            opening = Opening(self._recipe, options, legacy)
+            restarted = len(lane.lifetimes) > 1
+            streams = Streams.fresh() if restarted else self._streams.branch(lane.index)
+            opening = Opening(self._recipe, options, streams, legacy)
         plain = not opening and method == "step" and type(args[0]) is np.ndarray
         data = pickled((lane.index, opening, method, args), plain)
         lane.request, lane.reply, lane.error = (method, args), None, None

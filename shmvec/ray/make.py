@@ -10,12 +10,15 @@ import ray
 from gymnasium.envs.registration import EnvSpec
 
 from shmvec import make, registration
+from shmvec.backends.python import sizes
 from shmvec.kernels.catalogue import Wrapper
 from shmvec.options import NAMES, Options, whole_number
 from shmvec.ray import placement
 from shmvec.ray.backend import RayBackend
 from shmvec.ray.recipe import Recipe
 from shmvec.vector_env import SharedVectorEnv
+
+_LEAST_BYTES_IN_CALLER = 64  # for each env: its shard, its latest results, and its spaces' bounds
 
 
 def make_vec(
@@ -51,6 +54,7 @@ def make_vec(
     if cpus_per_shard is not None:
         _check_amount("cpus_per_shard", cpus_per_shard)
     _check_amount("placement_timeout", placement_timeout)
+    sizes.require(options.num_envs, options.num_envs * _LEAST_BYTES_IN_CALLER)
     spec = make.find_spec(id)
     recipe = Recipe(spec, tuple(wrappers or ()), kwargs, registration.registration_of(spec.id))
 

@@ -12,6 +12,7 @@ from gymnasium.vector import AutoresetMode
 
 from shmvec import arguments, make, registration
 from shmvec.backends.base import ResetRequest, Step
+from shmvec.backends.python.streams import Streams
 from shmvec.infos import final_objects
 from shmvec.options import Options
 from shmvec.ray import batches
@@ -44,6 +45,7 @@ class Legacy:
 class Opening:
     recipe: bytes
     options: Options
+    streams: Streams
     legacy: Legacy | None
 
 
@@ -96,6 +98,7 @@ class Pool:
         self._options = options = opening.options
         if options.num_workers is None and host.usable_cores() == 1:
             options.num_workers = 0  # the actor is a worker already
+        opening.streams.install()
         self.envs = make.make_vec(
             recipe.spec, wrappers=recipe.wrappers, **vars(options), **recipe.kwargs
         )

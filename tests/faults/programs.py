@@ -220,7 +220,7 @@ def under_limits(backend):
 
     room = psutil.Process().memory_info().vms + 2**25
     failure = attempt(resource.RLIMIT_AS, room, num_envs=512, ring_size=4096)
-    assert failure.startswith("MemoryError") and "mapping" in failure, failure
+    assert failure.startswith("MemoryError") and "num_envs" in failure, failure
 
     if os.getuid() == 0:  # who has no limit on processes
         try:

@@ -397,3 +397,35 @@ def test_a_crash_loop_ends_in_an_error(nodes):
         with pytest.raises(shmvec.WorkerDiedError, match="crash loop"):
             for _ in range(100):
                 envs.step([2])
+
+
+def plain_spec(size=1, held=0):
+    class Plain(gymnasium.Env):
+        observation_space = spaces.Box(0, 1, (size,), np.float64)
+        action_space = spaces.Discrete(2)
+
+        def __init__(self):
+            self.held = b"x" * held
+
+        def reset(self, *, seed=None, options=None):
+            return np.random.rand(size), {}
+
+    return EnvSpec("Plain-v0", Plain, disable_env_checker=True)
+
+
+def test_each_shard_has_its_own_global_streams_which_the_callers_seed_repeats(nodes):
+    def draws():
+        np.random.seed(0)
+        with shmvec.ray.make_vec(plain_spec(), 4, num_shards=2, cpus_per_shard=1) as envs:
+            return envs.reset()[0].ravel().tolist()
+
+    first = draws()
+    assert len(set(first)) == 4 and draws() == first
+
+
+@pytest.mark.parametrize(
+    ("count", "cost"), [(10**13, {}), (10**6, {"size": 10**6}), (10**6, {"held": 10**7})]
+)
+def test_more_envs_than_fit_are_refused(nodes, count, cost):
+    with pytest.raises(MemoryError, match="Lower num_envs"):
+        shmvec.ray.make_vec(plain_spec(**cost), count, num_shards=1, cpus_per_shard=1)

@@ -3,6 +3,8 @@
 from typing import Any
 
 import numpy as np
+from gymnasium import spaces
+from gymnasium.vector.utils import batch_space
 
 from shmvec.backends.base import as_array
 from shmvec.transport.arena import Arena, Array, Layout
@@ -12,6 +14,22 @@ _DTYPES = [np.dtype(code) for code in "?bhilBHILefd"]
 _CODES = {dtype: code for code, dtype in enumerate(_DTYPES)}
 _AS_PYTHON = 0x80  # added to a code: the env gets Python numbers, in lists
 _WIDEST = 8
+
+
+class OnePerEnv(list[Any]):
+    """Dict or Tuple actions that are no batch, and are to reach the envs just as they are."""
+
+
+def in_batch_order(space: Space) -> Space:
+    """Gymnasium orders an env's Dict action as the batched space does, which may sort the keys."""
+    if isinstance(space, spaces.Dict):
+        batched: Any = batch_space(space, 1)
+        ordered = spaces.Dict()  # whether its constructor sorts depends on Gymnasium's version
+        ordered.spaces = {key: in_batch_order(space[key]) for key in batched}
+        return ordered
+    if isinstance(space, spaces.Tuple):
+        return spaces.Tuple([*map(in_batch_order, space.spaces)])
+    return space
 
 
 def plan(layout: Layout, space: Space, num_envs: int, lanes: int) -> None:
@@ -52,10 +70,14 @@ class ActionChannel:
         """Gives the format, or `None` if these actions have to be pickled."""
         if not self._usable:
             return None
-        try:
-            given = (actions,) if self._tree.is_leaf else self._tree.split(actions)
-        except (KeyError, IndexError, TypeError):
-            return None
+        given: Any = (actions,)
+        if not self._tree.is_leaf:
+            if type(actions) is OnePerEnv:
+                return None
+            try:
+                given = self._tree.split(actions)
+            except (KeyError, IndexError, TypeError):
+                return None
         batches, codes = [], []
         for leaf, shape in zip(given, self._shapes, strict=True):
             batch, style = (leaf, 0) if type(leaf) is np.ndarray else _stacked(leaf, len(shape))

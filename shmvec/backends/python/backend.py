@@ -4,16 +4,17 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import gymnasium
-from gymnasium.vector.utils import CloudpickleWrapper, batch_space, iterate
+from gymnasium.vector.utils import batch_space, iterate
 
 from shmvec._binding import ffi, lib
 from shmvec.backends.base import Backend, Deadline, ResetRequest, Step, as_array
 from shmvec.backends.python import sizes, spaces
-from shmvec.backends.python.actions import ActionChannel
-from shmvec.backends.python.group import Description, Env, EnvGroup, Factory, Legacy, Setup
+from shmvec.backends.python.actions import ActionChannel, OnePerEnv
+from shmvec.backends.python.group import Description, EnvGroup
 from shmvec.backends.python.messages import HAS_REPORT, SIZE_SHIFT, Mailbox, Report, pack
 from shmvec.backends.python.plan import Plan, make_plan
-from shmvec.backends.python.results import Results
+from shmvec.backends.python.results import InfoForm, Results
+from shmvec.backends.python.setup import Env, Factory, Legacy, Setup
 from shmvec.backends.python.streams import Streams
 from shmvec.backends.python.worker import Launcher
 from shmvec.errors import WorkerDiedError
@@ -28,6 +29,7 @@ from shmvec.trees import Tree
 
 _STEP: int = lib.SHMVEC_OP_STEP
 _EVERY = slice(None)
+_WORKERS_PER_LOOK = 16
 
 
 class PythonBackend(Backend):
@@ -56,7 +58,7 @@ class PythonBackend(Backend):
         super().__init__(options, workers)
         self._launcher = Launcher(context or options.start_method, daemon, workers)
         self._lanes = range(len(self.shares))
-        self._lane_of = [lane for lane, share in enumerate(self.shares) for _ in share]
+        self.info_form = InfoForm()
         self._plan: Plan | None = None
         self._local: EnvGroup | None = None
         self._local_reply: tuple[int, Report | None] = (0, None)
@@ -74,11 +76,9 @@ class PythonBackend(Backend):
 
         with self._constructing(workers):
             self.workers = Workers(workers, tidy=True)
-            wrapped: list[Factory] = [CloudpickleWrapper(factory) for factory in factories]
+            common = (options, self._file, max_concurrency, survey, workers > 1)
             self._setups = [
-                Setup(
-                    lane, envs, wrapped[envs.start : envs.stop], self._file, max_concurrency, survey
-                )
+                Setup(lane, envs, factories[envs.start : envs.stop], *common)
                 for lane, envs in enumerate(self.shares)
             ]
             if own_streams and workers:
@@ -88,14 +88,19 @@ class PythonBackend(Backend):
             if workers:
                 self._jobs = [self.workers.job(lane) for lane in self._lanes]
                 self._mailboxes += (Mailbox() for _ in self._lanes)
-                with self._launcher.starting():
-                    self.workers.start(self._spawn)
             else:
                 self._jobs = [ffi.new("shmvec_job *")]
                 self._local = EnvGroup(self._setups[0], caught=(Exception,))
-            described: Sequence[Description] = self._request(
-                "describe", dict.fromkeys(range(self.num_envs))
-            )
+            for lane in self._lanes:
+                self._post(lane, lib.SHMVEC_OP_MESSAGE, ("describe", None))
+            if workers:
+                with self._launcher.starting():
+                    self.workers.start(self._spawn_if_room)
+            self._wait(self._advance, None)
+            described: list[Description] = [
+                each for report in self._reports(self._lanes) for each in report.values.values()
+            ]
+            self._lane_of = [lane for lane, share in enumerate(self.shares) for _ in share]
             self._wrappers = [each.wrappers for each in described]
             self.surveys = [each.survey for each in described]
             self.metadata, self.render_mode = described[0].metadata, described[0].render_mode
@@ -116,11 +121,19 @@ class PythonBackend(Backend):
             self.obs_ring, self.outcome_ring = plan.rings.open(arena)
             self._slots = self._free_slots()
             self._selected = arena.array("selected")
-            self._actions = ActionChannel(arena, self.single_action_space)
-            self._results = Results(plan, arena)
+            self._actions = ActionChannel(arena, plan.action_space)
+            self._results = Results(plan, arena, self.info_form)
             self._request("attach", {share.start: plan for share in self.shares})
             self._plan = plan
         return self
+
+    def _spawn_if_room(self, lane: int) -> Process:
+        """Starting many workers takes long, so the first ones' fate is not left until the end."""
+        if lane % _WORKERS_PER_LOOK == 0 < lane:
+            if not self.workers.busy(0):
+                self._reports([0])
+            sizes.check_workers(self.num_envs, self.workers.processes, self.workers.count)
+        return self._spawn(lane)
 
     def _spawn(self, lane: int) -> Process:
         return self._launcher.start(self._setups[lane], self.workers, self._mailboxes[lane])
@@ -202,7 +215,7 @@ class PythonBackend(Backend):
     def _pickled(self, actions: Any, envs: Sequence[int]) -> dict[int, bytes]:
         whole = len(envs) == self.num_envs
         space = self.action_space if whole else batch_space(self.single_action_space, len(envs))
-        each = list(iterate(space, as_array(actions)))
+        each = actions if type(actions) is OnePerEnv else list(iterate(space, as_array(actions)))
         if len(each) != len(envs):
             raise ValueError(
                 f"There are {len(each)} actions for {len(envs)} envs. None was stepped."
@@ -250,6 +263,8 @@ class PythonBackend(Backend):
                 reports += filter(None, self._local_reply[1:])
             elif size := lib.shmvec_reply(self.workers.handoff, lane) >> SIZE_SHIFT:
                 reports.append(self._mailboxes[lane].read(size, self._jobs[lane].message_size))
+        if not self._plan and (refusal := next(filter(None, (r.refusal for r in reports)), None)):
+            raise MemoryError(refusal)
         failures = [failure for report in reports for failure in report.failures]
         if failures and self._plan:
             for failure in failures:

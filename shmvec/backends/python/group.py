@@ -4,8 +4,8 @@ import copy
 import logging
 import pickle
 import secrets
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import gymnasium
@@ -14,12 +14,13 @@ from gymnasium.vector import AutoresetMode
 
 from shmvec._binding import lib
 from shmvec.backends.base import check_callable, class_names
+from shmvec.backends.python import clones, sizes
 from shmvec.backends.python.actions import ActionChannel
 from shmvec.backends.python.messages import HAS_END, HAS_PACKED_INFO, Failure, Report
 from shmvec.backends.python.observations import ObservationWriter
 from shmvec.backends.python.packed_infos import InfoPacker
 from shmvec.backends.python.plan import FINAL_REPORTED, Plan
-from shmvec.backends.python.streams import Streams
+from shmvec.backends.python.setup import Env, Factory, Legacy, Setup
 from shmvec.errors import add_note
 from shmvec.infos import Info
 from shmvec.transport import host
@@ -28,38 +29,14 @@ from shmvec.transport.ring import Slot
 
 logger = logging.getLogger("shmvec")
 
-Env = gymnasium.Env[Any, Any]
-Factory = Callable[[], Env]
+__all__ = ["Description", "Env", "EnvGroup", "Factory", "build_env"]
+
 _ndarray = np.ndarray
 _STEP: int = lib.SHMVEC_OP_STEP
 _RESET: int = lib.SHMVEC_OP_RESET
 # What the next step does with an env.
 _RUNNING, _ENDED, _INTERRUPTED = range(3)
 _NOTHING_YET = object()
-
-
-@dataclass
-class Legacy:
-    """What a worker's successor needs to carry on. Values are pickled, and keyed by env."""
-
-    plan: Plan
-    attributes: dict[int, dict[str, bytes]]
-    reset_options: bytes | None
-    observations: dict[int, Any]
-    """The latest of each env that has had one."""
-
-
-@dataclass
-class Setup:
-    lane: int
-    envs: range
-    factories: Sequence[Factory]
-    file: host.Descriptor
-    """The arena's, which is empty until there is a plan."""
-    max_concurrency: int | None = None
-    survey: Callable[[Env], Any] | None = None
-    streams: Streams | None = None
-    legacy: Legacy | None = field(default=None, repr=False)
 
 
 @dataclass
@@ -88,19 +65,29 @@ class EnvGroup:
         self._report: Report | None = None
         self._flags = 0
         self._generation = 0
-        self._unbuilt: list[Failure] = []
+        self._unbuilt: Report | None = None
+        self._watch = clones.Watch() if setup.has_peers else None
+        self._until_look = 0  # counted down by job, so from 0 it never comes
         try:
             self._build()
+        except sizes.TooManyEnvsError as error:
+            self._unbuilt = Report(refusal=str(error))
         except caught as error:
             index = setup.envs[min(self._built, len(setup.envs) - 1)]
-            self._unbuilt.append(Failure(index, "while it was built", error))
+            if isinstance(error, MemoryError) and self._built:
+                add_note(error, f"{self._built:,} envs fitted in its process. Lower num_envs.")
+            self._unbuilt = Report(failures=[Failure(index, "while it was built", error)])
 
     def _build(self) -> None:
-        legacy, self._built = self._setup.legacy, 0
+        setup, legacy, self._built = self._setup, self._setup.legacy, 0
+        forecast = sizes.Forecast(setup.options, len(setup.envs))
         cores: dict[int, int] = {}
-        if self._setup.streams:
-            self._setup.streams.install()
-        for index, factory in zip(self._indices, self._setup.factories, strict=True):
+        for index in self._indices:
+            factory, first = setup.factory(index), not self._built
+            if first and setup.streams:
+                setup.streams.install()
+            if first and self._watch:
+                self._watch.add(factory)
             try:
                 env = build_env(factory, index)
             except gymnasium.error.UnregisteredEnv as error:
@@ -115,7 +102,11 @@ class EnvGroup:
             self._envs[index] = env
             if legacy:
                 self._inherit(index, legacy)
+            elif first:
+                forecast.check_spaces(env.observation_space, getattr(env, "action_space", None))
             self._built += 1
+            if not legacy:
+                forecast.check_growth(self._built)
         if legacy:
             self._attach(legacy.plan)
 
@@ -138,10 +129,14 @@ class EnvGroup:
         self._selected = arena.array("selected")
         self._final_forms = arena.array("final_forms")
         self._actions = ActionChannel(arena, plan.action_space)
-        self._writer = ObservationWriter(plan)
+        self._writer = ObservationWriter(plan, lambda text: setattr(self.report, "cast", text))
+        self._plain_shape = self._writer.plain_shape
         self._packer = InfoPacker(arena)
         self._mode = plan.options.autoreset_mode
         self._dense = plan.options.final_obs == "dense"
+        if self._watch and not self._setup.legacy:
+            self._watch.add(tuple(map(type, _layers(self._envs[self._indices.start]))))
+            self._until_look = 2  # this job, and the first reset
 
     @property
     def report(self) -> Report:
@@ -155,7 +150,7 @@ class EnvGroup:
         self._flags, self._report = 0, None
         op = job.op
         if self._unbuilt:
-            self.report.failures += self._unbuilt
+            self._report = copy.copy(self._unbuilt)
         elif op != _STEP and op != _RESET:
             self._serve(*message)
         else:
@@ -174,6 +169,11 @@ class EnvGroup:
     def conclude(self) -> tuple[int, Report | None]:
         if self._flags & HAS_PACKED_INFO and self._packer.unreported:
             self.report.schemas, self._packer.unreported = self._packer.unreported, {}
+        self._until_look -= 1
+        if not self._until_look and self._watch:
+            streams, self._until_look = self._watch.look()
+            if streams:
+                self.report.streams = streams
         outcome, self._flags, self._report = (self._flags, self._report), 0, None
         return outcome
 
@@ -204,8 +204,9 @@ class EnvGroup:
                 logger.exception("Env %d raised while it was closed.", index)
         self._envs.clear()
 
-    def _serve(self, request: str, values: dict[int, Any]) -> None:
-        for index, value in values.items():
+    def _serve(self, request: str, values: dict[int, Any] | None) -> None:
+        asked: dict[int, Any] = values or dict.fromkeys(self._indices)
+        for index, value in asked.items():
             env, doing = self._envs[index], f"in `{request}`"
             try:
                 if request == "attach":
@@ -282,11 +283,17 @@ class EnvGroup:
             if not self._next[index]:
                 obs, reward, terminated, truncated, info = result
                 if terminated or truncated:
-                    obs, info = self._end(outcome_slot, index, obs, info)
+                    terminated, truncated = _flag(terminated), _flag(truncated)
+                    if terminated or truncated:
+                        obs, info = self._end(outcome_slot, index, obs, info)
             else:
                 obs, reward, terminated, truncated, info = self._step_otherwise(outcome_slot, index)
             self._latest[index] = obs
-            if type(obs) is _ndarray and obs.shape == self._writer.plain_shape:
+            if (
+                type(obs) is _ndarray
+                and obs.shape == self._plain_shape
+                and not (self._writer.wary and obs.dtype.kind == "f")
+            ):
                 slot.columns[0][index] = obs
             else:
                 self._put_obs(slot, index, obs)
@@ -355,10 +362,22 @@ class EnvGroup:
         return 0.0
 
 
-def _wrapper_classes(env: Env) -> Iterator[type]:
+def _flag(flag: Any) -> bool:
+    """A list of one value counts as that value, as an array does, though the list is truthy."""
+    return bool(np.asarray(flag) if isinstance(flag, list | tuple) and flag else flag)
+
+
+def _layers(env: Env) -> Iterator[Env]:
+    """The wrappers from the outside in, and then the env itself."""
     while isinstance(env, gymnasium.Wrapper):
-        yield from type(env).__mro__
+        yield env
         env = env.env
+    yield env
+
+
+def _wrapper_classes(env: Env) -> Iterator[type]:
+    for wrapper in [*_layers(env)][:-1]:
+        yield from type(wrapper).__mro__
 
 
 def build_env(factory: Factory, index: int) -> Env:
@@ -373,7 +392,7 @@ def _unpickled(options: bytes | None) -> Any:
 
 
 _UNREGISTERED = (
-    'With context="spawn" or "forkserver", a worker does not run the code under '
+    'Started by "spawn" or "forkserver", a worker does not run the code under '
     '`if __name__ == "__main__":`. Register the env on import or in the factory, or use '
     "shmvec.make_vec, which sends the spec along."
 )

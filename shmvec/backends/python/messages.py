@@ -159,6 +159,12 @@ class Report:
     wide_rewards: dict[int, Any] = field(default_factory=dict)
     schemas: dict[int, Any] = field(default_factory=dict)
     """Keyed by schema id."""
+    streams: dict[int, str] | None = None
+    """What `clones.Watch.look` has found."""
+    cast: str | None = None
+    """A warning that floats were cast into an integer space."""
+    refusal: str | None = None
+    """Why the envs cannot fit in memory."""
 
     def detached(self) -> "Report":
         """A copy that shares nothing with the envs, as a worker's report would be."""

@@ -1,7 +1,7 @@
 """Writes a Python env's observations into the ring, or says what is wrong with them."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,12 +12,16 @@ from shmvec.trees import Space, Tree
 
 
 class ObservationWriter:
-    def __init__(self, plan: Plan) -> None:
+    def __init__(self, plan: Plan, warn: Callable[[str], None]) -> None:
+        """`warn` is told of the first floats that are cast into an integer space."""
+        self._warn = warn
         self.tree = Tree(plan.observation_space)
         self._fixed, self._loose = plan.fixed, plan.loose
         self._shapes = [self.tree.spaces[leaf].shape for leaf in plan.fixed]
         self.plain_shape = self._shapes[0] if self.tree.is_leaf and plan.fixed else None
         """An ndarray of this shape may be assigned straight to the only column."""
+        self.wary = any(np.dtype(self.tree.spaces[leaf].dtype).kind in "biu" for leaf in plan.fixed)
+        """While this is true, floats must go through `write`."""
 
     def write(self, columns: Sequence[Array], env: int, obs: Any) -> list[Any]:
         """Gives the leaves that have no column."""
@@ -30,19 +34,39 @@ class ObservationWriter:
             value = leaves[leaf]
             if type(value) is not np.ndarray or value.shape != shape:
                 value = self._converted(env, leaf, value, column)
+            elif self.wary and value.dtype.kind == "f":
+                self._note_floats(env, leaf, value, column)
             column[env] = value
         return [leaves[leaf] for leaf in self._loose]
 
     def _converted(self, env: int, leaf: int, value: Any, column: Array) -> Array:
         """It may be flat, or differ in axes of length 1. Nothing is broadcast or transposed."""
         shape = column.shape[1:]
-        what = f"The observation{self.tree.label(leaf)} of env {env}"
         if value is None:
-            raise TypeError(f"{what} is None, and its space is {self.tree.spaces[leaf]}.")
+            space = self.tree.spaces[leaf]
+            raise TypeError(f"{self._name(env, leaf)} is None, and its space is {space}.")
         array = np.asarray(value, column.dtype)
+        if self.wary and type(value) is not int and column.dtype.kind in "biu":
+            self._note_floats(env, leaf, np.asarray(value), column)
+        if array.shape == shape:
+            return array
         if array.squeeze().shape not in (tuple(n for n in shape if n != 1), (math.prod(shape),)):
-            raise ValueError(f"{what} has the shape {array.shape}, and its space has {shape}.")
+            raise ValueError(
+                f"{self._name(env, leaf)} has the shape {array.shape}, and its space has {shape}."
+            )
         return array.reshape(shape)
+
+    def _note_floats(self, env: int, leaf: int, value: Array, column: Array) -> None:
+        if column.dtype.kind in "biu" and value.dtype.kind == "f":
+            self.wary = False
+            self._warn(
+                f"{self._name(env, leaf)} is {value.dtype}, and its space is {column.dtype}. It is "
+                "cast as in Gymnasium's AsyncVectorEnv, so fractions are cut off and values out of "
+                "range wrap around. Give the space a float dtype, or return integers."
+            )
+
+    def _name(self, env: int, leaf: int) -> str:
+        return f"The observation{self.tree.label(leaf)} of env {env}"
 
     def form(self, obs: Any) -> int:
         """Whether a final observation would come back from the ring just as it is."""

@@ -142,6 +142,22 @@ class InfoUnpacker:
                 add_info(batch, others.pop(env), row, len(ids))
         return batch
 
+    def unbatched(self, others: dict[int, Info]) -> list[Info]:
+        """Each env's info, with the types that it gave. `others` is used up."""
+        infos = [others.pop(env, {}) for env in range(len(self._ids))]
+        for id in filter(None, set(self._ids.tolist())):
+            envs = np.flatnonzero(self._ids == id)
+            owners = [infos[env] for env in envs.tolist()]
+            for key, _, kind, view in self._columns[id]:
+                values: Any = view.take(envs, 0)
+                if kind in (int, float, bool):
+                    values = values.tolist()
+                elif kind is np.ndarray and values.ndim == 1:
+                    values = map(np.array, values)
+                for info, value in zip(owners, values, strict=True):
+                    info[key] = value
+        return infos
+
     def _by_columns(self, envs: Array | None, ids: list[int]) -> Info | None:
         """Without per-env Python, unless a key's type differs between envs."""
         batch: Info = {}

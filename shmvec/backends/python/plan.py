@@ -20,6 +20,7 @@ class Plan:
     options: Options
     observation_space: Space
     action_space: Space
+    """With its keys in the order that an env's action has."""
     layout: Layout
     rings: RingPlan
     fixed: list[int]
@@ -44,6 +45,7 @@ def make_plan(options: Options, observation_space: Space, action_space: Space, l
             loose.append(index)
     layout.add("selected", (count,), np.bool_)
     layout.add("final_forms", (count,))
+    action_space = actions.in_batch_order(action_space)
     actions.plan(layout, action_space, count, lanes)
     packed_infos.plan(layout, count)
     rings.add_to(layout)

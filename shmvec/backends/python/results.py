@@ -1,11 +1,14 @@
 """Puts a Python backend's results together, from the ring and the workers' reports."""
 
+import warnings
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from gymnasium.vector.utils import concatenate, create_empty_array
 
 from shmvec.backends.base import Step, outcomes
+from shmvec.backends.python import clones
 from shmvec.backends.python.messages import HAS_END, HAS_PACKED_INFO, Report
 from shmvec.backends.python.packed_infos import InfoUnpacker
 from shmvec.backends.python.plan import FINAL_WITH_INTS, FINAL_WITH_SCALARS, Plan
@@ -15,9 +18,18 @@ from shmvec.transport.ring import Rows, Slot
 from shmvec.trees import Tree
 
 
+@dataclass
+class InfoForm:
+    batched: bool = True
+    """If false, a whole step's info may have `infos`, a list of the envs' own. Where episodes
+    end it has `final_obs` as usual, and `final_infos`, a dict by env."""
+
+
 class Results:
-    def __init__(self, plan: Plan, arena: Arena) -> None:
-        self._plan = plan
+    def __init__(self, plan: Plan, arena: Arena, form: InfoForm) -> None:
+        self._plan, self._form = plan, form
+        self._comparison = clones.Comparison()
+        self._warned: set[str] = set()
         self._tree = Tree(plan.observation_space)
         self._plain = self._tree.is_leaf and not plan.loose
         self._unpacker = InfoUnpacker(arena)
@@ -33,6 +45,15 @@ class Results:
         self._unpacker.learn(report.schemas)
         for part in ("infos", "final_infos", "final_obs", "loose_obs", "wide_rewards"):
             getattr(self._reported, part).update(getattr(report, part))
+        if report.cast:
+            self._warn_once("cast", report.cast)
+        if report.streams and (complaint := self._comparison.complaint(report.streams)):
+            self._warn_once("clones", complaint)
+
+    def _warn_once(self, kind: str, text: str) -> None:
+        if kind not in self._warned:
+            self._warned.add(kind)
+            warnings.warn(text, stacklevel=1)
 
     def drop(self) -> None:
         self._reported = Report(loose_obs=self._reported.loose_obs)
@@ -49,7 +70,10 @@ class Results:
         rewards, terminated, truncated = outcomes(outcome)
         info: Info = {}
         if flags & HAS_PACKED_INFO or reported.infos:
-            info = self._unpacker.batch(envs, reported.infos)
+            if self._form.batched:
+                info = self._unpacker.batch(envs, reported.infos)
+            else:
+                info["infos"] = self._unpacker.unbatched(reported.infos)
         if flags & HAS_END and self._plan.options.same_step:
             self._add_ends(info, outcome, terminated | truncated, envs)
         if reported.wide_rewards:
@@ -97,7 +121,7 @@ class Results:
             return
         owners = rows if envs is None else envs[rows]
         batches = outcome.columns[3:]
-        if self._plan.options.final_obs == "dense":
+        if dense := self._plan.options.final_obs == "dense":
             final = self._tree.build([outcome.hand(batch) for batch in batches])
         else:
             forms = self._final_forms[owners]
@@ -105,11 +129,22 @@ class Results:
             for form in (FINAL_WITH_INTS, FINAL_WITH_SCALARS):
                 if len(chosen := rows[forms == form]):
                     final_objects(self._tree, batches, chosen, final, form == FINAL_WITH_INTS)
-        final_info: Info = {}
+        final_infos: dict[int, Info] = {}
         for row, env in zip(rows.tolist(), owners.tolist(), strict=True):
             if env in reported.final_obs:
                 final[row] = reported.final_obs.pop(env)
-            add_info(final_info, reported.final_infos.pop(env, {}), row, count)
-        info.update(
-            final_obs=final, _final_obs=ended, final_info=final_info, _final_info=ended.copy()
-        )
+            final_infos[row] = reported.final_infos.pop(env, {})
+        if not self._form.batched:
+            info.update(final_obs=final, final_infos=final_infos)
+        elif dense or not ("final_obs" in info or "final_info" in info):
+            batch: Info = {}
+            for row, own in final_infos.items():
+                add_info(batch, own, row, count)
+            info.update(
+                final_obs=final, _final_obs=ended, final_info=batch, _final_info=ended.copy()
+            )
+        else:  # envs use these keys themselves, and in Gymnasium an env's own value wins
+            for row, own in final_infos.items():
+                for key, value in (("final_info", own), ("final_obs", final[row])):
+                    if key not in info or not info[f"_{key}"][row]:
+                        add_info(info, {key: value}, row, count)

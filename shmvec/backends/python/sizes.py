@@ -9,6 +9,7 @@ import gc
 import math
 import resource
 from collections.abc import Sequence
+from typing import Any
 
 import psutil
 
@@ -76,7 +77,7 @@ class Forecast:
         self._resident = self._mapped = 0
         self._suspicious = False
 
-    def check_spaces(self, observation_space: Space, action_space: Space) -> None:
+    def check_spaces(self, observation_space: Space, action_space: Any) -> None:
         count, slots = self._options.num_envs, self._options.ring_size * self._options.copy + 1
         needed = batch_bytes(count, observation_space, slots) + batch_bytes(count, action_space, 1)
         if needed > _NO_NEED_TO_ASK and (text := self._excess(needed, needed, margin=1)):

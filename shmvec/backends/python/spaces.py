@@ -36,7 +36,7 @@ def observation_spaces(each: Sequence[Space], mode: Any) -> tuple[Space, Space]:
     """The single space and the batched one."""
     if mode == "same":
         for env, space in enumerate(each[1:], 1):
-            if space != each[0]:
+            if space is not each[env - 1] and space != each[0]:
                 raise _refuse(
                     "AsyncVectorEnv(..., observation_mode='same') however some of the "
                     "sub-environments observation spaces are not equivalent. If this is "
@@ -59,7 +59,7 @@ def observation_spaces(each: Sequence[Space], mode: Any) -> tuple[Space, Space]:
 
 def action_space(each: Sequence[Space]) -> Space:
     for env, space in enumerate(each[1:], 1):
-        if space != each[0]:
+        if space is not each[env - 1] and space != each[0]:
             raise _refuse(
                 f"Some environments have an action space different from `{each[0]}`. In order to "
                 "batch actions, the action spaces from all environments must be equal.",

@@ -20,16 +20,17 @@ class GlobalGenerator:
     seed: Callable[[Any, int], object]
 
 
-def _numpy_state(module: Any) -> bytes:
-    state = module.get_state(legacy=False)
-    parts = (*state.pop("state").values(), *state.values())
-    return b"".join(p.tobytes() if isinstance(p, np.ndarray) else b"%a" % p for p in parts)
+def flat_state(state: Any) -> bytes:
+    """The state of one of NumPy's generators, or a part of it."""
+    if isinstance(state, dict):
+        return b" ".join(map(flat_state, state.values()))
+    return state.tobytes() if isinstance(state, np.ndarray) else b"%a" % (state,)
 
 
 _GENERATORS = (
     GlobalGenerator(
         np.random.__name__,
-        _numpy_state,
+        lambda module: flat_state(module.get_state(legacy=False)),
         lambda module, seed: module.seed([seed >> 32, seed % 2**32]),
     ),
     GlobalGenerator(
@@ -39,13 +40,13 @@ _GENERATORS = (
     ),
     GlobalGenerator(
         "torch",
-        lambda module: bytes(module.default_generator.get_state().tolist()),
+        lambda module: module.default_generator.get_state().numpy().tobytes(),
         lambda module, seed: module.default_generator.manual_seed(seed),
     ),
 )
 
 
-def _seed_from(data: bytes) -> int:
+def digest(data: bytes) -> int:
     return int.from_bytes(hashlib.blake2b(data, digest_size=8).digest(), "little")
 
 
@@ -62,7 +63,7 @@ class Streams:
         loaded = [
             (each, module) for each in _GENERATORS if (module := sys.modules.get(each.module))
         ]
-        return cls({each.module: _seed_from(each.state(module)) for each, module in loaded})
+        return cls({each.module: digest(each.state(module)) for each, module in loaded})
 
     @classmethod
     def fresh(cls) -> "Streams":
@@ -71,11 +72,11 @@ class Streams:
 
     def branch(self, index: int) -> "Streams":
         return Streams(
-            {name: _seed_from(b"%d %d" % (seed, index)) for name, seed in self.seeds.items()}
+            {name: digest(b"%d %d" % (seed, index)) for name, seed in self.seeds.items()}
         )
 
     def install(self) -> None:
-        """Uses up the seeds of the modules that are loaded, and keeps the rest for a later call."""
+        """Imports nothing. A library that is loaded later seeds itself, anew in each process."""
         for each in _GENERATORS:
             if each.module in self.seeds and (module := sys.modules.get(each.module)):
-                each.seed(module, self.seeds.pop(each.module))
+                each.seed(module, self.seeds[each.module])

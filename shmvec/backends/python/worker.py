@@ -4,6 +4,7 @@ import contextlib
 import gc
 import multiprocessing
 import os
+import sys
 import threading
 from collections.abc import Iterator
 from functools import partial
@@ -16,14 +17,16 @@ from gymnasium.vector.utils import clear_mpi_env_vars
 
 from shmvec import _quick
 from shmvec._binding import ffi, lib
-from shmvec.backends.python.group import EnvGroup, Setup
+from shmvec.backends.python.group import EnvGroup
 from shmvec.backends.python.messages import HAS_REPORT, SIZE_SHIFT, Mailbox, Report
+from shmvec.backends.python.setup import Setup
 from shmvec.transport import host
 from shmvec.transport.arena import Arena, Layout, address_of
 from shmvec.transport.processes import Process, adopt
 from shmvec.transport.workers import Workers
 
 _THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
+_OMP_PAUSE_SOFT = 1
 
 _starting = host.ProcessLock()
 """One thread at a time, or else one would restore what another has set for its workers."""
@@ -50,7 +53,7 @@ class Launcher:
             pools = restore.enter_context(contextlib.ExitStack())
             if self._method == "fork":
                 # Before the fork: resizing OpenBLAS's pool in the child would start it.
-                _cap_pools(self._threads, pools)
+                _cap_pools(self._threads, pools, forking=True)
                 if threading.active_count() > 1:
                     # A fork deadlocks in OpenBLAS while another thread is using its pool.
                     _cap_pools(1, pools, only="openblas")
@@ -112,11 +115,29 @@ def _set_environment(threads: int, restore: contextlib.ExitStack) -> None:
         os.environ[name] = str(threads)
 
 
-def _cap_pools(threads: int, restore: contextlib.ExitStack, only: str | None = None) -> None:
+def _cap_pools(
+    threads: int, restore: contextlib.ExitStack, only: str | None = None, forking: bool = False
+) -> None:
     for library in threadpoolctl.ThreadpoolController().lib_controllers:
-        if (library.num_threads or 0) > threads and only in (None, library.internal_api):
+        most = 1 if forking and not _ready_for_fork(library) else threads
+        if (library.num_threads or 0) > most and only in (None, library.internal_api):
             restore.callback(library.set_num_threads, library.num_threads)
-            library.set_num_threads(threads)
+            library.set_num_threads(most)
+
+
+def _ready_for_fork(library: Any) -> bool:
+    """Ends the idle threads of GNU OpenMP, for which a forked child would wait for ever. Each
+    process starts new ones when it needs them. A version before GCC 9 cannot do this."""
+    if library.prefix != "libgomp":
+        return True
+    pause = getattr(library.dynlib, "omp_pause_resource_all", None)
+    return pause is not None and pause(_OMP_PAUSE_SOFT) == 0
+
+
+def _cap_torch(threads: int) -> None:
+    """It has counts of its own, one of them for a BLAS that is linked into it."""
+    if torch := sys.modules.get("torch"):
+        torch.set_num_threads(min(threads, torch.get_num_threads()))
 
 
 def _main(
@@ -137,6 +158,8 @@ def _main(
     setup = parcel.open()
     if method == "forkserver":
         _cap_pools(threads, for_life)
+    if method == "fork":
+        _cap_torch(threads)
     control = Arena(layout, control_file, create=False)
     with _failing_promptly():
         group = EnvGroup(setup, caught=(Exception, KeyboardInterrupt))

@@ -1,0 +1,55 @@
+"""What a worker is given in order to build its envs."""
+
+import pickle
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import cloudpickle
+import gymnasium
+
+from shmvec.backends.python.plan import Plan
+from shmvec.backends.python.streams import Streams
+from shmvec.options import Options
+from shmvec.transport import host
+
+Env = gymnasium.Env[Any, Any]
+Factory = Callable[[], Env]
+
+
+@dataclass
+class Legacy:
+    """What a worker's successor needs to carry on. Values are pickled, and keyed by env."""
+
+    plan: Plan
+    attributes: dict[int, dict[str, bytes]]
+    reset_options: bytes | None
+    observations: dict[int, Any]
+    """The latest of each env that has had one."""
+
+
+@dataclass
+class Setup:
+    lane: int
+    envs: range
+    factories: Sequence[Factory | bytes]
+    options: Options
+    file: host.Descriptor
+    """The arena's, which is empty until there is a plan."""
+    max_concurrency: int | None = None
+    survey: Callable[[Env], Any] | None = None
+    has_peers: bool = False
+    """Whether there are other workers."""
+    streams: Streams | None = None
+    legacy: Legacy | None = field(default=None, repr=False)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A factory is pickled once, however many envs it makes, and each unpickles its own."""
+        distinct = {id(factory): factory for factory in self.factories}
+        pickles = {key: cloudpickle.dumps(factory) for key, factory in distinct.items()}
+        return {**vars(self), "factories": [pickles[id(each)] for each in self.factories]}
+
+    def factory(self, env: int) -> Factory:
+        found = self.factories[env - self.envs.start]
+        factory: Factory = pickle.loads(found) if isinstance(found, bytes) else found
+        return factory
