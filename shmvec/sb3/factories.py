@@ -9,6 +9,7 @@ import numpy as np
 import torch
 
 from shmvec import drop_in
+from shmvec.backends.python import sizes
 from shmvec.kernels import adoption
 from shmvec.sb3 import monitors
 
@@ -20,10 +21,14 @@ class AsyncVectorEnv(drop_in.AsyncVectorEnv):
 
 
 def vector_env(factories: Any, options: dict[str, Any]) -> AsyncVectorEnv:
+    if isinstance(factories, Sequence):
+        sizes.check_count(len(factories))
     if isinstance(factories, Sequence) and all(map(callable, factories)):
         caller = None if options.get("context") else os.getpid()
         build = partial(_build, caller=caller, kernel=options.get("backend") != "python")
-        factories = [partial(build, factory) for factory in factories]
+        distinct = {id(factory): factory for factory in factories}
+        builders = {key: partial(build, factory) for key, factory in distinct.items()}
+        factories = [builders[id(factory)] for factory in factories]
     return AsyncVectorEnv(factories, **options)
 
 
@@ -47,7 +52,7 @@ def _undo_fork(pid: int) -> None:
     """SB3's workers are new interpreters. Once per process, so that a factory's seeding holds."""
     np.random.seed()  # or every worker's envs would draw the same numbers
     torch.default_generator.seed()
-    torch.set_num_threads(1)  # its pool's threads are gone, and it would wait for them for ever
+    torch.set_num_threads(1)
 
 
 def _reset(reset: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:

@@ -14,13 +14,13 @@ from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices, VecEnvS
 
 from shmvec import arguments
 from shmvec.backends.base import Step, class_names
+from shmvec.backends.python.actions import OnePerEnv, in_batch_order
 from shmvec.infos import Info
 from shmvec.sb3 import factories, monitors
+from shmvec.sb3.infos import Unbatched, reader_for
 from shmvec.transport.arena import Array
 from shmvec.trees import Tree
 from shmvec.vector_env import SharedVectorEnv
-
-_PYTHON_TYPES = frozenset(map(np.dtype, (bool, int, float, object)))
 
 
 class VecEnv(vec_env.VecEnv):  # type: ignore[misc]
@@ -58,11 +58,14 @@ class VecEnv(vec_env.VecEnv):  # type: ignore[misc]
         _require_same_step(core.autoreset_mode)
         self.vector_env, self._core = envs, core
         self._tree = Tree(envs.single_observation_space)
-        self._action_tree = Tree(envs.single_action_space)
+        self._action_tree = Tree(in_batch_order(envs.single_action_space))
+        self._infos, self._core_infos = reader_for(envs), reader_for(core)
         self._dense = core._backend.options.final_obs == "dense"
         self._actions: Any = None
         self._monitors = monitors.Monitors(np.array(core.call("has_wrapper_attr", monitors.MARK)))
         self._monitored = bool(self._monitors.marked.any())
+        self._statistics = monitors.VectorStatistics(envs)
+        core._reset_watchers += (self._monitors, self._statistics)
         super().__init__(envs.num_envs, envs.single_observation_space, envs.single_action_space)
         self.render_mode, self.metadata = envs.render_mode, dict(envs.metadata)
 
@@ -81,17 +84,16 @@ class VecEnv(vec_env.VecEnv):  # type: ignore[misc]
                     dict(given, reset_mask=mask) if given else arguments.OnlyMask(reset_mask=mask)
                 )
             seeds: Any = self._seeds
-            obs, info = self.vector_env.reset(seed=seeds, options=given)
-            infos = _per_env(info, self.num_envs)
+            obs, info = self._infos.call(self.vector_env.reset, seed=seeds, options=given)
+            infos = self._infos.each(info)
             for env in envs:
                 self.reset_infos[env] = infos[env]
         self._reset_seeds()
         self._reset_options()
-        self._monitors.reset(range(self.num_envs))
         return self._kept(obs)
 
     def step(self, actions: Array) -> VecEnvStepReturn:
-        return self._translated(self.vector_env.step(self._batched(actions)))
+        return self._translated(self._infos.call(self.vector_env.step, self._batched(actions)))
 
     def step_async(self, actions: Array) -> None:
         actions = self._batched(actions)
@@ -102,8 +104,9 @@ class VecEnv(vec_env.VecEnv):  # type: ignore[misc]
 
     def step_wait(self) -> VecEnvStepReturn:
         actions, self._actions = self._actions, None
-        step = self._core.step_wait() if actions is None else self.vector_env.step(actions)
-        return self._translated(step)
+        if actions is None:
+            return self._translated(self._infos.call(self._core.step_wait))
+        return self._translated(self.vector_env.step(actions))
 
     def _batched(self, actions: Any) -> Any:
         """For a Dict or Tuple space, SB3 has an action per env, and Gymnasium a batch per leaf."""
@@ -112,26 +115,27 @@ class VecEnv(vec_env.VecEnv):  # type: ignore[misc]
             return actions
         if isinstance(actions, dict) or len(actions) != self.num_envs:
             raise ValueError(f"`actions` must list one action for each of {self.num_envs} envs.")
+        if isinstance(self._infos, Unbatched) and not all(map(tree.has_plain_containers, actions)):
+            return OnePerEnv(actions)
         return tree.build([*map(list, zip(*map(tree.split, actions), strict=True))])
 
     def _translated(self, step: Step) -> VecEnvStepReturn:
         obs, rewards, terminated, truncated, info = step
         dones = terminated | truncated
-        final_obs, final_info = info.pop("final_obs", None), info.pop("final_info", {})
-        if self.vector_env is not self._core and "_episode" in info:
-            final_info = {**final_info, **_take_statistics(info)}
-        infos = _per_env(info, self.num_envs)
         if self._monitored:
             self._monitors.count(rewards)
         if ended := dones.nonzero()[0].tolist():
-            last = _per_env(final_info, self.num_envs)
-            for env in ended:  # Gymnasium gives the new episode's info, and SB3 the old one's
-                self.reset_infos[env], infos[env] = infos[env], last[env]
-                if self._monitors.marked[env]:
-                    infos[env]["episode"] = self._monitors.finish(env)
-                infos[env]["terminal_observation"] = self._final(final_obs, env)
+            final_obs, last = self._infos.take_ends(info)
+            self._statistics.note_reset(ended)
+        infos = self._infos.each(info)
+        for env in ended:  # Gymnasium gives the new episode's info, and SB3 the old one's
+            self.reset_infos[env], infos[env] = infos[env], last[env]
+            if self._monitors.marked[env]:
+                infos[env]["episode"] = self._monitors.finish(env)
         for own, timed_out in zip(infos, (truncated & ~terminated).tolist(), strict=True):
             own["TimeLimit.truncated"] = timed_out
+        for env in ended:
+            infos[env]["terminal_observation"] = self._final(final_obs, env)
         return self._kept(obs), rewards.astype(np.float32), dones, infos
 
     def _final(self, final_obs: Any, env: int) -> Any:
@@ -183,10 +187,9 @@ class VecEnv(vec_env.VecEnv):  # type: ignore[misc]
     ) -> tuple[Any, Info]:
         mask = np.arange(self.num_envs) == env
         given = (arguments.OnlyMask if options is None else dict)(options or {}, reset_mask=mask)
-        obs, info = self._core.reset(seed=[seed] * self.num_envs, options=given)
-        self._monitors.reset([env])
+        obs, info = self._core_infos.call(self._core.reset, seed=[seed] * len(mask), options=given)
         own = [copy.copy(batch[env]) for batch in self._tree.split(obs)]
-        return self._tree.build(own), _per_env(info, self.num_envs)[env]
+        return self._tree.build(own), self._core_infos.each(info)[env]
 
     def env_is_wrapped(
         self,
@@ -220,26 +223,3 @@ def _require_same_step(mode: AutoresetMode) -> None:
             f"SB3 needs same-step autoreset, and these envs have {mode.value!r}. "
             'Make them with autoreset_mode="SameStep".'
         )
-
-
-def _take_statistics(info: Info) -> Info:
-    """The vector `RecordEpisodeStatistics` puts them beside the next episode's info, unmasked."""
-    columns, mask = info.pop("episode"), info.pop("_episode")
-    return {"episode": {**{f"_{key}": mask for key in columns}, **columns}, "_episode": mask}
-
-
-def _per_env(batch: Info, count: int) -> list[Info]:
-    """A dict for each env. Nothing in them refers to the ring, since SB3 may keep them."""
-    infos: list[Info] = [{} for _ in range(count)]
-    for key, column in batch.items():
-        if (mask := batch.get(f"_{key}")) is None:
-            continue
-        if isinstance(column, dict):
-            values = _per_env(column, count)
-        elif column.ndim == 1 and column.dtype in _PYTHON_TYPES:
-            values = column.tolist()
-        else:
-            values = column.copy()
-        for env in mask.nonzero()[0].tolist():
-            infos[env][key] = values[env]
-    return infos

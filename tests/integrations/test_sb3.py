@@ -1,6 +1,8 @@
 """`shmvec.sb3.VecEnv`, beside SB3's own `DummyVecEnv`."""
 
 import contextlib
+import math
+import sys
 import warnings
 from functools import partial
 
@@ -18,6 +20,8 @@ from stable_baselines3.common.vec_env import DummyVecEnv, VecFrameStack, VecMoni
 
 import shmvec
 from shmvec.oracle import assert_same
+from shmvec.transport import host
+from tests.drop_in.envs import Scripted, fingerprint
 
 backends = pytest.mark.parametrize("backend", ["kernel", "python"])
 torch.set_num_threads(1)
@@ -109,7 +113,85 @@ def test_steps_infos_and_statistics_are_dummy_vec_envs(pair, id, backend):
         assert_in_step(ours, theirs, 60)
     for name in ("get_episode_lengths", "get_total_steps"):
         assert ours.env_method(name, indices=[2, 0]) == theirs.env_method(name, indices=[2, 0])
-    assert ours.get_attr("episode_returns")[1] == pytest.approx(theirs.envs[1].episode_returns)
+    assert ours.get_attr("episode_returns") == theirs.get_attr("episode_returns")
+
+
+def test_a_long_episodes_return_is_summed_as_the_monitor_sums_it(pair, monkeypatch):
+    """The built-in `sum` is compensated from Python 3.12 on, and `fsum` stands in for that."""
+    for module in (shmvec.sb3.monitors, sys.modules[Monitor.__module__]):
+        monkeypatch.setattr(module, "sum", math.fsum, raising=False)
+    ours, theirs = pair("Pendulum-v1", "kernel", 2, env_kwargs={"max_episode_steps": 300})
+    assert_in_step(ours, theirs, 610)
+    assert ours.get_attr("episode_returns") == theirs.get_attr("episode_returns")
+
+
+@pytest.mark.parametrize("recorder", ["Monitor", "vector wrapper"])
+@pytest.mark.parametrize("cut", ["set_state", "reset", "env_method"])
+def test_an_episode_is_counted_from_a_reset_made_underneath(closing, recorder, cut):
+    if recorder == "Monitor":
+        venv = closing(make_vec_env("MountainCar-v0", 2, vec_env_cls=shmvec.sb3.VecEnv))
+    else:
+        envs = shmvec.make_vec("MountainCar-v0", 2, autoreset_mode="SameStep")
+        venv = closing(shmvec.sb3.VecEnv(gymnasium.wrappers.vector.RecordEpisodeStatistics(envs)))
+    core = venv.vector_env.unwrapped
+    venv.reset()
+    start = core.get_state(1)
+    for _ in range(150):
+        venv.step(np.ones(2, int))
+    if cut == "set_state":
+        core.set_state(start, 1)
+    elif cut == "reset":
+        core.reset(options={"reset_mask": np.array([False, True])})
+    else:
+        venv.env_method("reset", indices=1)
+    infos = [info for _ in range(200) for info in venv.step(np.ones(2, int))[3]]
+    episodes = [(info["episode"]["r"], info["episode"]["l"]) for info in infos if "episode" in info]
+    assert episodes == [(-200, 200)] * 2
+
+
+@pytest.mark.parametrize(
+    "infos",
+    [
+        [{"score": 5, "_score": 2.5}, {"_hidden": 1}, {"a": {"b": 1, "_b": 2}}],
+        [{"final_info": {"won": True}}, {"final_obs": 3}, {"infos": 1, "final_infos": 2}],
+        [{"x": 1}, {"x": np.float64(0.5)}, {"x": None}],
+        [{"a": np.bool_(1), "b": np.array(2)}, {"b": np.ones(2), "a": True}, {"a": {}, 3: "c"}],
+    ],
+    ids=["masks", "finals", "types", "shapes"],
+)
+@pytest.mark.parametrize("ready_made", [False, True])
+def test_a_python_envs_infos_arrive_just_as_it_gave_them(closing, infos, ready_made):
+    def make(info):
+        return Scripted(
+            lambda env, _: {"info": dict(info), "terminated": env.steps == 2},
+            lambda _: {"info": dict(info)},
+        )
+
+    factories = [partial(make, info) for info in infos]
+    given = shmvec.AsyncVectorEnv(factories, autoreset_mode="SameStep") if ready_made else factories
+    seen = []
+    for venv in (closing(shmvec.sb3.VecEnv(given)), DummyVecEnv(factories)):
+        venv.seed(0)
+        venv.reset()
+        steps = [list(venv.reset_infos), venv.step([0] * 3)[3]]
+        venv.step_async([0] * 3)
+        steps += [venv.step_wait()[3], venv.reset_infos, venv.env_method("reset", indices=1)[0][1]]
+        seen.append(fingerprint(steps))
+    assert seen[0] == seen[1]
+
+
+def test_the_vector_env_underneath_still_batches_its_infos(pair):
+    ours, _ = pair("FrozenLake-v1", "python")
+    ours.reset()
+    assert ours.vector_env.reset()[1]["prob"].tolist() == [1] * 3
+
+
+@pytest.mark.parametrize(("count", "size"), [(10**6, 2), (10**4, 10**6)])
+def test_more_envs_than_fit_are_refused(monkeypatch, count, size):
+    monkeypatch.setattr(host, "available_memory", lambda: 2**30)
+    factory = partial(Scripted, observation_space=spaces.Box(0, 1, (size,)))
+    with pytest.raises(MemoryError, match="Lower num_envs"):
+        shmvec.sb3.VecEnv([factory] * count, num_workers=2)
 
 
 @pytest.mark.parametrize("options", [{}, {"copy": False}, {"final_obs": "dense", "ring_size": 1}])
@@ -267,8 +349,13 @@ def test_a_factory_may_return_an_env_that_is_already_made(closing, tmp_path):
             spaces.Dict(gear=spaces.Discrete(9), push=spaces.Box(0, 9, (2,))),
             [{"gear": n, "push": np.float32([n, 5])} for n in (1, 2)],
         ),
+        (
+            spaces.Dict(a=spaces.Discrete(9), b=spaces.Discrete(9)),
+            [{"b": 1, "a": 2}, {"a": 3, "b": 4, "extra": 5}],
+        ),
+        (spaces.Tuple([spaces.Discrete(9)] * 2), [[1, 2], np.array([3, 4])]),
     ],
-    ids=["Tuple", "Dict"],
+    ids=["Tuple", "Dict", "Dict-in-any-order", "Tuple-as-lists"],
 )
 @pytest.mark.parametrize("wrap", [lambda venv: venv, VecMonitor], ids=["step", "step_async"])
 def test_composite_actions_are_given_env_by_env(closing, space, actions, wrap):
@@ -277,7 +364,7 @@ def test_composite_actions_are_given_env_by_env(closing, space, actions, wrap):
     with pytest.raises(ValueError, match="one action for each of 2 envs"):
         venv.step(actions[:1])
     venv.step(actions)
-    assert_same(venv.get_attr("action"), actions)
+    assert fingerprint(venv.get_attr("action")) == fingerprint(actions)
 
 
 def test_the_vector_wrappers_episode_statistics_reach_sb3(closing):

@@ -1,0 +1,98 @@
+"""Gets each env's own info, which is what SB3 wants, from a vector env's results."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import numpy as np
+from gymnasium.vector import VectorEnv
+
+from shmvec.backends.python.backend import PythonBackend
+from shmvec.drop_in import AsyncVectorEnv
+from shmvec.infos import Info
+from shmvec.sb3 import factories
+from shmvec.vector_env import SharedVectorEnv
+
+T = TypeVar("T")
+Ends = tuple[Any, Any]
+"""The final observations, and something that gives a final info by env."""
+
+_PYTHON_TYPES = frozenset(map(np.dtype, (bool, int, float, object)))
+
+
+class FromBatches:
+    """Takes Gymnasium's batches apart. It is the only way past a vector wrapper, or from Ray."""
+
+    def __init__(self, envs: VectorEnv[Any, Any, Any]) -> None:
+        self._count, self._wrapped = envs.num_envs, envs is not envs.unwrapped
+
+    def call(self, method: Callable[..., T], /, *args: Any, **kwargs: Any) -> T:
+        """Steps or resets, in such a way that the other methods can read the info."""
+        return method(*args, **kwargs)
+
+    def take_ends(self, info: Info) -> Ends:
+        final_info = info.pop("final_info", {})
+        if self._wrapped and _has_vector_statistics(info):
+            final_info = {**final_info, **_take_statistics(info)}
+        return info.pop("final_obs"), _per_env(final_info, self._count)
+
+    def each(self, info: Info) -> list[Info]:
+        return _per_env(info, self._count)
+
+
+class Unbatched(FromBatches):
+    """Has Python envs' infos handed over as they were given. A batch would change their values'
+    types, and lose keys that look like its own masks and final values."""
+
+    def __init__(self, envs: SharedVectorEnv, backend: PythonBackend) -> None:
+        super().__init__(envs)
+        self._form = backend.info_form
+
+    def call(self, method: Callable[..., T], /, *args: Any, **kwargs: Any) -> T:
+        try:
+            self._form.batched = False
+            return method(*args, **kwargs)
+        finally:
+            self._form.batched = True
+
+    def take_ends(self, info: Info) -> Ends:
+        return info["final_obs"], info["final_infos"]
+
+    def each(self, info: Info) -> list[Info]:
+        return info.get("infos") or [{} for _ in range(self._count)]
+
+
+def reader_for(envs: VectorEnv[Any, Any, Any]) -> FromBatches:
+    """A wrapper or a subclass may read the infos on their way, and so needs them batched."""
+    own: Any = envs
+    plain = type(own) in (SharedVectorEnv, AsyncVectorEnv, factories.AsyncVectorEnv)
+    if plain and isinstance(own._backend, PythonBackend):
+        return Unbatched(own, own._backend)
+    return FromBatches(envs)
+
+
+def _has_vector_statistics(info: Info) -> bool:
+    """The vector `RecordEpisodeStatistics` puts them beside the next episode's info, unmasked."""
+    columns = info.get("episode")
+    return isinstance(columns, dict) and not any(f"_{key}" in columns for key in columns)
+
+
+def _take_statistics(info: Info) -> Info:
+    columns, mask = info.pop("episode"), info.pop("_episode")
+    return {"episode": {**{f"_{key}": mask for key in columns}, **columns}, "_episode": mask}
+
+
+def _per_env(batch: Info, count: int) -> list[Info]:
+    """A dict for each env. Nothing in them refers to the ring, since SB3 may keep them."""
+    infos: list[Info] = [{} for _ in range(count)]
+    for key, column in batch.items():
+        if (mask := batch.get(f"_{key}")) is None:
+            continue
+        if isinstance(column, dict):
+            values = _per_env(column, count)
+        elif column.ndim == 1 and column.dtype in _PYTHON_TYPES:
+            values = column.tolist()
+        else:
+            values = column.copy()
+        for env in mask.nonzero()[0].tolist():
+            infos[env][key] = values[env]
+    return infos
