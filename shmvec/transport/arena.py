@@ -76,7 +76,8 @@ class Arena:
         size = layout.size
         address = lib.shmvec_map(self.file.number, size)
         if not address:
-            raise MemoryError(str(host.c_error(f"mapping {_amount(size)} for the envs")))
+            error = host.c_error(f"mapping {_amount(size)} for the envs")
+            raise MemoryError(f"{error}. Lower num_envs or ring_size.")
         self._mapping = Mapping(address, size)
         self.memory = self._mapping.memory
         weakref.finalize(self, self._mapping.retire).atexit = False
