@@ -120,10 +120,10 @@ def final_objects(
             leaves.append(rows.tolist() if ints else rows)
         elif batch.ndim == 1:
             leaves.append(map(np.array, batch.take(envs, 0)))
-        elif (size := batch.strides[0]) * len(envs) <= _MOST_SHARED:
+        elif batch.nbytes <= _MOST_SHARED or batch.strides[0] * len(envs) <= _MOST_SHARED:
             leaves.append(batch.take(envs, 0))
         else:
-            step = max(1, _MOST_SHARED // size)
+            step = max(1, _MOST_SHARED // batch.strides[0])
             parts = [batch.take(envs[at : at + step], 0) for at in range(0, len(envs), step)]
             leaves.append(itertools.chain.from_iterable(parts))
     values = leaves[0] if tree.is_leaf else map(tree.build, zip(*leaves, strict=True))

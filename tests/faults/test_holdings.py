@@ -122,6 +122,7 @@ def test_kept_results_need_no_file_and_survive_each_other(backend, copy, seed):
     chance, before = random.Random(seed), tools.holdings()
     count = chance.choice([1, 7, 150, 600] if backend == "kernel" else [1, 7, 60])
     options = {"backend": backend, "copy": copy, "wrappers": [RecordEpisodeStatistics]}
+    options["start_method"] = "fork"  # the others leave a helper process running
     with shmvec.make_vec("CartPole-v1", count, render_mode="rgb_array", **options) as envs:
         envs.reset(seed=seed)
         kept = [part for _ in range(3) for part in envs.step(np.ones(count, np.int64))[:4]]
