@@ -106,6 +106,17 @@ _MOST_SHARED = 4096
 """Bytes of final observations in one array, all of which stay in memory while any one is kept."""
 
 
+def _copied_rows(batch: Array, envs: Array, discrete: bool, ints: bool) -> Any:
+    if batch.ndim == 1:
+        rows = batch.take(envs, 0)
+        return map(np.array, rows) if not discrete else rows.tolist() if ints else rows
+    if batch.strides[0] * len(envs) <= _MOST_SHARED:
+        return batch.take(envs, 0)
+    step = max(1, _MOST_SHARED // batch.strides[0])
+    parts = [batch.take(envs[at : at + step], 0) for at in range(0, len(envs), step)]
+    return itertools.chain.from_iterable(parts)
+
+
 def final_objects(
     tree: Tree, batches: Sequence[Array], envs: Array, objects: Array, ints: bool = True
 ) -> Array:
@@ -113,19 +124,11 @@ def final_objects(
 
     With `ints`, a Discrete leaf is a Python int.
     """
-    leaves: list[Any] = []
-    for batch, discrete in zip(batches, tree.discrete, strict=True):
-        if discrete:
-            rows = batch.take(envs, 0)
-            leaves.append(rows.tolist() if ints else rows)
-        elif batch.ndim == 1:
-            leaves.append(map(np.array, batch.take(envs, 0)))
-        elif batch.nbytes <= _MOST_SHARED or batch.strides[0] * len(envs) <= _MOST_SHARED:
-            leaves.append(batch.take(envs, 0))
-        else:
-            step = max(1, _MOST_SHARED // batch.strides[0])
-            parts = [batch.take(envs[at : at + step], 0) for at in range(0, len(envs), step)]
-            leaves.append(itertools.chain.from_iterable(parts))
-    values = leaves[0] if tree.is_leaf else map(tree.build, zip(*leaves, strict=True))
+    if tree.is_leaf:
+        values = _copied_rows(batches[0], envs, tree.discrete[0], ints)
+    else:
+        pairs = zip(batches, tree.discrete, strict=True)
+        leaves = [_copied_rows(batch, envs, discrete, ints) for batch, discrete in pairs]
+        values = map(tree.build, zip(*leaves, strict=True))
     objects[envs] = np.fromiter(values, object, len(envs))
     return objects
