@@ -1,4 +1,4 @@
-/* libm's functions on columns, with libm's very bits.
+/* libm's functions on bundles, with libm's very bits.
  *
  * glibc's results are not always the nearest double, but they come from a value whose error has a
  * known bound. So each lane computes the true result to some 60 bits. If everything within both
@@ -10,7 +10,7 @@
 #ifndef SHMVEC_NUMERICS_EXACT_H
 #define SHMVEC_NUMERICS_EXACT_H
 
-#include "columns.h"
+#include "bundles.h"
 #include "promotion.h"
 
 #include <math.h>
@@ -21,29 +21,29 @@
 #define EXACT_IN_LANES 0
 #endif
 
-void column_sin(lanes *sine, const lanes *x, size_t groups);
-void column_cos(lanes *cosine, const lanes *x, size_t groups);
-void column_sincos(lanes *sine, lanes *cosine, const lanes *x, size_t groups);
+void bundle_sin(lanes *sine, const lanes *x, size_t groups);
+void bundle_cos(lanes *cosine, const lanes *x, size_t groups);
+void bundle_sincos(lanes *sine, lanes *cosine, const lanes *x, size_t groups);
 
-/* The same as column_sincos, and quicker if nearly all angles are within 1/4 of zero. */
-void column_sincos_small(lanes *sine, lanes *cosine, const lanes *x, size_t groups);
+/* The same as bundle_sincos, and quicker if nearly all angles are within 1/4 of zero. */
+void bundle_sincos_small(lanes *sine, lanes *cosine, const lanes *x, size_t groups);
 
 /* Values within ROUGH_ERROR of libm's that round to the same float32 as libm's do. */
-void column_sincos_rough(lanes *sine, lanes *cosine, const lanes *x, size_t groups);
+void bundle_sincos_rough(lanes *sine, lanes *cosine, const lanes *x, size_t groups);
 #define ROUGH_ERROR 0x1p-40
 
 /* x**2 in Python: pow(x, 2), which is not always x * x. */
-void column_square(lanes *square, const lanes *x, size_t groups);
+void bundle_square(lanes *square, const lanes *x, size_t groups);
 
 /* The same for numbers of any type: an np.float32 goes through powf. */
-void column_square_numbers(numbers *square, const numbers *x, size_t groups);
+void bundle_square_numbers(numbers *square, const numbers *x, size_t groups);
 
 /* x % divisor in Python, for a divisor above zero. */
-void column_modulo(lanes *rest, const lanes *x, double divisor, size_t groups);
+void bundle_modulo(lanes *rest, const lanes *x, double divisor, size_t groups);
 
 /* For exact.h's own files: the set of all envs of some groups. */
 LANES_INLINE uint64_t all_envs(size_t groups) {
-    return groups == COLUMN_GROUPS ? UINT64_MAX : ((uint64_t)1 << groups * LANE_COUNT) - 1;
+    return groups == BUNDLE_GROUPS ? UINT64_MAX : ((uint64_t)1 << groups * LANE_COUNT) - 1;
 }
 
 #endif

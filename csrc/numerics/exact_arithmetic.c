@@ -1,4 +1,4 @@
-/* Python's ** 2 and % on columns. exact.h explains the method. */
+/* Python's ** 2 and % on bundles. exact.h explains the method. */
 #include "exact.h"
 
 #if EXACT_IN_LANES
@@ -48,18 +48,18 @@ LANES_INLINE lane_mask doubt_all(lanes *result, lanes x) {
 
 #endif
 
-void column_square(lanes *square, const lanes *x, size_t groups) {
+void bundle_square(lanes *square, const lanes *x, size_t groups) {
     uint64_t doubts = 0;
     for (size_t g = 0; g < groups; g++) {
         doubts |= envs_where(square_or_doubt(&square[g], x[g]), g);
     }
     while (doubts) {
         size_t i = take_env(&doubts);
-        COLUMN_AT(square, i) = pow(COLUMN_AT(x, i), 2);
+        BUNDLE_AT(square, i) = pow(BUNDLE_AT(x, i), 2);
     }
 }
 
-void column_square_numbers(numbers *square, const numbers *x, size_t groups) {
+void bundle_square_numbers(numbers *square, const numbers *x, size_t groups) {
     uint64_t doubts = 0;
     for (size_t g = 0; g < groups; g++) {
         lanes wide, narrow;
@@ -76,14 +76,14 @@ void column_square_numbers(numbers *square, const numbers *x, size_t groups) {
     }
 }
 
-void column_modulo(lanes *rest, const lanes *x, double divisor, size_t groups) {
+void bundle_modulo(lanes *rest, const lanes *x, double divisor, size_t groups) {
     uint64_t doubts = 0;
     for (size_t g = 0; g < groups; g++) {
         doubts |= envs_where(modulo_or_doubt(&rest[g], x[g], divisor), g);
     }
     while (doubts) {
         size_t i = take_env(&doubts);
-        double signed_rest = fmod(COLUMN_AT(x, i), divisor);
-        COLUMN_AT(rest, i) = signed_rest < 0 ? signed_rest + divisor : fabs(signed_rest);
+        double signed_rest = fmod(BUNDLE_AT(x, i), divisor);
+        BUNDLE_AT(rest, i) = signed_rest < 0 ? signed_rest + divisor : fabs(signed_rest);
     }
 }

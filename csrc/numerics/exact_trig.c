@@ -1,4 +1,4 @@
-/* Sine and cosine on columns. exact.h explains the method.
+/* Sine and cosine on bundles. exact.h explains the method.
  *
  * glibc documents 0.55 ulp for all results. A bound that follows the size of the result leaves far
  * fewer envs in doubt. Since 2.28 glibc reduces the angle
@@ -15,7 +15,7 @@
 LANES_INLINE void ask_libm(double function(double), lanes *result, const lanes *x, uint64_t envs) {
     while (envs) {
         size_t i = take_env(&envs);
-        COLUMN_AT(result, i) = function(COLUMN_AT(x, i));
+        BUNDLE_AT(result, i) = function(BUNDLE_AT(x, i));
     }
 }
 
@@ -151,7 +151,7 @@ LANES_INLINE void sin_and_cos(lanes *sine, lanes *cosine, const lanes *x, size_t
     ask_libm(cos, cosine, x, cosine_doubts);
 }
 
-void column_sincos_small(lanes *sine, lanes *cosine, const lanes *x, size_t groups) {
+void bundle_sincos_small(lanes *sine, lanes *cosine, const lanes *x, size_t groups) {
     uint64_t sine_doubts = 0, cosine_doubts = 0;
     for (size_t g = groups; g-- > 0;) { /* backwards, to shift the doubts into place */
         lanes angle = x[g], r = lanes_abs(angle), z = r * r, cube = r * z;
@@ -174,7 +174,7 @@ void column_sincos_small(lanes *sine, lanes *cosine, const lanes *x, size_t grou
         cosine_doubts = cosine_doubts << LANE_COUNT | lanes_bits(doubt | large);
     }
     if ((size_t)__builtin_popcountll(cosine_doubts) > groups) { /* the angles are not small */
-        column_sincos(sine, cosine, x, groups);
+        bundle_sincos(sine, cosine, x, groups);
         return;
     }
     ask_libm(sin, sine, x, sine_doubts);
@@ -186,7 +186,7 @@ LANES_INLINE lane_mask near_float32_tie(lanes x) {
     return lanes_round_float32(x + ROUGH_ERROR) != lanes_round_float32(x - ROUGH_ERROR);
 }
 
-void column_sincos_rough(lanes *sine, lanes *cosine, const lanes *x, size_t groups) {
+void bundle_sincos_rough(lanes *sine, lanes *cosine, const lanes *x, size_t groups) {
     uint64_t sine_doubts = 0, cosine_doubts = 0;
     for (size_t g = 0; g < groups; g++) {
         reduced angle = reduce(x[g]);
@@ -215,24 +215,24 @@ LANES_INLINE void sin_and_cos(lanes *sine, lanes *cosine, const lanes *x, size_t
     ask_libm(cos, cosine, x, wants_cosine ? all_envs(groups) : 0);
 }
 
-void column_sincos_small(lanes *sine, lanes *cosine, const lanes *x, size_t groups) {
-    column_sincos(sine, cosine, x, groups);
+void bundle_sincos_small(lanes *sine, lanes *cosine, const lanes *x, size_t groups) {
+    bundle_sincos(sine, cosine, x, groups);
 }
 
-void column_sincos_rough(lanes *sine, lanes *cosine, const lanes *x, size_t groups) {
-    column_sincos(sine, cosine, x, groups);
+void bundle_sincos_rough(lanes *sine, lanes *cosine, const lanes *x, size_t groups) {
+    bundle_sincos(sine, cosine, x, groups);
 }
 
 #endif
 
-void column_sin(lanes *sine, const lanes *x, size_t groups) {
+void bundle_sin(lanes *sine, const lanes *x, size_t groups) {
     sin_and_cos(sine, NULL, x, groups, true, false);
 }
 
-void column_cos(lanes *cosine, const lanes *x, size_t groups) {
+void bundle_cos(lanes *cosine, const lanes *x, size_t groups) {
     sin_and_cos(NULL, cosine, x, groups, false, true);
 }
 
-void column_sincos(lanes *sine, lanes *cosine, const lanes *x, size_t groups) {
+void bundle_sincos(lanes *sine, lanes *cosine, const lanes *x, size_t groups) {
     sin_and_cos(sine, cosine, x, groups, true, true);
 }

@@ -19,39 +19,39 @@ COUNTED(double, pow, (double x, double y), (x, y))
 COUNTED(float, powf, (float x, float y), (x, y))
 
 static void square_float32(lanes *square, const lanes *x, size_t groups) {
-    numbers in[COLUMN_GROUPS] = {0}, out[COLUMN_GROUPS];
+    numbers in[BUNDLE_GROUPS] = {0}, out[BUNDLE_GROUPS];
     for (size_t g = 0; g < groups; g++) {
         in[g] = numbers_of(x[g], SHMVEC_NP_FLOAT32);
     }
-    column_square_numbers(out, in, groups);
+    bundle_square_numbers(out, in, groups);
     for (size_t g = 0; g < groups; g++) {
         square[g] = out[g].value;
     }
 }
 
 /* `count` is a multiple of LANE_COUNT. */
-#define IN_COLUMNS(name, call)                                                                     \
+#define IN_BUNDLES(name, call)                                                                     \
     void probe_##name(double *results, const double *inputs, size_t count) {                       \
-        for (size_t i = 0; i < count; i += COLUMN_ENVS) {                                          \
-            size_t envs = count - i < COLUMN_ENVS ? count - i : COLUMN_ENVS;                       \
+        for (size_t i = 0; i < count; i += BUNDLE_ENVS) {                                          \
+            size_t envs = count - i < BUNDLE_ENVS ? count - i : BUNDLE_ENVS;                       \
             size_t groups = envs / LANE_COUNT;                                                     \
-            column x, y, other __attribute__((unused));                                            \
+            bundle x, y, other __attribute__((unused));                                            \
             memcpy(x, inputs + i, envs * sizeof(double));                                          \
             call;                                                                                  \
             memcpy(results + i, y, envs * sizeof(double));                                         \
         }                                                                                          \
     }
-IN_COLUMNS(sin, column_sin(y, x, groups))
-IN_COLUMNS(cos, column_cos(y, x, groups))
-IN_COLUMNS(pair_sin, column_sincos(y, other, x, groups))
-IN_COLUMNS(pair_cos, column_sincos(other, y, x, groups))
-IN_COLUMNS(small_sin, column_sincos_small(y, other, x, groups))
-IN_COLUMNS(small_cos, column_sincos_small(other, y, x, groups))
-IN_COLUMNS(rough_sin, column_sincos_rough(y, other, x, groups))
-IN_COLUMNS(rough_cos, column_sincos_rough(other, y, x, groups))
-IN_COLUMNS(square, column_square(y, x, groups))
-IN_COLUMNS(square_float32, square_float32(y, x, groups))
-IN_COLUMNS(modulo_turn, column_modulo(y, x, 2 * PI, groups))
+IN_BUNDLES(sin, bundle_sin(y, x, groups))
+IN_BUNDLES(cos, bundle_cos(y, x, groups))
+IN_BUNDLES(pair_sin, bundle_sincos(y, other, x, groups))
+IN_BUNDLES(pair_cos, bundle_sincos(other, y, x, groups))
+IN_BUNDLES(small_sin, bundle_sincos_small(y, other, x, groups))
+IN_BUNDLES(small_cos, bundle_sincos_small(other, y, x, groups))
+IN_BUNDLES(rough_sin, bundle_sincos_rough(y, other, x, groups))
+IN_BUNDLES(rough_cos, bundle_sincos_rough(other, y, x, groups))
+IN_BUNDLES(square, bundle_square(y, x, groups))
+IN_BUNDLES(square_float32, square_float32(y, x, groups))
+IN_BUNDLES(modulo_turn, bundle_modulo(y, x, 2 * PI, groups))
 
 #define ONE_BY_ONE(name, expression)                                                               \
     void probe_##name(double *results, const double *inputs, size_t count) {                       \

@@ -43,7 +43,7 @@ LANES_INLINE Physics load_physics(const Params *p, size_t stride) {
     lanes lc1 = lanes_load(&p->link_com_pos_1, stride);
     lanes lc2 = lanes_load(&p->link_com_pos_2, stride);
     lanes squares[3];
-    column_square(squares, (lanes[]){l1, lc1, lc2}, 3);
+    bundle_square(squares, (lanes[]){l1, lc1, lc2}, 3);
     lanes l1_sq = squares[0], lc1_sq = squares[1], lc2_sq = squares[2];
     return (Physics){
         .dt = lanes_load(&p->dt, stride),
@@ -68,32 +68,32 @@ LANES_INLINE Physics load_physics(const Params *p, size_t stride) {
 /* What stays the same during a step. */
 typedef struct {
     size_t groups;
-    const Physics *physics[COLUMN_GROUPS];
-    column torque;
+    const Physics *physics[BUNDLE_GROUPS];
+    bundle torque;
 } Arms;
 
 enum { THETA1, THETA2, DTHETA1, DTHETA2, DIMENSIONS };
 
 /* The time derivative of the states y. */
-static void derive(column rate[DIMENSIONS], column y[DIMENSIONS], const Arms *arms) {
+static void derive(bundle rate[DIMENSIONS], bundle y[DIMENSIONS], const Arms *arms) {
     size_t groups = arms->groups;
-    column sin2, cos2, dtheta1_sq, dtheta2_sq;
-    column_sincos(sin2, cos2, y[THETA2], groups);
-    column_square(dtheta1_sq, y[DTHETA1], groups);
-    column_square(dtheta2_sq, y[DTHETA2], groups);
+    bundle sin2, cos2, dtheta1_sq, dtheta2_sq;
+    bundle_sincos(sin2, cos2, y[THETA2], groups);
+    bundle_square(dtheta1_sq, y[DTHETA1], groups);
+    bundle_square(dtheta2_sq, y[DTHETA2], groups);
 
     /* Each link's angle from the horizontal, and the mass matrix's off-diagonal entry. */
-    column slope1, slope2, d2;
+    bundle slope1, slope2, d2;
     for (size_t g = 0; g < groups; g++) {
         const Physics *p = arms->physics[g];
         slope1[g] = y[THETA1][g] - PI / 2;
         slope2[g] = y[THETA1][g] + y[THETA2][g] - PI / 2;
         d2[g] = p->m2 * (p->lc2_sq + p->l1_lc2 * cos2[g]) + p->moi;
     }
-    column lever1, lever2, d2_sq;
-    column_cos(lever1, slope1, groups);
-    column_cos(lever2, slope2, groups);
-    column_square(d2_sq, d2, groups);
+    bundle lever1, lever2, d2_sq;
+    bundle_cos(lever1, slope1, groups);
+    bundle_cos(lever2, slope2, groups);
+    bundle_square(d2_sq, d2, groups);
 
     for (size_t g = 0; g < groups; g++) {
         const Physics *p = arms->physics[g];
@@ -115,9 +115,9 @@ static void derive(column rate[DIMENSIONS], column y[DIMENSIONS], const Arms *ar
 }
 
 /* One step of the classical Runge-Kutta method. */
-static void integrate(column y[DIMENSIONS], const Arms *arms) {
+static void integrate(bundle y[DIMENSIONS], const Arms *arms) {
     static const double reach[] = {0.5, 0.5, 1}; /* of the next stage, in units of dt */
-    column k[4][DIMENSIONS], probe[DIMENSIONS];
+    bundle k[4][DIMENSIONS], probe[DIMENSIONS];
     derive(k[0], y, arms);
     for (int stage = 0; stage < 3; stage++) {
         for (size_t g = 0; g < arms->groups; g++) {
@@ -137,7 +137,7 @@ static void integrate(column y[DIMENSIONS], const Arms *arms) {
 }
 
 /* Brings angles into [-pi, pi]. One turn is nearly always enough. */
-static void wrap(column angle, size_t groups) {
+static void wrap(bundle angle, size_t groups) {
     uint64_t beyond = 0;
     for (size_t g = 0; g < groups; g++) {
         lanes x = angle[g];
@@ -146,7 +146,7 @@ static void wrap(column angle, size_t groups) {
     }
     while (beyond) {
         size_t i = take_env(&beyond);
-        COLUMN_AT(angle, i) = unwind_angle(COLUMN_AT(angle, i));
+        BUNDLE_AT(angle, i) = unwind_angle(BUNDLE_AT(angle, i));
     }
 }
 
@@ -167,8 +167,8 @@ static void step_groups(const shmvec_block *block) {
     Observation *observations = block->obs;
 
     Arms arms;
-    Physics physics[COLUMN_GROUPS];
-    column y[DIMENSIONS];
+    Physics physics[BUNDLE_GROUPS];
+    bundle y[DIMENSIONS];
     arms.groups = groups;
     for (size_t g = 0, i = 0; g < groups; g++, i += LANE_COUNT) {
         size_t own = block->params_stride ? g : 0;
@@ -188,9 +188,9 @@ static void step_groups(const shmvec_block *block) {
     wrap(y[THETA1], groups);
     wrap(y[THETA2], groups);
 
-    column sin1, cos1, sin2, cos2;
-    column_sincos_rough(sin1, cos1, y[THETA1], groups);
-    column_sincos_rough(sin2, cos2, y[THETA2], groups);
+    bundle sin1, cos1, sin2, cos2;
+    bundle_sincos_rough(sin1, cos1, y[THETA1], groups);
+    bundle_sincos_rough(sin2, cos2, y[THETA2], groups);
 
     uint64_t close_calls = 0;
     for (size_t g = 0, i = 0; g < groups; g++, i += LANE_COUNT) {

@@ -47,12 +47,12 @@ LANES_INLINE Physics load_physics(const Params *p, size_t stride) {
 }
 
 /* A loop of its own, because in a longer one the chain of divisions would stall the processor. */
-LANES_INLINE void accelerate(column x_acc, column theta_acc, const column theta,
-                             const column theta_dot, const shmvec_block *block) {
+LANES_INLINE void accelerate(bundle x_acc, bundle theta_acc, const bundle theta,
+                             const bundle theta_dot, const shmvec_block *block) {
     size_t groups = groups_in(block);
     const int32_t *pushes = block->action;
-    column sine, cosine;
-    column_sincos_small(sine, cosine, theta, groups);
+    bundle sine, cosine;
+    bundle_sincos_small(sine, cosine, theta, groups);
 
     Physics p = load_physics(block->params, 0);
     for (size_t g = 0; g < groups; g++) {
@@ -81,7 +81,7 @@ static void step_groups(const shmvec_block *block) {
     State *states = block->state;
     Observation *observations = block->obs;
 
-    column theta, theta_dot, x_acc, theta_acc;
+    bundle theta, theta_dot, x_acc, theta_acc;
     for (size_t g = 0; g < groups; g++) {
         lanes_load_pair(&states[g * LANE_COUNT].theta, sizeof(State), &theta[g], &theta_dot[g]);
     }

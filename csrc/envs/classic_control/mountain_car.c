@@ -45,12 +45,12 @@ static void step_groups(const shmvec_block *block) {
     Observation *observations = block->obs;
     const int32_t *pushes = block->action;
 
-    column positions, velocities, phase, slope;
+    bundle positions, velocities, phase, slope;
     for (size_t g = 0, i = 0; g < groups; g++, i += LANE_COUNT) {
         lanes_load_pair(&states[i].position, sizeof(State), &positions[g], &velocities[g]);
         phase[g] = 3 * positions[g];
     }
-    column_cos(slope, phase, groups);
+    bundle_cos(slope, phase, groups);
 
     Physics p = load_physics(block->params, 0);
     for (size_t g = 0, i = 0; g < groups; g++, i += LANE_COUNT) {

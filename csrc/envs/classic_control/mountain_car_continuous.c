@@ -50,14 +50,14 @@ static void step_groups(const shmvec_block *block) {
     Observation *observations = block->obs;
     const Action *actions = block->action;
 
-    column action, effort, phase, slope;
+    bundle action, effort, phase, slope;
     for (size_t g = 0, i = 0; g < groups; g++, i += LANE_COUNT) {
         action[g] = lanes_load(actions[i].force, sizeof(Action));
         phase[g] =
             numbers_multiply(literal(3), numbers_load(&states[i].position, sizeof(State))).value;
     }
-    column_cos(slope, phase, groups);
-    column_square(effort, action, groups);
+    bundle_cos(slope, phase, groups);
+    bundle_square(effort, action, groups);
 
     Physics p = load_physics(block->params, 0);
     for (size_t g = 0, i = 0; g < groups; g++, i += LANE_COUNT) {

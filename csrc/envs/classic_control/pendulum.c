@@ -26,7 +26,7 @@ static void reset(shmvec_env *env) {
     *(State *)env->state = (State){theta, theta_dot, .has_state = true};
 
     lanes angle = lanes_of(theta), sine, cosine;
-    column_sincos_rough(&sine, &cosine, &angle, 1);
+    bundle_sincos_rough(&sine, &cosine, &angle, 1);
     *(Observation *)env->obs = (Observation){{cosine[0], sine[0], theta_dot}};
 }
 
@@ -39,7 +39,7 @@ typedef struct {
 LANES_INLINE Physics load_physics(const Params *p, size_t stride) {
     numbers g = numbers_load(&p->g, stride), m = numbers_load(&p->m, stride);
     numbers l = numbers_load(&p->l, stride), l_squared;
-    column_square_numbers(&l_squared, &l, 1);
+    bundle_square_numbers(&l_squared, &l, 1);
     return (Physics){
         .max_speed = lanes_load(&p->max_speed.value, stride),
         .dt = lanes_load(&p->dt, stride),
@@ -56,8 +56,8 @@ static void step_groups(const shmvec_block *block) {
     const Action *actions = block->action;
 
     /* The torque stays float32 if the action is, so its terms are `numbers`. */
-    column theta, theta_dot, from_bottom;
-    numbers u[COLUMN_GROUPS];
+    bundle theta, theta_dot, from_bottom;
+    numbers u[BUNDLE_GROUPS];
     for (size_t g = 0, i = 0; g < groups; g++, i += LANE_COUNT) {
         const Params *params = params_of_group(block, g);
         numbers action =
@@ -67,16 +67,16 @@ static void step_groups(const shmvec_block *block) {
         from_bottom[g] = theta[g] + PI;
     }
 
-    column tilt, tilt_squared, speed_squared, sine, cosine;
-    numbers u_squared[COLUMN_GROUPS];
-    column_modulo(tilt, from_bottom, 2 * PI, groups);
+    bundle tilt, tilt_squared, speed_squared, sine, cosine;
+    numbers u_squared[BUNDLE_GROUPS];
+    bundle_modulo(tilt, from_bottom, 2 * PI, groups);
     for (size_t g = 0; g < groups; g++) {
         tilt[g] -= PI;
     }
-    column_square(tilt_squared, tilt, groups);
-    column_square(speed_squared, theta_dot, groups);
-    column_square_numbers(u_squared, u, groups);
-    column_sin(sine, theta, groups);
+    bundle_square(tilt_squared, tilt, groups);
+    bundle_square(speed_squared, theta_dot, groups);
+    bundle_square_numbers(u_squared, u, groups);
+    bundle_sin(sine, theta, groups);
 
     Physics p = load_physics(block->params, 0);
     for (size_t g = 0, i = 0; g < groups; g++, i += LANE_COUNT) {
@@ -95,7 +95,7 @@ static void step_groups(const shmvec_block *block) {
         store_rewards(block, i, numbers_negate(cost));
     }
 
-    column_sincos_rough(sine, cosine, theta, groups);
+    bundle_sincos_rough(sine, cosine, theta, groups);
     for (size_t g = 0, i = 0; g < groups; g++, i += LANE_COUNT) {
         lanes_store_floats2(observations[i].values, sizeof(Observation), cosine[g], sine[g]);
         lanes_store_float(observations[i].values + 2, sizeof(Observation), theta_dot[g]);

@@ -1,4 +1,4 @@
-#include "columns.h"
+#include "bundles.h"
 
 static void advance(shmvec_block *block, size_t envs) {
     block->skip += envs;
@@ -60,13 +60,13 @@ static __attribute__((noinline)) void step_padded(const shmvec_block *block, siz
 
 void step_in_groups(const shmvec_block *block, group_step *step) {
     size_t left = (size_t)block->count;
-    if (left > 0 && left <= COLUMN_ENVS && left % LANE_COUNT == 0) {
+    if (left > 0 && left <= BUNDLE_ENVS && left % LANE_COUNT == 0) {
         step(block);
         return;
     }
     shmvec_block piece = *block;
     while (left >= LANE_COUNT) {
-        size_t envs = left < COLUMN_ENVS ? left - left % LANE_COUNT : COLUMN_ENVS;
+        size_t envs = left < BUNDLE_ENVS ? left - left % LANE_COUNT : BUNDLE_ENVS;
         piece.count = (int32_t)envs;
         step(&piece);
         advance(&piece, envs);

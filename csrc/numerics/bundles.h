@@ -1,21 +1,21 @@
 /* Stepping a block of envs in lanes.
  *
- * A group is LANE_COUNT consecutive envs, and a column holds one quantity for up to 64 envs. A
- * kernel makes a few passes over its groups, and between them hands whole columns to exact.h. */
-#ifndef SHMVEC_NUMERICS_COLUMNS_H
-#define SHMVEC_NUMERICS_COLUMNS_H
+ * A group is LANE_COUNT consecutive envs, and a bundle holds one quantity for up to 64 envs. A
+ * kernel makes a few passes over its groups, and between them hands whole bundles to exact.h. */
+#ifndef SHMVEC_NUMERICS_BUNDLES_H
+#define SHMVEC_NUMERICS_BUNDLES_H
 
 #include "lanes.h"
 
 #include <shmvec/kernel.h>
 
-#define COLUMN_ENVS 64 /* so that a set of envs is one uint64_t */
-#define COLUMN_GROUPS (COLUMN_ENVS / LANE_COUNT)
+#define BUNDLE_ENVS 64 /* so that a set of envs is one uint64_t */
+#define BUNDLE_GROUPS (BUNDLE_ENVS / LANE_COUNT)
 
-typedef lanes column[COLUMN_GROUPS];
+typedef lanes bundle[BUNDLE_GROUPS];
 
-/* The element of a column that belongs to env i. */
-#define COLUMN_AT(column, i) ((column)[(i) / LANE_COUNT][(i) % LANE_COUNT])
+/* The element of a bundle that belongs to env i. */
+#define BUNDLE_AT(bundle, i) ((bundle)[(i) / LANE_COUNT][(i) % LANE_COUNT])
 
 /* The set of the envs of group g whose lanes are set. */
 LANES_INLINE uint64_t envs_where(lane_mask mask, size_t g) {
@@ -37,14 +37,14 @@ LANES_INLINE const void *params_of_group(const shmvec_block *block, size_t g) {
 /* The most bytes in any one struct of a kernel that uses step_in_groups. */
 #define GROUP_STRUCT_LIMIT 256
 
-/* Steps a block of whole groups, from one to a full column. It has no info, never fails, writes the
+/* Steps a block of whole groups, from one to a full bundle. It has no info, never fails, writes the
  * whole observation, and of the results sets only `reward`, `reward_kind` and `terminated`. */
 typedef void group_step(const shmvec_block *block);
 
 LANES_INLINE size_t groups_in(const shmvec_block *block) {
     size_t groups = (size_t)block->count / LANE_COUNT;
     if (groups == 0) {
-        __builtin_unreachable(); /* or GCC takes the columns for uninitialised */
+        __builtin_unreachable(); /* or GCC takes the bundles for uninitialised */
     }
     return groups;
 }
