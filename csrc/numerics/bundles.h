@@ -29,11 +29,6 @@ LANES_INLINE size_t take_env(uint64_t *envs) {
     return first;
 }
 
-/* The parameters of the first env of group g. */
-LANES_INLINE const void *params_of_group(const shmvec_block *block, size_t g) {
-    return (const char *)block->params + g * LANE_COUNT * block->params_stride;
-}
-
 /* The most bytes in any one struct of a kernel that uses step_in_groups. */
 #define GROUP_STRUCT_LIMIT 256
 

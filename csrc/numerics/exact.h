@@ -5,7 +5,8 @@
  * errors of it rounds to one double, that double is glibc's. The few other envs are doubtful, and a
  * second pass calls libm for them. With another libm, or without FMA, every env is doubtful.
  *
- * Each function fills the first `groups` groups of its outputs, which must not overlap its input.
+ * Each function but the last fills the first `groups` groups of its outputs, which must not overlap
+ * its input.
  */
 #ifndef SHMVEC_NUMERICS_EXACT_H
 #define SHMVEC_NUMERICS_EXACT_H
@@ -40,6 +41,9 @@ void bundle_square_numbers(numbers *square, const numbers *x, size_t groups);
 
 /* x % divisor in Python, for a divisor above zero. */
 void bundle_modulo(lanes *rest, const lanes *x, double divisor, size_t groups);
+
+/* Brings angles into [-pi, pi], in place, as unwind_angle in angles.h does. */
+void bundle_unwind(lanes *angle, size_t groups);
 
 /* For exact.h's own files: the set of all envs of some groups. */
 LANES_INLINE uint64_t all_envs(size_t groups) {

@@ -1,5 +1,7 @@
-/* Python's ** 2 and % on bundles. exact.h explains the method. */
+/* Python's ** 2 and % on bundles, and the wrapping of angles. exact.h explains the method. */
 #include "exact.h"
+
+#include "angles.h"
 
 #if EXACT_IN_LANES
 
@@ -39,7 +41,7 @@ LANES_INLINE lane_mask modulo_or_doubt(lanes *rest, lanes x, double divisor) {
 
 LANES_INLINE lane_mask doubt_all(lanes *result, lanes x) {
     *result = x;
-    return ~(lane_mask){0};
+    return ALL_LANES;
 }
 
 #define square_or_doubt doubt_all
@@ -85,5 +87,19 @@ void bundle_modulo(lanes *rest, const lanes *x, double divisor, size_t groups) {
         size_t i = take_env(&doubts);
         double signed_rest = fmod(BUNDLE_AT(x, i), divisor);
         BUNDLE_AT(rest, i) = signed_rest < 0 ? signed_rest + divisor : fabs(signed_rest);
+    }
+}
+
+/* One turn is nearly always enough. */
+void bundle_unwind(lanes *angle, size_t groups) {
+    uint64_t beyond = 0;
+    for (size_t g = 0; g < groups; g++) {
+        lanes x = angle[g];
+        angle[g] = lanes_select(x > PI, x - 2 * PI, lanes_select(x < -PI, x + 2 * PI, x));
+        beyond |= envs_where(lanes_abs(angle[g]) > PI, g);
+    }
+    while (beyond) {
+        size_t i = take_env(&beyond);
+        BUNDLE_AT(angle, i) = unwind_angle(BUNDLE_AT(angle, i));
     }
 }

@@ -24,6 +24,9 @@ typedef float narrow_lanes __attribute__((vector_size(4 * LANE_COUNT)));
 /* What a comparison gives: all bits set in the lanes where it holds. */
 typedef int64_t lane_mask __attribute__((vector_size(8 * LANE_COUNT)));
 
+#define ALL_LANES (~(lane_mask){0})
+#define NO_LANES ((lane_mask){0})
+
 #define PI 0x1.921fb54442d18p+1
 
 LANES_INLINE lanes lanes_of(double value) {
@@ -41,6 +44,11 @@ LANES_INLINE lanes lanes_select(lane_mask mask, lanes yes, lanes no) {
 /* `value` where the mask is set, and 0 elsewhere. */
 LANES_INLINE lanes lanes_where(lane_mask mask, lanes value) {
     return (lanes)(mask & (lane_mask)value);
+}
+
+/* 0 where the mask is set, and `value` elsewhere. */
+LANES_INLINE lanes lanes_unless(lane_mask mask, lanes value) {
+    return lanes_where(~mask, value);
 }
 
 /* Bit k tells whether lane k is set. */
@@ -128,6 +136,13 @@ LANES_INLINE lane_mask lanes_load_flags(const bool *first, size_t stride) {
 #define VALUE_(k) -(int64_t)LANE_AT_(const bool, k)
     return (lane_mask)EACH_LANE(VALUE_);
 #undef VALUE_
+}
+
+LANES_INLINE void lanes_store_bools(bool *first, size_t stride, lane_mask mask) {
+    bool known = __builtin_constant_p(mask[0]); /* the compiler cannot fold lanes_bits */
+    for (int k = 0; k < LANE_COUNT; k++) {
+        LANE_AT_(bool, k) = known ? mask[k] != 0 : lanes_bits(mask) >> k & 1;
+    }
 }
 
 /* Where a char array, at least as long as `text`, equals it. */

@@ -28,6 +28,11 @@ LANES_INLINE numbers literal(double value) {
     return (numbers){.value = lanes_of(value)};
 }
 
+/* A Python number in the lanes where the mask is set, and an np.float64 in the others. */
+LANES_INLINE numbers python_or_float64(lanes value, lane_mask is_python) {
+    return (numbers){value, .float64 = ~is_python};
+}
+
 LANES_INLINE numbers numbers_load(const shmvec_number *first, size_t stride) {
     if (__builtin_constant_p(stride) && stride == 0) {
         return numbers_of(lanes_of(first->value), (enum shmvec_kind)first->kind);
@@ -43,15 +48,6 @@ LANES_INLINE lane_mask numbers_kind(numbers x) {
 
 LANES_INLINE void numbers_store(shmvec_number *first, size_t stride, numbers x) {
     lanes_store_pair(first, stride, x.value, (lanes)numbers_kind(x));
-}
-
-/* The rewards of the group that starts at env i, with their types. */
-LANES_INLINE void store_rewards(const shmvec_block *block, size_t i, numbers rewards) {
-    uint8_t *kinds = block->reward_kind + i;
-    lanes_store(block->reward + i, rewards.value);
-    for (size_t k = 0; k < LANE_COUNT; k++) {
-        kinds[k] = (uint8_t)numbers_kind(rewards)[k];
-    }
 }
 
 LANES_INLINE numbers numbers_as_float32(numbers x) {

@@ -40,7 +40,7 @@ def lane_probe(probes):
 
 def inputs(count):
     rng = np.random.default_rng(0)
-    sparse_edges = np.full((len(EDGES), 64), 0.01)  # each in a column of its own
+    sparse_edges = np.full((len(EDGES), 64), 0.01)  # each in a bundle of its own
     sparse_edges[:, 5] = EDGES
     return np.concatenate([*samples(rng, count), EDGES, sparse_edges.ravel()])
 
@@ -51,7 +51,7 @@ def narrow(x):
 
 
 @pytest.mark.parametrize("name", EXACT)
-def test_a_column_function_has_the_bits_of_libm(probe, name):
+def test_a_bundle_function_has_the_bits_of_libm(probe, name):
     x = inputs(100_000 if probe.in_lanes else 2_000)
     assert x[differ(probe(name, x), probe(EXACT[name], x))].tolist() == []
 

@@ -3,6 +3,7 @@
 
 #include "numerics/angles.h"
 #include "numerics/exact.h"
+#include "numerics/groups.h"
 #include "reset_bounds.h"
 
 typedef AcrobotParams Params;
@@ -36,19 +37,18 @@ typedef struct {
     lane_mask nips;
 } Physics;
 
-LANES_INLINE Physics load_physics(const Params *p, size_t stride) {
+LANES_INLINE Physics physics_of(group_params params) {
     const double gravity = 9.8;
-    lanes m1 = lanes_load(&p->link_mass_1, stride), m2 = lanes_load(&p->link_mass_2, stride);
-    lanes l1 = lanes_load(&p->link_length_1, stride), moi = lanes_load(&p->link_moi, stride);
-    lanes lc1 = lanes_load(&p->link_com_pos_1, stride);
-    lanes lc2 = lanes_load(&p->link_com_pos_2, stride);
+    lanes m1 = PARAM(params, link_mass_1), m2 = PARAM(params, link_mass_2);
+    lanes l1 = PARAM(params, link_length_1), moi = PARAM(params, link_moi);
+    lanes lc1 = PARAM(params, link_com_pos_1), lc2 = PARAM(params, link_com_pos_2);
     lanes squares[3];
     bundle_square(squares, (lanes[]){l1, lc1, lc2}, 3);
     lanes l1_sq = squares[0], lc1_sq = squares[1], lc2_sq = squares[2];
     return (Physics){
-        .dt = lanes_load(&p->dt, stride),
-        .max_vel_1 = lanes_load(&p->max_vel_1, stride),
-        .max_vel_2 = lanes_load(&p->max_vel_2, stride),
+        .dt = PARAM(params, dt),
+        .max_vel_1 = PARAM(params, max_vel_1),
+        .max_vel_2 = PARAM(params, max_vel_2),
         .m2 = m2,
         .moi = moi,
         .m1_lc1_sq = m1 * lc1_sq,
@@ -61,7 +61,7 @@ LANES_INLINE Physics load_physics(const Params *p, size_t stride) {
         .weight1 = (m1 * lc1 + m2 * l1) * gravity,
         .weight2 = m2 * lc2 * gravity,
         .inertia2 = m2 * lc2_sq + moi,
-        .nips = lanes_match_text(p->book_or_nips, stride, "nips"),
+        .nips = PARAM_IS(params, book_or_nips, "nips"),
     };
 }
 
@@ -104,7 +104,7 @@ static void derive(bundle rate[DIMENSIONS], bundle y[DIMENSIONS], const Arms *ar
         lanes phi1 = -p->coupling * dtheta2_sq[g] * sin2[g] -
                      p->two_coupling * dtheta2 * dtheta1 * sin2[g] + p->weight1 * lever1[g] + phi2;
         /* The NIPS paper lacks this term of the book. */
-        lanes centrifugal = lanes_where(~p->nips, p->coupling * dtheta1_sq[g] * sin2[g]);
+        lanes centrifugal = lanes_unless(p->nips, p->coupling * dtheta1_sq[g] * sin2[g]);
         lanes ddtheta2 = (arms->torque[g] + d2[g] / d1 * phi1 - centrifugal - phi2) /
                          (p->inertia2 - d2_sq[g] / d1);
         rate[THETA1][g] = dtheta1;
@@ -136,20 +136,6 @@ static void integrate(bundle y[DIMENSIONS], const Arms *arms) {
     }
 }
 
-/* Brings angles into [-pi, pi]. One turn is nearly always enough. */
-static void wrap(bundle angle, size_t groups) {
-    uint64_t beyond = 0;
-    for (size_t g = 0; g < groups; g++) {
-        lanes x = angle[g];
-        angle[g] = lanes_select(x > PI, x - 2 * PI, lanes_select(x < -PI, x + 2 * PI, x));
-        beyond |= envs_where(lanes_abs(angle[g]) > PI, g);
-    }
-    while (beyond) {
-        size_t i = take_env(&beyond);
-        BUNDLE_AT(angle, i) = unwind_angle(BUNDLE_AT(angle, i));
-    }
-}
-
 static double choose_torque(const shmvec_block *block, int32_t i) {
     shmvec_env env = shmvec_env_at(block, i);
     const Params *params = env.params;
@@ -163,54 +149,47 @@ static double choose_torque(const shmvec_block *block, int32_t i) {
 
 static void step_groups(const shmvec_block *block) {
     size_t groups = groups_in(block);
-    State *states = block->state;
-    Observation *observations = block->obs;
-
     Arms arms;
     Physics physics[BUNDLE_GROUPS];
-    bundle y[DIMENSIONS];
     arms.groups = groups;
-    for (size_t g = 0, i = 0; g < groups; g++, i += LANE_COUNT) {
-        size_t own = block->params_stride ? g : 0;
-        if (own == g) {
-            physics[g] = load_physics(params_of_group(block, g), block->params_stride);
-        }
-        arms.physics[g] = &physics[own];
-        lanes_load_pair(&states[i].theta1, sizeof(State), &y[THETA1][g], &y[THETA2][g]);
-        lanes_load_pair(&states[i].dtheta1, sizeof(State), &y[DTHETA1][g], &y[DTHETA2][g]);
-        for (size_t k = 0; k < LANE_COUNT; k++) {
-            arms.torque[g][k] = choose_torque(block, (int32_t)(i + k));
-            states[i + k].is_float32 = false;
-        }
+    KEEP_FOR_EACH_GROUP(arms.physics, physics, block, physics_of);
+
+    bundle y[DIMENSIONS];
+    FOR_EACH_GROUP (g, block) {
+        GET_STATE_PAIR(block, g, theta1, &y[THETA1][g], &y[THETA2][g]);
+        GET_STATE_PAIR(block, g, dtheta1, &y[DTHETA1][g], &y[DTHETA2][g]);
+        arms.torque[g] = env_by_env(choose_torque, block, g);
     }
 
     integrate(y, &arms);
-    wrap(y[THETA1], groups);
-    wrap(y[THETA2], groups);
+    bundle_unwind(y[THETA1], groups);
+    bundle_unwind(y[THETA2], groups);
 
     bundle sin1, cos1, sin2, cos2;
     bundle_sincos_rough(sin1, cos1, y[THETA1], groups);
     bundle_sincos_rough(sin2, cos2, y[THETA2], groups);
 
     uint64_t close_calls = 0;
-    for (size_t g = 0, i = 0; g < groups; g++, i += LANE_COUNT) {
+    FOR_EACH_GROUP (g, block) {
         const Physics *p = arms.physics[g];
         lanes dtheta1 = lanes_min(lanes_max(y[DTHETA1][g], -p->max_vel_1), p->max_vel_1);
         lanes dtheta2 = lanes_min(lanes_max(y[DTHETA2][g], -p->max_vel_2), p->max_vel_2);
         lanes tip_height = -cos1[g] - (cos1[g] * cos2[g] - sin1[g] * sin2[g]);
         close_calls |= envs_where(lanes_abs(tip_height - 1) < 8 * ROUGH_ERROR, g);
 
-        lanes_store_pair(&states[i].theta1, sizeof(State), y[THETA1][g], y[THETA2][g]);
-        lanes_store_pair(&states[i].dtheta1, sizeof(State), dtheta1, dtheta2);
-        lanes_store_floats4(observations[i].values, sizeof(Observation), cos1[g], sin1[g], cos2[g],
-                            sin2[g]);
-        lanes_store_floats2(observations[i].values + 4, sizeof(Observation), dtheta1, dtheta2);
-        lanes_store(block->reward + i, lanes_where(~(tip_height > 1), lanes_of(-1)));
-        lanes_store_flags(block->terminated + i, tip_height > 1);
+        SET_STATE_PAIR(block, g, theta1, y[THETA1][g], y[THETA2][g]);
+        SET_STATE_PAIR(block, g, dtheta1, dtheta1, dtheta2);
+        SET_STATE(block, g, is_float32, NO_LANES);
+        SET_OBSERVATION(block, g, cos1[g], sin1[g], cos2[g], sin2[g], dtheta1, dtheta2);
+        set_reward(block, g, lanes_unless(tip_height > 1, lanes_of(-1)));
+        set_terminated(block, g, tip_height > 1);
     }
+
+    /* Where the rough height cannot tell, Gymnasium's own formula does. */
     while (close_calls) {
         size_t i = take_env(&close_calls);
-        bool above = -cos(states[i].theta1) - cos(states[i].theta2 + states[i].theta1) > 1;
+        const State *state = (const State *)block->state + i;
+        bool above = -cos(state->theta1) - cos(state->theta2 + state->theta1) > 1;
         block->terminated[i] = above;
         block->reward[i] = above ? 0 : -1;
     }

@@ -2,6 +2,7 @@
 #include "cartpole.h"
 
 #include "numerics/exact.h"
+#include "numerics/groups.h"
 #include "reset_bounds.h"
 
 typedef CartPoleParams Params;
@@ -13,8 +14,10 @@ typedef struct {
 } Observation;
 
 typedef struct {
-    int32_t push; /* 0: left, 1: right */
+    int32_t push;
 } Action;
+
+enum { LEFT, RIGHT };
 
 static void reset(shmvec_env *env) {
     double x = draw_within_bounds(env), x_dot = draw_within_bounds(env);
@@ -29,43 +32,28 @@ typedef struct {
     lane_mask euler;
 } Physics;
 
-LANES_INLINE Physics load_physics(const Params *p, size_t stride) {
+LANES_INLINE Physics physics_of(group_params params) {
     return (Physics){
-        .gravity = lanes_load(&p->gravity, stride),
-        .masspole = lanes_load(&p->masspole, stride),
-        .length = lanes_load(&p->length, stride),
-        .total_mass = lanes_load(&p->total_mass, stride),
-        .polemass_length = lanes_load(&p->polemass_length, stride),
-        .force_mag = lanes_load(&p->force_mag, stride),
-        .tau = lanes_load(&p->tau, stride),
-        .theta_threshold = lanes_load(&p->theta_threshold_radians, stride),
-        .x_threshold = lanes_load(&p->x_threshold, stride),
-        .upright_reward =
-            lanes_where(~lanes_load_flags(&p->sutton_barto_reward, stride), lanes_of(1)),
-        .euler = lanes_match_text(p->kinematics_integrator, stride, "euler"),
+        .gravity = PARAM(params, gravity),
+        .masspole = PARAM(params, masspole),
+        .length = PARAM(params, length),
+        .total_mass = PARAM(params, total_mass),
+        .polemass_length = PARAM(params, polemass_length),
+        .force_mag = PARAM(params, force_mag),
+        .tau = PARAM(params, tau),
+        .theta_threshold = PARAM(params, theta_threshold_radians),
+        .x_threshold = PARAM(params, x_threshold),
+        .upright_reward = lanes_unless(PARAM(params, sutton_barto_reward), lanes_of(1)),
+        .euler = PARAM_IS(params, kinematics_integrator, "euler"),
     };
 }
 
-/* A loop of its own, because in a longer one the chain of divisions would stall the processor. */
-LANES_INLINE void accelerate(bundle x_acc, bundle theta_acc, const bundle theta,
-                             const bundle theta_dot, const shmvec_block *block) {
-    size_t groups = groups_in(block);
-    const int32_t *pushes = block->action;
-    bundle sine, cosine;
-    bundle_sincos_small(sine, cosine, theta, groups);
-
-    Physics p = load_physics(block->params, 0);
-    for (size_t g = 0; g < groups; g++) {
-        if (block->params_stride) {
-            p = load_physics(params_of_group(block, g), block->params_stride);
-        }
-        lanes s = sine[g], c = cosine[g], spin = theta_dot[g];
-        lanes force = lanes_flip(p.force_mag, lanes_load_int32(pushes + g * LANE_COUNT) == 0);
-        lanes drive = (force + p.polemass_length * (spin * spin) * s) / p.total_mass;
-        theta_acc[g] = (p.gravity * s - c * drive) /
-                       (p.length * (4.0 / 3.0 - p.masspole * (c * c) / p.total_mass));
-        x_acc[g] = drive - p.polemass_length * theta_acc[g] * c / p.total_mass;
-    }
+/* Euler moves by the old velocity, and its semi-implicit form by the new. */
+LANES_INLINE void integrate(const Physics *p, lanes *position, lanes *velocity,
+                            lanes acceleration) {
+    lanes old_velocity = *velocity;
+    *velocity += p->tau * acceleration;
+    *position += p->tau * lanes_select(p->euler, old_velocity, *velocity);
 }
 
 /* The reward of a step that ends out of bounds. */
@@ -77,42 +65,41 @@ static double fall(const Params *params, State *state) {
 }
 
 static void step_groups(const shmvec_block *block) {
-    size_t groups = groups_in(block);
-    State *states = block->state;
-    Observation *observations = block->obs;
-
-    bundle theta, theta_dot, x_acc, theta_acc;
-    for (size_t g = 0; g < groups; g++) {
-        lanes_load_pair(&states[g * LANE_COUNT].theta, sizeof(State), &theta[g], &theta_dot[g]);
+    bundle thetas, theta_dots, sines, cosines;
+    FOR_EACH_GROUP (g, block) {
+        GET_STATE_PAIR(block, g, theta, &thetas[g], &theta_dots[g]);
     }
-    accelerate(x_acc, theta_acc, theta, theta_dot, block);
+    bundle_sincos_small(sines, cosines, thetas, groups_in(block));
+
+    /* A pass of its own, because in a longer one the chain of divisions would stall the processor.
+     */
+    bundle x_acc, theta_acc;
+    FOR_EACH_GROUP_WITH (g, block, p, physics_of) {
+        lanes s = sines[g], c = cosines[g], theta_dot = theta_dots[g];
+        lanes force = lanes_flip(p.force_mag, discrete_action(block, g) == LEFT);
+        lanes drive = (force + p.polemass_length * (theta_dot * theta_dot) * s) / p.total_mass;
+        theta_acc[g] = (p.gravity * s - c * drive) /
+                       (p.length * (4.0 / 3.0 - p.masspole * (c * c) / p.total_mass));
+        x_acc[g] = drive - p.polemass_length * theta_acc[g] * c / p.total_mass;
+    }
 
     uint64_t fallen = 0;
-    Physics p = load_physics(block->params, 0);
-    for (size_t g = 0, i = 0; g < groups; g++, i += LANE_COUNT) {
-        if (block->params_stride) {
-            p = load_physics(params_of_group(block, g), block->params_stride);
-        }
-        lanes x, x_dot;
-        lanes_load_pair(&states[i].x, sizeof(State), &x, &x_dot);
+    FOR_EACH_GROUP_WITH (g, block, p, physics_of) {
+        lanes x, x_dot, theta = thetas[g], theta_dot = theta_dots[g];
+        GET_STATE_PAIR(block, g, x, &x, &x_dot);
 
-        /* Euler moves by the old velocities, and its semi-implicit form by the new. */
-        lanes new_x_dot = x_dot + p.tau * x_acc[g];
-        lanes new_theta_dot = theta_dot[g] + p.tau * theta_acc[g];
-        lanes new_x = x + p.tau * lanes_select(p.euler, x_dot, new_x_dot);
-        lanes new_theta = theta[g] + p.tau * lanes_select(p.euler, theta_dot[g], new_theta_dot);
-        lane_mask out =
-            (lanes_abs(new_x) > p.x_threshold) | (lanes_abs(new_theta) > p.theta_threshold);
+        integrate(&p, &x, &x_dot, x_acc[g]);
+        integrate(&p, &theta, &theta_dot, theta_acc[g]);
+        lane_mask out = (lanes_abs(x) > p.x_threshold) | (lanes_abs(theta) > p.theta_threshold);
 
-        lanes_store4_twice(&states[i], sizeof(State), observations[i].values, sizeof(Observation),
-                           new_x, new_x_dot, new_theta, new_theta_dot);
-        lanes_store(block->reward + i, p.upright_reward);
-        lanes_store_flags(block->terminated + i, out);
+        SET_OBSERVED_STATE(block, g, x, x_dot, theta, theta_dot);
+        set_reward(block, g, p.upright_reward);
+        set_terminated(block, g, out);
         fallen |= envs_where(out, g);
     }
     while (fallen) {
         size_t i = take_env(&fallen);
-        block->reward[i] = fall(shmvec_env_at(block, (int32_t)i).params, &states[i]);
+        block->reward[i] = fall(shmvec_env_at(block, (int32_t)i).params, (State *)block->state + i);
         __builtin_prefetch(&block->rng[i]); /* for the reset that follows */
     }
 }

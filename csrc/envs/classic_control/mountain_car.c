@@ -3,6 +3,7 @@
 
 #include "mountain_car_bounds.h"
 #include "numerics/exact.h"
+#include "numerics/groups.h"
 #include "reset_bounds.h"
 
 typedef MountainCarParams Params;
@@ -27,51 +28,40 @@ typedef struct {
     lanes min_position, max_position, max_speed, goal_position, goal_velocity, force, gravity;
 } Physics;
 
-LANES_INLINE Physics load_physics(const Params *p, size_t stride) {
+LANES_INLINE Physics physics_of(group_params params) {
     return (Physics){
-        .min_position = lanes_load(&p->min_position, stride),
-        .max_position = lanes_load(&p->max_position, stride),
-        .max_speed = lanes_load(&p->max_speed, stride),
-        .goal_position = lanes_load(&p->goal_position, stride),
-        .goal_velocity = lanes_load(&p->goal_velocity.value, stride),
-        .force = lanes_load(&p->force, stride),
-        .gravity = lanes_load(&p->gravity, stride),
+        .min_position = PARAM(params, min_position),
+        .max_position = PARAM(params, max_position),
+        .max_speed = PARAM(params, max_speed),
+        .goal_position = PARAM(params, goal_position),
+        .goal_velocity = PARAM(params, goal_velocity.value),
+        .force = PARAM(params, force),
+        .gravity = PARAM(params, gravity),
     };
 }
 
 static void step_groups(const shmvec_block *block) {
-    size_t groups = groups_in(block);
-    State *states = block->state;
-    Observation *observations = block->obs;
-    const int32_t *pushes = block->action;
-
     bundle positions, velocities, phase, slope;
-    for (size_t g = 0, i = 0; g < groups; g++, i += LANE_COUNT) {
-        lanes_load_pair(&states[i].position, sizeof(State), &positions[g], &velocities[g]);
+    FOR_EACH_GROUP (g, block) {
+        GET_STATE_PAIR(block, g, position, &positions[g], &velocities[g]);
         phase[g] = 3 * positions[g];
     }
-    bundle_cos(slope, phase, groups);
+    bundle_cos(slope, phase, groups_in(block));
 
-    Physics p = load_physics(block->params, 0);
-    for (size_t g = 0, i = 0; g < groups; g++, i += LANE_COUNT) {
-        if (block->params_stride) {
-            p = load_physics(params_of_group(block, g), block->params_stride);
-        }
-        lanes acceleration = (lanes_load_int32(pushes + i) - 1) * p.force + slope[g] * -p.gravity;
+    FOR_EACH_GROUP_WITH (g, block, p, physics_of) {
+        lanes acceleration = (discrete_action(block, g) - 1) * p.force + slope[g] * -p.gravity;
         lanes velocity = lanes_clip(velocities[g] + acceleration, -p.max_speed, p.max_speed);
         lanes position = lanes_clip(positions[g] + velocity, p.min_position, p.max_position);
         lane_mask hit_wall = (position == p.min_position) & (velocity < 0);
-        velocity = lanes_where(~hit_wall, velocity);
+        velocity = lanes_unless(hit_wall, velocity);
+        lane_mask arrived = (position >= p.goal_position) & (velocity >= p.goal_velocity);
 
-        lanes_store_pair(&states[i].position, sizeof(State), position, velocity);
-        for (size_t k = 0; k < LANE_COUNT; k++) {
-            states[i + k].is_tuple = true;
-            states[i + k].hit_wall = lanes_bits(hit_wall) >> k & 1;
-        }
-        lanes_store_floats2(observations[i].values, sizeof(Observation), position, velocity);
-        lanes_store(block->reward + i, lanes_of(-1));
-        lanes_store_flags(block->terminated + i,
-                          (position >= p.goal_position) & (velocity >= p.goal_velocity));
+        SET_STATE_PAIR(block, g, position, position, velocity);
+        SET_STATE(block, g, is_tuple, ALL_LANES);
+        SET_STATE(block, g, hit_wall, hit_wall);
+        SET_OBSERVATION(block, g, position, velocity);
+        set_reward(block, g, lanes_of(-1));
+        set_terminated(block, g, arrived);
     }
 }
 

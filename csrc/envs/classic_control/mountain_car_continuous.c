@@ -6,6 +6,7 @@
 
 #include "mountain_car_bounds.h"
 #include "numerics/exact.h"
+#include "numerics/groups.h"
 #include "reset_bounds.h"
 
 typedef MountainCarContinuousParams Params;
@@ -31,50 +32,37 @@ typedef struct {
     numbers min_position, max_position, max_speed, goal_position, goal_velocity;
 } Physics;
 
-LANES_INLINE Physics load_physics(const Params *p, size_t stride) {
+LANES_INLINE Physics physics_of(group_params params) {
     return (Physics){
-        .min_action = numbers_load(&p->min_action, stride),
-        .max_action = numbers_load(&p->max_action, stride),
-        .power = numbers_load(&p->power, stride),
-        .min_position = numbers_load(&p->min_position, stride),
-        .max_position = numbers_load(&p->max_position, stride),
-        .max_speed = numbers_load(&p->max_speed, stride),
-        .goal_position = numbers_load(&p->goal_position, stride),
-        .goal_velocity = numbers_load(&p->goal_velocity, stride),
+        .min_action = PARAM(params, min_action),
+        .max_action = PARAM(params, max_action),
+        .power = PARAM(params, power),
+        .min_position = PARAM(params, min_position),
+        .max_position = PARAM(params, max_position),
+        .max_speed = PARAM(params, max_speed),
+        .goal_position = PARAM(params, goal_position),
+        .goal_velocity = PARAM(params, goal_velocity),
     };
 }
 
 static void step_groups(const shmvec_block *block) {
-    size_t groups = groups_in(block);
-    State *states = block->state;
-    Observation *observations = block->obs;
-    const Action *actions = block->action;
-
     bundle action, effort, phase, slope;
-    for (size_t g = 0, i = 0; g < groups; g++, i += LANE_COUNT) {
-        action[g] = lanes_load(actions[i].force, sizeof(Action));
-        phase[g] =
-            numbers_multiply(literal(3), numbers_load(&states[i].position, sizeof(State))).value;
+    FOR_EACH_GROUP (g, block) {
+        action[g] = continuous_action(block, g).value;
+        phase[g] = numbers_multiply(literal(3), GET_STATE(block, g, position)).value;
     }
-    bundle_cos(slope, phase, groups);
-    bundle_square(effort, action, groups);
+    bundle_cos(slope, phase, groups_in(block));
+    bundle_square(effort, action, groups_in(block));
 
-    Physics p = load_physics(block->params, 0);
-    for (size_t g = 0, i = 0; g < groups; g++, i += LANE_COUNT) {
-        if (block->params_stride) {
-            p = load_physics(params_of_group(block, g), block->params_stride);
-        }
-        numbers force = numbers_of(action[g], block->action_kind);
+    FOR_EACH_GROUP_WITH (g, block, p, physics_of) {
+        numbers force = continuous_action(block, g);
         force = numbers_min(numbers_max(force, p.min_action), p.max_action);
         numbers downhill = numbers_of(0.0025 * slope[g], SHMVEC_PY_FLOAT);
         numbers acceleration = numbers_subtract(numbers_multiply(force, p.power), downhill);
 
-        numbers velocity = numbers_load(&states[i].velocity, sizeof(State));
-        velocity = numbers_add(velocity, acceleration);
+        numbers velocity = numbers_add(GET_STATE(block, g, velocity), acceleration);
         velocity = numbers_max(numbers_min(velocity, p.max_speed), numbers_negate(p.max_speed));
-
-        numbers position = numbers_load(&states[i].position, sizeof(State));
-        position = numbers_add(position, velocity);
+        numbers position = numbers_add(GET_STATE(block, g, position), velocity);
         position = numbers_max(numbers_min(position, p.max_position), p.min_position);
 
         lane_mask hit_wall = numbers_equal(position, p.min_position) & (velocity.value < 0);
@@ -82,12 +70,11 @@ static void step_groups(const shmvec_block *block) {
         lane_mask arrived = numbers_at_least(position, p.goal_position) &
                             numbers_at_least(velocity, p.goal_velocity);
 
-        numbers_store(&states[i].position, sizeof(State), numbers_as_float32(position));
-        numbers_store(&states[i].velocity, sizeof(State), numbers_as_float32(velocity));
-        lanes_store_floats2(observations[i].values, sizeof(Observation), position.value,
-                            velocity.value);
-        lanes_store(block->reward + i, lanes_where(arrived, lanes_of(100)) - effort[g] * 0.1);
-        lanes_store_flags(block->terminated + i, arrived);
+        SET_STATE(block, g, position, numbers_as_float32(position));
+        SET_STATE(block, g, velocity, numbers_as_float32(velocity));
+        SET_OBSERVATION(block, g, position.value, velocity.value);
+        set_reward(block, g, lanes_where(arrived, lanes_of(100)) - effort[g] * 0.1);
+        set_terminated(block, g, arrived);
     }
 }
 

@@ -2,6 +2,7 @@
 #include "pendulum.h"
 
 #include "numerics/exact.h"
+#include "numerics/groups.h"
 
 typedef PendulumParams Params;
 typedef PendulumState State;
@@ -36,13 +37,12 @@ typedef struct {
     numbers torque_gain; /* 3 / ml^2 */
 } Physics;
 
-LANES_INLINE Physics load_physics(const Params *p, size_t stride) {
-    numbers g = numbers_load(&p->g, stride), m = numbers_load(&p->m, stride);
-    numbers l = numbers_load(&p->l, stride), l_squared;
+LANES_INLINE Physics physics_of(group_params params) {
+    numbers g = PARAM(params, g), m = PARAM(params, m), l = PARAM(params, l), l_squared;
     bundle_square_numbers(&l_squared, &l, 1);
     return (Physics){
-        .max_speed = lanes_load(&p->max_speed.value, stride),
-        .dt = lanes_load(&p->dt, stride),
+        .max_speed = PARAM(params, max_speed.value),
+        .dt = PARAM(params, dt),
         .gravity_gain =
             numbers_divide(numbers_multiply(literal(3), g), numbers_multiply(literal(2), l)).value,
         .torque_gain = numbers_divide(literal(3), numbers_multiply(m, l_squared)),
@@ -51,26 +51,22 @@ LANES_INLINE Physics load_physics(const Params *p, size_t stride) {
 
 static void step_groups(const shmvec_block *block) {
     size_t groups = groups_in(block);
-    State *states = block->state;
-    Observation *observations = block->obs;
-    const Action *actions = block->action;
 
     /* The torque stays float32 if the action is, so its terms are `numbers`. */
     bundle theta, theta_dot, from_bottom;
     numbers u[BUNDLE_GROUPS];
-    for (size_t g = 0, i = 0; g < groups; g++, i += LANE_COUNT) {
-        const Params *params = params_of_group(block, g);
-        numbers action =
-            numbers_of(lanes_load(actions[i].torque, sizeof(Action)), block->action_kind);
-        u[g] = numbers_clip(action, numbers_load(&params->max_torque, block->params_stride));
-        lanes_load_pair(&states[i].theta, sizeof(State), &theta[g], &theta_dot[g]);
+    FOR_EACH_GROUP (g, block) {
+        numbers max_torque = PARAM(params_of_group(block, g), max_torque);
+        u[g] = numbers_clip(continuous_action(block, g), max_torque);
+        GET_STATE_PAIR(block, g, theta, &theta[g], &theta_dot[g]);
         from_bottom[g] = theta[g] + PI;
     }
 
+    /* The tilt is theta, brought into [-pi, pi). */
     bundle tilt, tilt_squared, speed_squared, sine, cosine;
     numbers u_squared[BUNDLE_GROUPS];
     bundle_modulo(tilt, from_bottom, 2 * PI, groups);
-    for (size_t g = 0; g < groups; g++) {
+    FOR_EACH_GROUP (g, block) {
         tilt[g] -= PI;
     }
     bundle_square(tilt_squared, tilt, groups);
@@ -78,31 +74,24 @@ static void step_groups(const shmvec_block *block) {
     bundle_square_numbers(u_squared, u, groups);
     bundle_sin(sine, theta, groups);
 
-    Physics p = load_physics(block->params, 0);
-    for (size_t g = 0, i = 0; g < groups; g++, i += LANE_COUNT) {
-        if (block->params_stride) {
-            p = load_physics(params_of_group(block, g), block->params_stride);
-        }
-        numbers state_cost = {tilt_squared[g] + 0.1 * speed_squared[g],
-                              .float64 = ~lanes_load_flags(&states[i].is_python, sizeof(State))};
+    FOR_EACH_GROUP_WITH (g, block, p, physics_of) {
+        numbers state_cost = python_or_float64(tilt_squared[g] + 0.1 * speed_squared[g],
+                                               GET_STATE(block, g, is_python));
         numbers cost = numbers_add(state_cost, numbers_multiply(literal(0.001), u_squared[g]));
         lanes acceleration = p.gravity_gain * sine[g] + numbers_multiply(p.torque_gain, u[g]).value;
         theta_dot[g] = lanes_clip(theta_dot[g] + acceleration * p.dt, -p.max_speed, p.max_speed);
         theta[g] += theta_dot[g] * p.dt;
 
-        lanes_store_pair(&states[i].theta, sizeof(State), theta[g], theta_dot[g]);
-        numbers_store(&states[i].last_u, sizeof(State), u[g]);
-        store_rewards(block, i, numbers_negate(cost));
+        SET_STATE_PAIR(block, g, theta, theta[g], theta_dot[g]);
+        SET_STATE(block, g, last_u, u[g]);
+        set_typed_reward(block, g, numbers_negate(cost));
     }
 
     bundle_sincos_rough(sine, cosine, theta, groups);
-    for (size_t g = 0, i = 0; g < groups; g++, i += LANE_COUNT) {
-        lanes_store_floats2(observations[i].values, sizeof(Observation), cosine[g], sine[g]);
-        lanes_store_float(observations[i].values + 2, sizeof(Observation), theta_dot[g]);
-        for (size_t k = 0; k < LANE_COUNT; k++) {
-            states[i + k].has_last_u = true;
-            states[i + k].is_python = false;
-        }
+    FOR_EACH_GROUP (g, block) {
+        SET_OBSERVATION(block, g, cosine[g], sine[g], theta_dot[g]);
+        SET_STATE(block, g, has_last_u, ALL_LANES);
+        SET_STATE(block, g, is_python, NO_LANES);
     }
 }
 
