@@ -169,19 +169,19 @@ static bool stop_at_impact(Flight *flight) {
 
 /* Solves the flights' impacts, and keeps those that meet another. */
 static int rebound(const phys_rig *rig, Flight *flights, int count) {
-    const phys_plan plan = {.body_count = 1,
-                            .velocity_iterations = rig->velocity_iterations,
-                            .position_iterations = 20,
-                            .stiffness = 0.75f,
-                            .overlap_allowed = 1.5f * PHYS_SLOP};
+    const phys_scheme scheme = {.body_count = 1,
+                                .velocity_iterations = rig->velocity_iterations,
+                                .position_iterations = 20,
+                                .stiffness = 0.75f,
+                                .overlap_allowed = 1.5f * PHYS_SLOP};
     phys_island *islands[QUEUE_SIZE];
     for (int i = 0; i < count; i++) {
         islands[i] = &flights[i].island;
     }
     phys_sort_by_likeness(islands, count);
-    phys_solve_positions(&plan, islands, count);
-    phys_update_poses(&plan, islands, count);
-    phys_solve_velocities(&plan, islands, count);
+    phys_solve_positions(&scheme, islands, count);
+    phys_update_poses(&scheme, islands, count);
+    phys_solve_velocities(&scheme, islands, count);
     for (int i = 0; i < count; i++) {
         phys_body *body = flights[i].member.body;
         body->last_center = body->center;
@@ -189,7 +189,7 @@ static int rebound(const phys_rig *rig, Flight *flights, int count) {
         body->last_rotation = body->pose.rotation;
         phys_coast(body, (1.0f - flights[i].time) * rig->dt);
     }
-    phys_update_poses(&plan, islands, count);
+    phys_update_poses(&scheme, islands, count);
 
     int kept = 0;
     for (int i = 0; i < count; i++) {

@@ -88,10 +88,10 @@ uint32_t phys_cast_rays(const phys_ground *ground, phys_vec origin, const phys_v
                         float *fractions, int count) {
     uint32_t hits = 0;
     for (int first = 0; first < count; first += F32_LANES) {
-        int lanes = count - first < F32_LANES ? count - first : F32_LANES;
+        int used = count - first < F32_LANES ? count - first : F32_LANES;
         Rays rays = {.fraction = f32x_all(1)};
         phys_box reach = {origin, origin};
-        for (int lane = 0; lane < lanes; lane++) {
+        for (int lane = 0; lane < used; lane++) {
             rays.x[lane] = ends[first + lane].x - origin.x;
             rays.y[lane] = ends[first + lane].y - origin.y;
             reach = phys_box_with(reach, ends[first + lane]);
@@ -110,7 +110,7 @@ uint32_t phys_cast_rays(const phys_ground *ground, phys_vec origin, const phys_v
             }
         }
 
-        for (int lane = 0; lane < lanes; lane++) {
+        for (int lane = 0; lane < used; lane++) {
             fractions[first + lane] = rays.fraction[lane];
         }
         hits |= f32x_bits(rays.hit) << first;

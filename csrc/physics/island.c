@@ -30,7 +30,7 @@ void phys_sort_by_likeness(phys_island **islands, int count) {
     }
 }
 
-void phys_form_batch(phys_batch *batch, const phys_plan *plan, phys_island *const *islands,
+void phys_form_batch(phys_batch *batch, const phys_scheme *scheme, phys_island *const *islands,
                      int count) {
     /* Batches of even size, as a last one with a lone pack would mostly wait. */
     int packs_left = (count + F32_LANES - 1) / F32_LANES;
@@ -44,7 +44,7 @@ void phys_form_batch(phys_batch *batch, const phys_plan *plan, phys_island *cons
     int pack = 0;
     for (int slots = 0; pack < packs_wanted; pack++) {
         int deepest = batch->layer_count;
-        for (int b = 0; b < plan->body_count; b++) {
+        for (int b = 0; b < scheme->body_count; b++) {
             uint8_t most = 0;
             for (int lane = 0; lane < phys_lanes_used(batch, pack); lane++) {
                 uint8_t touching = phys_island_in(batch, pack, lane)->bodies[b].touching_count;
@@ -66,7 +66,7 @@ void phys_form_batch(phys_batch *batch, const phys_plan *plan, phys_island *cons
     for (int layer = 0; layer < batch->layer_count; layer++) {
         batch->layer_starts[layer] = filled;
         for (pack = 0; pack < batch->pack_count; pack++) {
-            for (int b = 0; b < plan->body_count; b++) {
+            for (int b = 0; b < scheme->body_count; b++) {
                 if (layer < layers[pack][b]) {
                     batch->slots[filled++] =
                         (struct phys_slot){(uint8_t)pack, (uint8_t)b, (uint8_t)layer};

@@ -34,8 +34,8 @@ typedef struct phys_island {
     enum phys_progress progress; /* of the position solver */
 } phys_island;
 
-/* What the islands of one call have in common. */
-typedef struct phys_plan {
+/* How the islands of one call are solved, and what they have in common. */
+typedef struct phys_scheme {
     int body_count, joint_count;
     const phys_hinge *hinges;
     uint8_t joint_order[PHYS_MAX_JOINTS];
@@ -44,16 +44,16 @@ typedef struct phys_plan {
     int velocity_iterations, position_iterations;
     float stiffness; /* the share of an overlap that one position iteration removes */
     float overlap_allowed;
-} phys_plan;
+} phys_scheme;
 
 /* Changes velocities so that joints hold, motors drive and contacts neither close nor slip. */
-void phys_solve_velocities(const phys_plan *plan, phys_island *const *islands, int count);
+void phys_solve_velocities(const phys_scheme *scheme, phys_island *const *islands, int count);
 
 /* Changes centers and angles so that joints close and overlaps shrink. Poses go stale. */
-void phys_solve_positions(const phys_plan *plan, phys_island *const *islands, int count);
+void phys_solve_positions(const phys_scheme *scheme, phys_island *const *islands, int count);
 
 /* Brings poses up to date with centers and angles. */
-void phys_update_poses(const phys_plan *plan, phys_island *const *islands, int count);
+void phys_update_poses(const phys_scheme *scheme, phys_island *const *islands, int count);
 
 void phys_sort_by_likeness(phys_island **islands, int count);
 
@@ -69,7 +69,7 @@ typedef struct phys_batch {
 } phys_batch;
 
 /* Takes as many of the first islands as fit. */
-void phys_form_batch(phys_batch *batch, const phys_plan *plan, phys_island *const *islands,
+void phys_form_batch(phys_batch *batch, const phys_scheme *scheme, phys_island *const *islands,
                      int count);
 
 static inline int phys_slot_count(const phys_batch *batch) {

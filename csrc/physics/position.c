@@ -30,14 +30,14 @@ typedef struct Overlap {
     vecx normal, anchor, points[2];
 } Overlap;
 
-typedef struct Lanes {
+typedef struct Solver {
     phys_batch batch;
     Place places[PHYS_MAX_BODIES][PHYS_PACKS];
     Stop stops[PHYS_MAX_JOINTS][PHYS_PACKS];
     f32x_mask within_tolerance[PHYS_PACKS];
     unsigned running[PHYS_PACKS]; /* a bit per lane; the others have been stored, and drift on */
     Overlap overlaps[PHYS_SLOTS];
-} Lanes;
+} Solver;
 
 static inline void shift(Place *body, vecx arm, vecx impulse) {
     body->center = vecx_add(body->center, vecx_scale(body->inverse_mass, impulse));
@@ -46,8 +46,8 @@ static inline void shift(Place *body, vecx arm, vecx impulse) {
 
 /* Each of the three corrections gives the lanes that it found within tolerance. */
 
-static inline f32x_mask correct_overlap(const phys_plan *plan, const Overlap *overlap, int which,
-                                        Place *body) {
+static inline f32x_mask correct_overlap(const phys_scheme *scheme, const Overlap *overlap,
+                                        int which, Place *body) {
     f32x_sincos rotation = body->rotation;
     f32x_mask on_body = overlap->face_on_body;
     vecx origin = vecx_sub(body->center, vecx_rotate(rotation, body->local_center));
@@ -59,13 +59,13 @@ static inline f32x_mask correct_overlap(const phys_plan *plan, const Overlap *ov
 
     f32x gap = vecx_dot(vecx_sub(point, anchor), normal) - PHYS_SKIN - PHYS_SKIN;
     gap = f32x_keep(overlap->present[which], gap);
-    f32x error = f32x_clamp(plan->stiffness * (gap + PHYS_SLOP), f32x_all(-MAX_SHIFT), (f32x){0});
+    f32x error = f32x_clamp(scheme->stiffness * (gap + PHYS_SLOP), f32x_all(-MAX_SHIFT), (f32x){0});
     vecx arm = vecx_sub(point, body->center);
     f32x lever = vecx_cross(arm, normal);
     f32x push = f32x_select(on_body, error, -error) /
                 (body->inverse_mass + body->inverse_inertia * lever * lever);
     shift(body, arm, vecx_scale(push, normal));
-    return gap >= -plan->overlap_allowed;
+    return gap >= -scheme->overlap_allowed;
 }
 
 static inline f32x_mask correct_limit(const phys_hinge *hinge, const Stop *stop, float mass,
@@ -93,36 +93,37 @@ static inline f32x_mask correct_pin(vecx local_a, vecx local_b, Place *a, Place 
     return f32x_sqrt(vecx_dot(error, error)) <= PHYS_SLOP;
 }
 
-static void correct_contacts(Lanes *lanes, const phys_plan *plan) {
-    const phys_batch *batch = &lanes->batch;
+static void correct_contacts(Solver *solver, const phys_scheme *scheme) {
+    const phys_batch *batch = &solver->batch;
     for (int layer = 0; layer < batch->layer_count; layer++) {
         for (int which = 0; which < 2; which++) {
             int due[PHYS_PACKS * PHYS_MAX_BODIES], count = 0;
             for (int s = batch->layer_starts[layer]; s < batch->layer_starts[layer + 1]; s++) {
                 struct phys_slot slot = batch->slots[s];
-                if (lanes->running[slot.pack] & f32x_bits(lanes->overlaps[s].present[which])) {
-                    Place *body = &lanes->places[slot.body][slot.pack];
+                if (solver->running[slot.pack] & f32x_bits(solver->overlaps[s].present[which])) {
+                    Place *body = &solver->places[slot.body][slot.pack];
                     body->rotation = f32x_sincos_of(body->angle);
                     due[count++] = s;
                 }
             }
             for (int i = 0; i < count; i++) {
                 struct phys_slot slot = batch->slots[due[i]];
-                lanes->within_tolerance[slot.pack] &= correct_overlap(
-                    plan, &lanes->overlaps[due[i]], which, &lanes->places[slot.body][slot.pack]);
+                solver->within_tolerance[slot.pack] &=
+                    correct_overlap(scheme, &solver->overlaps[due[i]], which,
+                                    &solver->places[slot.body][slot.pack]);
             }
         }
     }
 }
 
-static void correct_joint(Lanes *lanes, const phys_hinge *hinge, const Stop *stops) {
-    const phys_part *parts = lanes->batch.islands[0]->parts;
+static void correct_joint(Solver *solver, const phys_hinge *hinge, const Stop *stops) {
+    const phys_part *parts = solver->batch.islands[0]->parts;
     const phys_mass *mass_a = &parts[hinge->a].mass, *mass_b = &parts[hinge->b].mass;
     float mass = 1.0f / (mass_a->inverse_inertia + mass_b->inverse_inertia);
-    Place *a = lanes->places[hinge->a], *b = lanes->places[hinge->b];
-    for (int pack = 0; pack < lanes->batch.pack_count; pack++) {
-        if (lanes->running[pack]) {
-            lanes->within_tolerance[pack] &=
+    Place *a = solver->places[hinge->a], *b = solver->places[hinge->b];
+    for (int pack = 0; pack < solver->batch.pack_count; pack++) {
+        if (solver->running[pack]) {
+            solver->within_tolerance[pack] &=
                 correct_limit(hinge, &stops[pack], mass, &a[pack], &b[pack]);
             a[pack].rotation = f32x_sincos_of(a[pack].angle);
             b[pack].rotation = f32x_sincos_of(b[pack].angle);
@@ -130,21 +131,21 @@ static void correct_joint(Lanes *lanes, const phys_hinge *hinge, const Stop *sto
     }
     vecx local_a = vecx_all(phys_sub(hinge->anchor_a, mass_a->center));
     vecx local_b = vecx_all(phys_sub(hinge->anchor_b, mass_b->center));
-    for (int pack = 0; pack < lanes->batch.pack_count; pack++) {
-        if (lanes->running[pack]) {
-            lanes->within_tolerance[pack] &= correct_pin(local_a, local_b, &a[pack], &b[pack]);
+    for (int pack = 0; pack < solver->batch.pack_count; pack++) {
+        if (solver->running[pack]) {
+            solver->within_tolerance[pack] &= correct_pin(local_a, local_b, &a[pack], &b[pack]);
         }
     }
 }
 
-static void load_pack(Lanes *lanes, const phys_plan *plan, int pack) {
-    int used = phys_lanes_used(&lanes->batch, pack);
-    lanes->running[pack] = (1u << used) - 1;
+static void load_pack(Solver *solver, const phys_scheme *scheme, int pack) {
+    int used = phys_lanes_used(&solver->batch, pack);
+    solver->running[pack] = (1u << used) - 1;
     /* A spare lane repeats the first, so that its angles stay in the fast range. */
     for (int lane = 0; lane < F32_LANES; lane++) {
-        const phys_island *island = phys_island_in(&lanes->batch, pack, lane < used ? lane : 0);
-        for (int b = 0; b < plan->body_count; b++) {
-            Place *place = &lanes->places[b][pack];
+        const phys_island *island = phys_island_in(&solver->batch, pack, lane < used ? lane : 0);
+        for (int b = 0; b < scheme->body_count; b++) {
+            Place *place = &solver->places[b][pack];
             const phys_mass *mass = &island->parts[b].mass;
             vecx_set(&place->center, lane, island->bodies[b].center);
             place->angle[lane] = island->bodies[b].angle;
@@ -152,29 +153,29 @@ static void load_pack(Lanes *lanes, const phys_plan *plan, int pack) {
             place->inverse_inertia[lane] = mass->inverse_inertia;
             vecx_set(&place->local_center, lane, mass->center);
         }
-        for (int j = 0; j < plan->joint_count; j++) {
-            lanes->stops[j][pack].side[lane] = (float)island->joints[j].limit;
+        for (int j = 0; j < scheme->joint_count; j++) {
+            solver->stops[j][pack].side[lane] = (float)island->joints[j].limit;
         }
     }
-    for (int b = 0; b < plan->body_count; b++) {
-        Place *place = &lanes->places[b][pack];
+    for (int b = 0; b < scheme->body_count; b++) {
+        Place *place = &solver->places[b][pack];
         place->earlier_center = place->center;
         place->earlier_angle = place->angle;
     }
-    for (int j = 0; j < plan->joint_count; j++) {
-        Stop *stop = &lanes->stops[j][pack];
-        stop->angle = f32x_select(stop->side < 0, f32x_all(plan->hinges[j].lower),
-                                  f32x_all(plan->hinges[j].upper));
+    for (int j = 0; j < scheme->joint_count; j++) {
+        Stop *stop = &solver->stops[j][pack];
+        stop->angle = f32x_select(stop->side < 0, f32x_all(scheme->hinges[j].lower),
+                                  f32x_all(scheme->hinges[j].upper));
     }
 }
 
-static void load_slot(Lanes *lanes, int s) {
-    struct phys_slot slot = lanes->batch.slots[s];
-    Overlap *overlap = &lanes->overlaps[s];
+static void load_slot(Solver *solver, int s) {
+    struct phys_slot slot = solver->batch.slots[s];
+    Overlap *overlap = &solver->overlaps[s];
     memset(overlap, 0, sizeof *overlap);
-    for (int lane = 0; lane < phys_lanes_used(&lanes->batch, slot.pack); lane++) {
+    for (int lane = 0; lane < phys_lanes_used(&solver->batch, slot.pack); lane++) {
         const phys_contact *contact =
-            phys_contact_in(phys_island_in(&lanes->batch, slot.pack, lane), slot);
+            phys_contact_in(phys_island_in(&solver->batch, slot.pack, lane), slot);
         if (contact) {
             const phys_manifold *manifold = &contact->manifold;
             overlap->face_on_body[lane] = -(int32_t)manifold->face_on_body;
@@ -188,25 +189,25 @@ static void load_slot(Lanes *lanes, int s) {
     }
 }
 
-static void store(Lanes *lanes, const phys_plan *plan, int pack, unsigned which,
+static void store(Solver *solver, const phys_scheme *scheme, int pack, unsigned which,
                   enum phys_progress progress) {
-    lanes->running[pack] &= ~which;
+    solver->running[pack] &= ~which;
     for (; which; which &= which - 1) {
         int lane = __builtin_ctz(which);
-        phys_island *island = phys_island_in(&lanes->batch, pack, lane);
+        phys_island *island = phys_island_in(&solver->batch, pack, lane);
         island->progress = progress;
-        for (int b = 0; b < plan->body_count; b++) {
-            island->bodies[b].center = vecx_get(&lanes->places[b][pack].center, lane);
-            island->bodies[b].angle = lanes->places[b][pack].angle[lane];
+        for (int b = 0; b < scheme->body_count; b++) {
+            island->bodies[b].center = vecx_get(&solver->places[b][pack].center, lane);
+            island->bodies[b].angle = solver->places[b][pack].angle[lane];
         }
     }
 }
 
 /* The lanes that are where they were at the last call. */
-static unsigned come_back(Lanes *lanes, const phys_plan *plan, int pack) {
+static unsigned come_back(Solver *solver, const phys_scheme *scheme, int pack) {
     f32x_mask same = ~(f32x_mask){0};
-    for (int b = 0; b < plan->body_count; b++) {
-        Place *place = &lanes->places[b][pack];
+    for (int b = 0; b < scheme->body_count; b++) {
+        Place *place = &solver->places[b][pack];
         same &= (place->center.x == place->earlier_center.x) &
                 (place->center.y == place->earlier_center.y) &
                 (place->angle == place->earlier_angle);
@@ -216,51 +217,51 @@ static unsigned come_back(Lanes *lanes, const phys_plan *plan, int pack) {
     return f32x_bits(same);
 }
 
-static void run_batch(Lanes *lanes, const phys_plan *plan, int iterations) {
-    const int packs = lanes->batch.pack_count;
+static void run_batch(Solver *solver, const phys_scheme *scheme, int iterations) {
+    const int packs = solver->batch.pack_count;
     for (int pack = 0; pack < packs; pack++) {
-        load_pack(lanes, plan, pack);
+        load_pack(solver, scheme, pack);
     }
-    for (int s = 0; s < phys_slot_count(&lanes->batch); s++) {
-        load_slot(lanes, s);
+    for (int s = 0; s < phys_slot_count(&solver->batch); s++) {
+        load_slot(solver, s);
     }
 
     unsigned running = 1;
     for (int iteration = 0; iteration < iterations && running; iteration++) {
         for (int pack = 0; pack < packs; pack++) {
-            lanes->within_tolerance[pack] = ~(f32x_mask){0};
+            solver->within_tolerance[pack] = ~(f32x_mask){0};
         }
-        correct_contacts(lanes, plan);
-        for (int n = 0; n < plan->joint_count; n++) {
-            int j = plan->joint_order[n];
-            correct_joint(lanes, &plan->hinges[j], lanes->stops[j]);
+        correct_contacts(solver, scheme);
+        for (int n = 0; n < scheme->joint_count; n++) {
+            int j = scheme->joint_order[n];
+            correct_joint(solver, &scheme->hinges[j], solver->stops[j]);
         }
         running = 0;
         for (int pack = 0; pack < packs; pack++) {
-            unsigned settled = lanes->running[pack] & f32x_bits(lanes->within_tolerance[pack]);
-            store(lanes, plan, pack, settled, PHYS_SETTLED);
-            if (iteration % 2 && lanes->running[pack]) {
-                store(lanes, plan, pack, lanes->running[pack] & come_back(lanes, plan, pack),
+            unsigned settled = solver->running[pack] & f32x_bits(solver->within_tolerance[pack]);
+            store(solver, scheme, pack, settled, PHYS_SETTLED);
+            if (iteration % 2 && solver->running[pack]) {
+                store(solver, scheme, pack, solver->running[pack] & come_back(solver, scheme, pack),
                       PHYS_STUCK);
             }
-            running |= lanes->running[pack];
+            running |= solver->running[pack];
         }
     }
     for (int pack = 0; pack < packs; pack++) {
-        store(lanes, plan, pack, lanes->running[pack], PHYS_UNDER_WAY);
+        store(solver, scheme, pack, solver->running[pack], PHYS_UNDER_WAY);
     }
 }
 
 /* Most islands settle at once and some never do, so the rest are packed anew between rounds. */
-void phys_solve_positions(const phys_plan *plan, phys_island *const *islands, int count) {
-    Lanes lanes;
+void phys_solve_positions(const phys_scheme *scheme, phys_island *const *islands, int count) {
+    Solver solver;
     phys_island *unsettled[PHYS_MAX_WORLDS];
     int round = 2;
-    for (int left = plan->position_iterations; left > 0 && count > 0; left -= round, round *= 3) {
+    for (int left = scheme->position_iterations; left > 0 && count > 0; left -= round, round *= 3) {
         round = count <= F32_LANES || round > left ? left : round;
-        for (int done = 0; done < count; done += lanes.batch.count) {
-            phys_form_batch(&lanes.batch, plan, islands + done, count - done);
-            run_batch(&lanes, plan, round);
+        for (int done = 0; done < count; done += solver.batch.count) {
+            phys_form_batch(&solver.batch, scheme, islands + done, count - done);
+            run_batch(&solver, scheme, round);
         }
         int kept = 0;
         for (int i = 0; i < count; i++) {
@@ -272,16 +273,16 @@ void phys_solve_positions(const phys_plan *plan, phys_island *const *islands, in
     }
 }
 
-void phys_update_poses(const phys_plan *plan, phys_island *const *islands, int count) {
+void phys_update_poses(const phys_scheme *scheme, phys_island *const *islands, int count) {
     for (int first = 0; first < count; first += F32_LANES) {
         int used = count - first < F32_LANES ? count - first : F32_LANES;
         f32x angles[PHYS_MAX_BODIES] = {{0}};
         for (int lane = 0; lane < used; lane++) {
-            for (int b = 0; b < plan->body_count; b++) {
+            for (int b = 0; b < scheme->body_count; b++) {
                 angles[b][lane] = islands[first + lane]->bodies[b].angle;
             }
         }
-        for (int b = 0; b < plan->body_count; b++) {
+        for (int b = 0; b < scheme->body_count; b++) {
             f32x_sincos rotations = f32x_sincos_of(angles[b]);
             for (int lane = 0; lane < used; lane++) {
                 const phys_island *island = islands[first + lane];

@@ -5,18 +5,18 @@
 
 /* Box2D meets the joints by a depth-first search from the newest body that is awake, and takes each
  * body's joints newest first. */
-static void order_joints(phys_plan *plan, int start) {
+static void order_joints(phys_scheme *scheme, int start) {
     int stack[PHYS_MAX_BODIES] = {start}, depth = 1, ordered = 0;
     unsigned bodies_seen = 1u << start, joints_seen = 0;
     while (depth > 0) {
         int body = stack[--depth];
-        for (int j = plan->joint_count - 1; j >= 0; j--) {
-            const phys_hinge *hinge = &plan->hinges[j];
+        for (int j = scheme->joint_count - 1; j >= 0; j--) {
+            const phys_hinge *hinge = &scheme->hinges[j];
             if ((hinge->a != body && hinge->b != body) || joints_seen >> j & 1) {
                 continue;
             }
             joints_seen |= 1u << j;
-            plan->joint_order[ordered++] = (uint8_t)j;
+            scheme->joint_order[ordered++] = (uint8_t)j;
             int other = hinge->a + hinge->b - body;
             if (!(bodies_seen >> other & 1)) {
                 bodies_seen |= 1u << other;
@@ -109,25 +109,25 @@ static void rest_if_still(const phys_rig *rig, const phys_island *island) {
 }
 
 static void solve_islands(const phys_rig *rig, int start, phys_island **islands, int count) {
-    phys_plan plan = {.body_count = rig->body_count,
-                      .joint_count = rig->joint_count,
-                      .hinges = rig->hinges,
-                      .dt = rig->dt,
-                      .warm = true,
-                      .velocity_iterations = rig->velocity_iterations,
-                      .position_iterations = rig->position_iterations,
-                      .stiffness = 0.2f,
-                      .overlap_allowed = 3.0f * PHYS_SLOP};
-    order_joints(&plan, start);
+    phys_scheme scheme = {.body_count = rig->body_count,
+                          .joint_count = rig->joint_count,
+                          .hinges = rig->hinges,
+                          .dt = rig->dt,
+                          .warm = true,
+                          .velocity_iterations = rig->velocity_iterations,
+                          .position_iterations = rig->position_iterations,
+                          .stiffness = 0.2f,
+                          .overlap_allowed = 3.0f * PHYS_SLOP};
+    order_joints(&scheme, start);
     phys_sort_by_likeness(islands, count);
-    phys_solve_velocities(&plan, islands, count);
+    phys_solve_velocities(&scheme, islands, count);
     for (int i = 0; i < count; i++) {
         for (int b = 0; b < rig->body_count; b++) {
             phys_coast(&islands[i]->bodies[b], rig->dt);
         }
     }
-    phys_solve_positions(&plan, islands, count);
-    phys_update_poses(&plan, islands, count);
+    phys_solve_positions(&scheme, islands, count);
+    phys_update_poses(&scheme, islands, count);
     for (int i = 0; i < count; i++) {
         rest_if_still(rig, islands[i]);
     }

@@ -7,24 +7,24 @@
  */
 #include "velocity_batch.h"
 
-typedef phys_velocity_batch Lanes;
+typedef phys_velocity_batch Solver;
 
 #define FIRST_PROBE 12 /* iterations; even */
 
 typedef HingeChange Changes[PHYS_MAX_JOINTS][PHYS_PACKS];
 
 /* Every innermost loop is over independent constraints, which the processor overlaps. */
-PHYS_INLINE void solve_joints(Lanes *lanes, const phys_plan *plan, Changes changes) {
-    const int packs = lanes->batch.pack_count;
-    for (int n = 0; n < plan->joint_count; n++) {
-        int j = plan->joint_order[n];
-        Hinge *hinges = lanes->hinges[j];
-        Motion *a = lanes->motions[plan->hinges[j].a], *b = lanes->motions[plan->hinges[j].b];
+PHYS_INLINE void solve_joints(Solver *solver, const phys_scheme *scheme, Changes changes) {
+    const int packs = solver->batch.pack_count;
+    for (int n = 0; n < scheme->joint_count; n++) {
+        int j = scheme->joint_order[n];
+        Hinge *hinges = solver->hinges[j];
+        Motion *a = solver->motions[scheme->hinges[j].a], *b = solver->motions[scheme->hinges[j].b];
         for (int pack = 0; pack < packs; pack++) {
             solve_motor(&hinges[pack], &a[pack], &b[pack]);
         }
         for (int pack = 0; pack < packs; pack++) {
-            HingeChange change = lanes->any_at_limit[j][pack]
+            HingeChange change = solver->any_at_limit[j][pack]
                                      ? solve_hinge(&hinges[pack], &a[pack], &b[pack])
                                      : solve_free_hinge(&hinges[pack], &a[pack], &b[pack]);
             if (changes) {
@@ -34,32 +34,33 @@ PHYS_INLINE void solve_joints(Lanes *lanes, const phys_plan *plan, Changes chang
     }
 }
 
-PHYS_INLINE void solve_contacts(Lanes *lanes) {
-    const phys_batch *batch = &lanes->batch;
+PHYS_INLINE void solve_contacts(Solver *solver) {
+    const phys_batch *batch = &solver->batch;
     for (int layer = 0; layer < batch->layer_count; layer++) {
         int first = batch->layer_starts[layer], end = batch->layer_starts[layer + 1];
         for (int s = first; s < end; s++) {
-            solve_friction(&lanes->touches[s], 0, lanes->touched[s]);
+            solve_friction(&solver->touches[s], 0, solver->touched[s]);
         }
         for (int s = first; s < end; s++) {
-            if (lanes->any_pair[s]) {
-                solve_friction(&lanes->touches[s], 1, lanes->touched[s]);
+            if (solver->any_pair[s]) {
+                solve_friction(&solver->touches[s], 1, solver->touched[s]);
             } else {
-                solve_push(&lanes->touches[s], lanes->touched[s]);
+                solve_push(&solver->touches[s], solver->touched[s]);
             }
         }
         for (int s = first; s < end; s++) {
-            if (lanes->any_pair[s]) {
-                solve_pushes(&lanes->touches[s], lanes->touched[s]);
+            if (solver->any_pair[s]) {
+                solve_pushes(&solver->touches[s], solver->touched[s]);
             }
         }
     }
 }
 
-__attribute__((noinline)) static void iterate(Lanes *lanes, const phys_plan *plan, int iterations) {
+__attribute__((noinline)) static void iterate(Solver *solver, const phys_scheme *scheme,
+                                              int iterations) {
     for (int i = 0; i < iterations; i++) {
-        solve_joints(lanes, plan, NULL);
-        solve_contacts(lanes);
+        solve_joints(solver, scheme, NULL);
+        solve_contacts(solver);
     }
 }
 
@@ -82,41 +83,41 @@ PHYS_INLINE void watch(Probe *probe, f32x **kept, int pack, f32x value, bool com
 }
 
 /* Keeps, or compares with what was kept, all that an iteration reads but the limit impulses. */
-PHYS_INLINE void watch_all(Probe *probe, const Lanes *lanes, const phys_plan *plan,
+PHYS_INLINE void watch_all(Probe *probe, const Solver *solver, const phys_scheme *scheme,
                            bool comparing) {
     f32x *kept = probe->start;
-    for (int pack = 0; pack < lanes->batch.pack_count; pack++) {
+    for (int pack = 0; pack < solver->batch.pack_count; pack++) {
         probe->repeating[pack] = ~(f32x_mask){0};
-        for (int b = 0; b < plan->body_count; b++) {
-            watch(probe, &kept, pack, lanes->motions[b][pack].velocity.x, comparing);
-            watch(probe, &kept, pack, lanes->motions[b][pack].velocity.y, comparing);
-            watch(probe, &kept, pack, lanes->motions[b][pack].spin, comparing);
+        for (int b = 0; b < scheme->body_count; b++) {
+            watch(probe, &kept, pack, solver->motions[b][pack].velocity.x, comparing);
+            watch(probe, &kept, pack, solver->motions[b][pack].velocity.y, comparing);
+            watch(probe, &kept, pack, solver->motions[b][pack].spin, comparing);
         }
-        for (int j = 0; j < plan->joint_count; j++) {
-            watch(probe, &kept, pack, lanes->hinges[j][pack].motor_impulse, comparing);
+        for (int j = 0; j < scheme->joint_count; j++) {
+            watch(probe, &kept, pack, solver->hinges[j][pack].motor_impulse, comparing);
         }
     }
-    for (int s = 0; s < phys_slot_count(&lanes->batch); s++) {
+    for (int s = 0; s < phys_slot_count(&solver->batch); s++) {
         for (int p = 0; p < 2; p++) {
-            const TouchPoint *point = &lanes->touches[s].points[p];
-            watch(probe, &kept, lanes->batch.slots[s].pack, point->push, comparing);
-            watch(probe, &kept, lanes->batch.slots[s].pack, point->grip, comparing);
+            const TouchPoint *point = &solver->touches[s].points[p];
+            watch(probe, &kept, solver->batch.slots[s].pack, point->push, comparing);
+            watch(probe, &kept, solver->batch.slots[s].pack, point->grip, comparing);
         }
     }
 }
 
-static void run_probe(Probe *probe, Lanes *lanes, const phys_plan *plan) {
-    watch_all(probe, lanes, plan, false);
+static void run_probe(Probe *probe, Solver *solver, const phys_scheme *scheme) {
+    watch_all(probe, solver, scheme, false);
     for (int i = 0; i < 2; i++) {
-        for (int j = 0; j < plan->joint_count; j++) {
-            for (int pack = 0; pack < lanes->batch.pack_count; pack++) {
-                probe->limit_impulses[i][j][pack] = lanes->hinges[j][pack].limit_impulse;
+        for (int j = 0; j < scheme->joint_count; j++) {
+            for (int pack = 0; pack < solver->batch.pack_count; pack++) {
+                probe->limit_impulses[i][j][pack] = solver->hinges[j][pack].limit_impulse;
             }
         }
-        solve_joints(lanes, plan, probe->changes[i]);
-        solve_contacts(lanes);
+        solve_joints(solver, scheme, probe->changes[i]);
+        solve_contacts(solver);
     }
-    watch_all(probe, lanes, plan, true);
+    watch_all(probe, solver, scheme, true);
 }
 
 static int count_repeating(const Probe *probe, const phys_batch *batch) {
@@ -133,10 +134,10 @@ static int count_repeating(const Probe *probe, const phys_batch *batch) {
  * A limit impulse must either repeat too, or belong to a limit that holds throughout, when it is
  * only a sum. Its values after odd and after even iterations are each monotonic, so it is enough
  * that the limit holds in the first two (which leave it nonzero) and in the last two. */
-static void extrapolate(Probe *probe, const Lanes *lanes, const phys_plan *plan, int pack,
+static void extrapolate(Probe *probe, const Solver *solver, const phys_scheme *scheme, int pack,
                         int pairs) {
-    for (int j = 0; j < plan->joint_count && f32x_bits(probe->repeating[pack]); j++) {
-        const Hinge *hinge = &lanes->hinges[j][pack];
+    for (int j = 0; j < scheme->joint_count && f32x_bits(probe->repeating[pack]); j++) {
+        const Hinge *hinge = &solver->hinges[j][pack];
         HingeChange odd = probe->changes[0][j][pack], even = probe->changes[1][j][pack];
         vecx impulse = hinge->impulse;
         f32x limit = hinge->limit_impulse, limit_before = limit;
@@ -160,65 +161,65 @@ typedef struct Backlog {
     int count;
 } Backlog;
 
-static void finish_repeating(const Probe *probe, Lanes *lanes, const phys_plan *plan,
+static void finish_repeating(const Probe *probe, Solver *solver, const phys_scheme *scheme,
                              Backlog *backlog) {
-    for (int pack = 0; pack < lanes->batch.pack_count; pack++) {
+    for (int pack = 0; pack < solver->batch.pack_count; pack++) {
         f32x_mask repeating = probe->repeating[pack];
-        for (int j = 0; j < plan->joint_count && f32x_bits(repeating); j++) {
-            Hinge *hinge = &lanes->hinges[j][pack];
+        for (int j = 0; j < scheme->joint_count && f32x_bits(repeating); j++) {
+            Hinge *hinge = &solver->hinges[j][pack];
             const HingeChange *end = &probe->ends[j][pack];
             hinge->impulse = vecx_select(repeating, end->impulse, hinge->impulse);
             hinge->limit_impulse = f32x_select(repeating, end->limit_impulse, hinge->limit_impulse);
         }
-        unsigned others = phys_used_bits(&lanes->batch, pack) & ~f32x_bits(repeating);
+        unsigned others = phys_used_bits(&solver->batch, pack) & ~f32x_bits(repeating);
         for (; others; others &= others - 1) {
             backlog->islands[backlog->count++] =
-                phys_island_in(&lanes->batch, pack, __builtin_ctz(others));
+                phys_island_in(&solver->batch, pack, __builtin_ctz(others));
         }
     }
 }
 
 /* Probes each time that the number of iterations done has doubled. */
-static void run_batch(Lanes *lanes, const phys_plan *plan, int done, Backlog *backlog) {
-    const int total = plan->velocity_iterations, count = lanes->batch.count;
+static void run_batch(Solver *solver, const phys_scheme *scheme, int done, Backlog *backlog) {
+    const int total = scheme->velocity_iterations, count = solver->batch.count;
     for (int next = done ? 2 * done : FIRST_PROBE; next < total; next *= 2) {
         Probe probe;
-        iterate(lanes, plan, next - 2 - done);
-        run_probe(&probe, lanes, plan);
+        iterate(solver, scheme, next - 2 - done);
+        run_probe(&probe, solver, scheme);
         done = next;
 
         /* Only a warm step has somewhere to keep its impulses while it waits. */
-        int repeating = count_repeating(&probe, &lanes->batch);
+        int repeating = count_repeating(&probe, &solver->batch);
         bool splitting =
-            plan->warm && done == FIRST_PROBE && (repeating >= F32_LANES || backlog->count > 0);
+            scheme->warm && done == FIRST_PROBE && (repeating >= F32_LANES || backlog->count > 0);
         if (!splitting && repeating < count) {
             continue;
         }
-        for (int pack = 0; pack < lanes->batch.pack_count; pack++) {
-            extrapolate(&probe, lanes, plan, pack, (total - done) / 2);
+        for (int pack = 0; pack < solver->batch.pack_count; pack++) {
+            extrapolate(&probe, solver, scheme, pack, (total - done) / 2);
         }
-        if (splitting || count_repeating(&probe, &lanes->batch) == count) {
-            finish_repeating(&probe, lanes, plan, backlog);
+        if (splitting || count_repeating(&probe, &solver->batch) == count) {
+            finish_repeating(&probe, solver, scheme, backlog);
             return;
         }
     }
-    iterate(lanes, plan, total - done);
+    iterate(solver, scheme, total - done);
 }
 
-static void run_all(const phys_plan *plan, phys_island *const *islands, int count, int done,
+static void run_all(const phys_scheme *scheme, phys_island *const *islands, int count, int done,
                     Backlog *backlog) {
-    Lanes lanes;
-    for (int first = 0; first < count; first += lanes.batch.count) {
-        phys_form_batch(&lanes.batch, plan, islands + first, count - first);
-        phys_load_velocities(&lanes, plan, done > 0);
-        run_batch(&lanes, plan, done, backlog);
-        phys_store_velocities(&lanes, plan);
+    Solver solver;
+    for (int first = 0; first < count; first += solver.batch.count) {
+        phys_form_batch(&solver.batch, scheme, islands + first, count - first);
+        phys_load_velocities(&solver, scheme, done > 0);
+        run_batch(&solver, scheme, done, backlog);
+        phys_store_velocities(&solver, scheme);
     }
 }
 
-void phys_solve_velocities(const phys_plan *plan, phys_island *const *islands, int count) {
+void phys_solve_velocities(const phys_scheme *scheme, phys_island *const *islands, int count) {
     Backlog backlog;
     backlog.count = 0;
-    run_all(plan, islands, count, 0, &backlog);
-    run_all(plan, backlog.islands, backlog.count, FIRST_PROBE, &backlog);
+    run_all(scheme, islands, count, 0, &backlog);
+    run_all(scheme, backlog.islands, backlog.count, FIRST_PROBE, &backlog);
 }

@@ -5,15 +5,16 @@
 /* Two points so alike that K's condition number exceeds this count as one. */
 #define MAX_CONDITION 1000.0f
 
-static void load_pack(phys_velocity_batch *lanes, const phys_plan *plan, int pack, float carry) {
-    int used = phys_lanes_used(&lanes->batch, pack);
+static void load_pack(phys_velocity_batch *solver, const phys_scheme *scheme, int pack,
+                      float carry) {
+    int used = phys_lanes_used(&solver->batch, pack);
     f32x_sincos rotations[PHYS_MAX_BODIES];
-    for (int b = 0; b < plan->body_count; b++) {
-        Motion *motion = &lanes->motions[b][pack];
+    for (int b = 0; b < scheme->body_count; b++) {
+        Motion *motion = &solver->motions[b][pack];
         *motion = (Motion){0};
         rotations[b] = (f32x_sincos){{0}, {0}};
         for (int lane = 0; lane < used; lane++) {
-            const phys_island *island = phys_island_in(&lanes->batch, pack, lane);
+            const phys_island *island = phys_island_in(&solver->batch, pack, lane);
             const phys_body *body = &island->bodies[b];
             vecx_set(&motion->velocity, lane, body->velocity);
             motion->spin[lane] = body->spin;
@@ -24,16 +25,16 @@ static void load_pack(phys_velocity_batch *lanes, const phys_plan *plan, int pac
         }
     }
 
-    const phys_part *parts = lanes->batch.islands[0]->parts;
-    for (int j = 0; j < plan->joint_count; j++) {
-        const phys_hinge *design = &plan->hinges[j];
-        Hinge *hinge = &lanes->hinges[j][pack];
+    const phys_part *parts = solver->batch.islands[0]->parts;
+    for (int j = 0; j < scheme->joint_count; j++) {
+        const phys_hinge *design = &scheme->hinges[j];
+        Hinge *hinge = &solver->hinges[j][pack];
         hinge->motor_speed = hinge->motor_bound = hinge->motor_impulse = (f32x){0};
         hinge->impulse.x = hinge->impulse.y = hinge->limit_impulse = hinge->limit = (f32x){0};
         for (int lane = 0; lane < used; lane++) {
-            const phys_joint *joint = &phys_island_in(&lanes->batch, pack, lane)->joints[j];
+            const phys_joint *joint = &phys_island_in(&solver->batch, pack, lane)->joints[j];
             hinge->motor_speed[lane] = joint->motor_speed;
-            hinge->motor_bound[lane] = plan->dt * joint->max_torque;
+            hinge->motor_bound[lane] = scheme->dt * joint->max_torque;
             hinge->motor_impulse[lane] = carry * joint->motor_impulse;
             vecx_set(&hinge->impulse, lane, phys_scale(carry, joint->impulse));
             hinge->limit_impulse[lane] = carry * joint->limit_impulse;
@@ -45,8 +46,8 @@ static void load_pack(phys_velocity_batch *lanes, const phys_plan *plan, int pac
         hinge->arm_b =
             vecx_rotate(rotations[design->b],
                         vecx_all(phys_sub(design->anchor_b, parts[design->b].mass.center)));
-        prepare_hinge(hinge, &lanes->motions[design->a][pack], &lanes->motions[design->b][pack]);
-        lanes->any_at_limit[j][pack] = f32x_bits(hinge->at_limit);
+        prepare_hinge(hinge, &solver->motions[design->a][pack], &solver->motions[design->b][pack]);
+        solver->any_at_limit[j][pack] = f32x_bits(hinge->at_limit);
     }
 }
 
@@ -101,13 +102,13 @@ static void warm_touch(const Touch *touch, Motion *body) {
     }
 }
 
-static void load_slot(phys_velocity_batch *lanes, int s, float carry) {
-    struct phys_slot slot = lanes->batch.slots[s];
-    Touch *touch = &lanes->touches[s];
+static void load_slot(phys_velocity_batch *solver, int s, float carry) {
+    struct phys_slot slot = solver->batch.slots[s];
+    Touch *touch = &solver->touches[s];
     memset(touch, 0, offsetof(Touch, k11));
     f32x point_count = {0};
-    for (int lane = 0; lane < phys_lanes_used(&lanes->batch, slot.pack); lane++) {
-        const phys_island *island = phys_island_in(&lanes->batch, slot.pack, lane);
+    for (int lane = 0; lane < phys_lanes_used(&solver->batch, slot.pack); lane++) {
+        const phys_island *island = phys_island_in(&solver->batch, slot.pack, lane);
         const phys_contact *contact = phys_contact_in(island, slot);
         if (contact) {
             place_touch(touch, lane, &contact->manifold, &island->parts[slot.body],
@@ -120,42 +121,41 @@ static void load_slot(phys_velocity_batch *lanes, int s, float carry) {
             }
         }
     }
-    lanes->touched[s] = &lanes->motions[slot.body][slot.pack];
-    prepare_touch(touch, lanes->touched[s], point_count);
-    lanes->any_pair[s] = f32x_bits(touch->is_pair);
+    solver->touched[s] = &solver->motions[slot.body][slot.pack];
+    prepare_touch(touch, solver->touched[s], point_count);
+    solver->any_pair[s] = f32x_bits(touch->is_pair);
 }
 
-void phys_load_velocities(phys_velocity_batch *lanes, const phys_plan *plan, bool resuming) {
-    /* The last step's impulses are scaled by the ratio of the steps' lengths, as that is rounded.
-     */
-    float carry = resuming ? 1 : plan->warm ? 1.0f / plan->dt * plan->dt : 0;
-    for (int pack = 0; pack < lanes->batch.pack_count; pack++) {
-        load_pack(lanes, plan, pack, carry);
+void phys_load_velocities(phys_velocity_batch *solver, const phys_scheme *scheme, bool resuming) {
+    /* Box2D scales the last impulses by the ratio of the steps' lengths, which is rounded. */
+    float carry = resuming ? 1 : scheme->warm ? 1.0f / scheme->dt * scheme->dt : 0;
+    for (int pack = 0; pack < solver->batch.pack_count; pack++) {
+        load_pack(solver, scheme, pack, carry);
     }
-    for (int s = 0; s < phys_slot_count(&lanes->batch); s++) {
-        load_slot(lanes, s, carry);
+    for (int s = 0; s < phys_slot_count(&solver->batch); s++) {
+        load_slot(solver, s, carry);
     }
-    if (resuming || !plan->warm) {
+    if (resuming || !scheme->warm) {
         return;
     }
-    for (int s = 0; s < phys_slot_count(&lanes->batch); s++) {
-        warm_touch(&lanes->touches[s], lanes->touched[s]);
+    for (int s = 0; s < phys_slot_count(&solver->batch); s++) {
+        warm_touch(&solver->touches[s], solver->touched[s]);
     }
-    for (int n = 0; n < plan->joint_count; n++) {
-        int j = plan->joint_order[n];
-        for (int pack = 0; pack < lanes->batch.pack_count; pack++) {
-            warm_hinge(&lanes->hinges[j][pack], &lanes->motions[plan->hinges[j].a][pack],
-                       &lanes->motions[plan->hinges[j].b][pack]);
+    for (int n = 0; n < scheme->joint_count; n++) {
+        int j = scheme->joint_order[n];
+        for (int pack = 0; pack < solver->batch.pack_count; pack++) {
+            warm_hinge(&solver->hinges[j][pack], &solver->motions[scheme->hinges[j].a][pack],
+                       &solver->motions[scheme->hinges[j].b][pack]);
         }
     }
 }
 
-static void store_impulses(const phys_velocity_batch *lanes, const phys_plan *plan) {
-    const phys_batch *batch = &lanes->batch;
+static void store_impulses(const phys_velocity_batch *solver, const phys_scheme *scheme) {
+    const phys_batch *batch = &solver->batch;
     for (int i = 0; i < batch->count; i++) {
         int pack = i / F32_LANES, lane = i % F32_LANES;
-        for (int j = 0; j < plan->joint_count; j++) {
-            const Hinge *hinge = &lanes->hinges[j][pack];
+        for (int j = 0; j < scheme->joint_count; j++) {
+            const Hinge *hinge = &solver->hinges[j][pack];
             phys_joint *joint = &batch->islands[i]->joints[j];
             joint->impulse = vecx_get(&hinge->impulse, lane);
             joint->limit_impulse = hinge->limit_impulse[lane];
@@ -164,7 +164,7 @@ static void store_impulses(const phys_velocity_batch *lanes, const phys_plan *pl
     }
     for (int s = 0; s < phys_slot_count(batch); s++) {
         struct phys_slot slot = batch->slots[s];
-        const Touch *touch = &lanes->touches[s];
+        const Touch *touch = &solver->touches[s];
         for (int lane = 0; lane < phys_lanes_used(batch, slot.pack); lane++) {
             phys_contact *contact = phys_contact_in(phys_island_in(batch, slot.pack, lane), slot);
             for (int p = 0; contact && p < (touch->is_pair[lane] ? 2 : 1); p++) {
@@ -175,16 +175,16 @@ static void store_impulses(const phys_velocity_batch *lanes, const phys_plan *pl
     }
 }
 
-void phys_store_velocities(const phys_velocity_batch *lanes, const phys_plan *plan) {
-    for (int i = 0; i < lanes->batch.count; i++) {
+void phys_store_velocities(const phys_velocity_batch *solver, const phys_scheme *scheme) {
+    for (int i = 0; i < solver->batch.count; i++) {
         int pack = i / F32_LANES, lane = i % F32_LANES;
-        for (int b = 0; b < plan->body_count; b++) {
-            phys_body *body = &lanes->batch.islands[i]->bodies[b];
-            body->velocity = vecx_get(&lanes->motions[b][pack].velocity, lane);
-            body->spin = lanes->motions[b][pack].spin[lane];
+        for (int b = 0; b < scheme->body_count; b++) {
+            phys_body *body = &solver->batch.islands[i]->bodies[b];
+            body->velocity = vecx_get(&solver->motions[b][pack].velocity, lane);
+            body->spin = solver->motions[b][pack].spin[lane];
         }
     }
-    if (plan->warm) {
-        store_impulses(lanes, plan);
+    if (scheme->warm) {
+        store_impulses(solver, scheme);
     }
 }

@@ -17,8 +17,8 @@ typedef struct phys_velocity_batch {
 
 /* Fills the lanes from `batch`. At the start of a warm step, this applies the last step's impulses.
  * When resuming what phys_store_velocities left, they have been applied. */
-void phys_load_velocities(phys_velocity_batch *lanes, const phys_plan *plan, bool resuming);
+void phys_load_velocities(phys_velocity_batch *solver, const phys_scheme *scheme, bool resuming);
 
-void phys_store_velocities(const phys_velocity_batch *lanes, const phys_plan *plan);
+void phys_store_velocities(const phys_velocity_batch *solver, const phys_scheme *scheme);
 
 #endif

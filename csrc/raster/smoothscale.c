@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-enum { AT_ONCE = RASTER_SHRINK_PADDING / PIXEL_LANES }; /* groups of lanes */
+enum { AT_ONCE = RASTER_SHRINK_PADDING / PIXEL_LANES }; /* vectors */
 
 /* Turns PIXEL_LANES columns into as many rows, which land `stride` apart. */
 static inline void transpose(const pixels *columns, pixels *rows, int stride) {
@@ -46,18 +46,18 @@ static void emit_row(raster_shrinker *shrinker, const pixels *row) {
     memcpy(output + 3 * x, bytes + 4 * x, 3);
 }
 
-static inline int groups_of(const raster_shrinker *shrinker) {
+static inline int vectors_in_row(const raster_shrinker *shrinker) {
     return (shrinker->width + RASTER_SHRINK_PADDING - 1) / RASTER_SHRINK_PADDING * AT_ONCE;
 }
 
 /* Adds rows that lie wholly in the current cell. */
 static inline void add_rows(raster_shrinker *shrinker, const pixels *rows, int count) {
-    for (int i = 0, groups = groups_of(shrinker); i < groups; i += AT_ONCE) {
+    for (int i = 0, vectors = vectors_in_row(shrinker); i < vectors; i += AT_ONCE) {
         /* Green is summed into the same halves as red, and taken out at the end. */
         pixel_halves mixed[AT_ONCE] = {0}, green[AT_ONCE] = {0};
         for (int y = 0; y < count; y++) {
             for (int k = 0; k < AT_ONCE; k++) {
-                pixel_halves source = (pixel_halves)rows[y * groups + i + k];
+                pixel_halves source = (pixel_halves)rows[y * vectors + i + k];
                 mixed[k] += source;
                 green[k] += source >> 8;
             }
@@ -73,7 +73,7 @@ static inline void add_rows(raster_shrinker *shrinker, const pixels *rows, int c
 static void close_cell(raster_shrinker *shrinker, pixels *row, int32_t weight) {
     const raster_ratio down = shrinker->down;
     if (down.pitch != RASTER_WHOLE_PIXEL) {
-        for (int i = 0, groups = groups_of(shrinker); i < groups; i++) {
+        for (int i = 0, vectors = vectors_in_row(shrinker); i < vectors; i++) {
             wide_pixels sum = wide_pixels_add(shrinker->sums[i], raster_weigh(row[i], weight));
             shrinker->sums[i] = raster_weigh(row[i], RASTER_WHOLE_PIXEL - weight);
             row[i] = raster_mean(sum, down);
@@ -91,23 +91,23 @@ void raster_shrink_begin(raster_shrinker *shrinker, int32_t source_width, int32_
     shrinker->across = raster_ratio_of(source_width, width);
     shrinker->down = raster_ratio_of(source_height, height);
     shrinker->rows_in = shrinker->rows_out = 0;
-    memset(shrinker->sums, 0, (size_t)groups_of(shrinker) * sizeof(wide_pixels));
+    memset(shrinker->sums, 0, (size_t)vectors_in_row(shrinker) * sizeof(wide_pixels));
 }
 
 void raster_shrink_narrow_band(raster_shrinker *shrinker, const pixels *narrow) {
     pixels rows[RASTER_MAX_SHRUNK_WIDTH];
-    const int groups = groups_of(shrinker);
-    for (int i = 0; i < groups; i++) {
-        transpose(narrow + i * PIXEL_LANES, rows + i, groups);
+    const int vectors = vectors_in_row(shrinker);
+    for (int i = 0; i < vectors; i++) {
+        transpose(narrow + i * PIXEL_LANES, rows + i, vectors);
     }
     for (int y = 0; y < PIXEL_LANES && shrinker->rows_out < shrinker->height; y++) {
         raster_cell cell = raster_cell_at(shrinker->down, shrinker->rows_out);
         int end = cell.last - shrinker->rows_in < PIXEL_LANES ? cell.last - shrinker->rows_in
                                                               : PIXEL_LANES;
-        add_rows(shrinker, rows + y * groups, end - y);
+        add_rows(shrinker, rows + y * vectors, end - y);
         y = end;
         if (y < PIXEL_LANES) {
-            close_cell(shrinker, rows + y * groups, cell.last_weight);
+            close_cell(shrinker, rows + y * vectors, cell.last_weight);
         }
     }
     shrinker->rows_in += PIXEL_LANES;
@@ -115,7 +115,7 @@ void raster_shrink_narrow_band(raster_shrinker *shrinker, const pixels *narrow) 
 
 void raster_shrink_band(raster_shrinker *shrinker, const pixels *band) {
     pixels narrow[RASTER_MAX_SHRUNK_WIDTH];
-    for (int32_t x = 0; x < groups_of(shrinker) * PIXEL_LANES; x++) {
+    for (int32_t x = 0; x < vectors_in_row(shrinker) * PIXEL_LANES; x++) {
         narrow[x] =
             x < shrinker->width ? raster_shrink_cell(band, shrinker->across, x) : pixels_all(0);
     }

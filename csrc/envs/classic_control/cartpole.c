@@ -71,8 +71,7 @@ static void step_groups(const shmvec_block *block) {
     }
     bundle_sincos_small(sines, cosines, thetas, groups_in(block));
 
-    /* A pass of its own, because in a longer one the chain of divisions would stall the processor.
-     */
+    /* A pass of its own: in a longer one, the chain of divisions would stall the processor. */
     bundle x_acc, theta_acc;
     FOR_EACH_GROUP_WITH (g, block, p, physics_of) {
         lanes s = sines[g], c = cosines[g], theta_dot = theta_dots[g];

@@ -113,7 +113,7 @@ typedef struct shmvec_kernel {
     void (*step_block)(const shmvec_block *block);
 
     uint32_t max_episode_steps; /* the default time limit; 0 for none */
-    uint32_t step_ns;           /* rough cost of one env's step, to plan the sharing of a batch */
+    uint32_t step_ns;           /* rough cost of one env's step, for sharing out a batch */
     uint32_t block_size;        /* the most envs per block, up to SHMVEC_MAX_BLOCK; 0 for that */
 
     /* Optional: paints every pixel of the env's frame, for the render modes "rgb_array" and
