@@ -13,18 +13,15 @@ import numpy as np
 from gymnasium.vector import AutoresetMode
 from gymnasium.vector.utils import batch_space
 
+from shmvec import gate
 from shmvec.backends.base import Backend
-from shmvec.backends.kernel.backend import KernelBackend
 from shmvec.backends.python import sizes, spaces
 from shmvec.backends.python.backend import PythonBackend
 from shmvec.backends.python.group import Env, Factory, build_env
 from shmvec.errors import NoKernelError, add_note
 from shmvec.gymnasium_protocol import Pipe, hand_to_gymnasium
-from shmvec.kernels import adoption
 from shmvec.options import Options
 from shmvec.vector_env import SharedVectorEnv
-
-_SPACES = ("single_observation_space", "single_action_space", "observation_space", "action_space")
 
 
 class AsyncVectorEnv(SharedVectorEnv, gymnasium.vector.AsyncVectorEnv):
@@ -98,7 +95,7 @@ class AsyncVectorEnv(SharedVectorEnv, gymnasium.vector.AsyncVectorEnv):
             daemon=self.daemon,
             observation_mode=self.observation_mode,
             max_concurrency=self.max_concurrency,
-            survey=None if reason else adoption.survey,
+            survey=None if reason else gate.survey,
         )
         with contextlib.ExitStack() as on_leaving:
             on_leaving.callback(python.close, None)
@@ -109,8 +106,7 @@ class AsyncVectorEnv(SharedVectorEnv, gymnasium.vector.AsyncVectorEnv):
                 spaces.refuse_custom(python.single_observation_space)
             if not reason:
                 try:
-                    kernel = _kernel_for(python)
-                    return kernel, f"The factories build a stock {kernel.blueprint.name}."
+                    return gate.admit_envs(python.surveys, python)
                 except NoKernelError as refusal:
                     if options.backend == "kernel":
                         raise
@@ -127,7 +123,7 @@ class AsyncVectorEnv(SharedVectorEnv, gymnasium.vector.AsyncVectorEnv):
         with contextlib.closing(self._build(0)) as env:
             for index in range(len(self.env_fns)) if self.observation_mode == "different" else ():
                 self._build(index).close()
-            found = reason or adoption.survey(env)
+            found = reason or gate.survey(env)
         return env.action_space, found if isinstance(found, str) else None
 
     def _build(self, index: int) -> Env:
@@ -165,17 +161,3 @@ def _check_factories(env_fns: Any) -> None:
     for env, factory in enumerate(env_fns):
         if not callable(factory):
             raise TypeError(f"`env_fns[{env}]` must be a function that makes an env: {factory!r}.")
-
-
-def _kernel_for(python: PythonBackend) -> KernelBackend:
-    blueprint = adoption.blueprint(python.surveys)
-    try:
-        kernel = KernelBackend(blueprint, python.options)
-    except (AttributeError, TypeError, ValueError) as error:
-        raise NoKernelError(f"The kernel cannot take the envs over: {error}") from error
-    if any(getattr(kernel, name) != getattr(python, name) for name in _SPACES):
-        kernel.close(0)
-        raise NoKernelError("The spaces are not the stock env's.")
-    for name in (*_SPACES, "metadata"):  # a factory may have seeded the spaces
-        setattr(kernel, name, getattr(python, name))
-    return kernel

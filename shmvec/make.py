@@ -13,8 +13,8 @@ from gymnasium.envs import registration
 from gymnasium.envs.registration import EnvSpec
 from gymnasium.vector import AutoresetMode
 
+from shmvec import gate
 from shmvec.backends.base import Backend
-from shmvec.backends.kernel.backend import KernelBackend
 from shmvec.backends.python import sizes
 from shmvec.backends.python.backend import PythonBackend
 from shmvec.errors import NoKernelError
@@ -149,8 +149,7 @@ def _choose(
     reason = 'backend="python" was asked for.'
     if options.backend != "python":
         try:
-            blueprint = catalogue.blueprint(spec, options.num_envs, wrappers, kwargs)
-            return KernelBackend(blueprint, options), f"{spec.id} has a kernel."
+            return gate.admit_id(spec, wrappers, kwargs, options)
         except NoKernelError as refusal:
             if options.backend == "kernel":
                 raise

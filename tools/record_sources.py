@@ -10,16 +10,17 @@ import sys
 
 import gymnasium
 
-from shmvec.kernels import catalogue, stock
+from shmvec.kernels import catalogue, sources
 
 
 def main(kernels: list[str]) -> None:
-    table = json.loads(stock.DIGESTS.read_text())
+    table = json.loads(sources.DIGESTS.read_text())
     for twin in catalogue.twins().values():
         if not kernels or twin.kernel in kernels:
-            for module in stock.sources(stock.module_of(twin)[0]):
-                table.setdefault(module, {}).setdefault(stock.digest(module), gymnasium.__version__)
-    stock.DIGESTS.write_text(json.dumps(table, indent=2, sort_keys=True) + "\n")
+            for module in sources.modules_of(twin.module):
+                digest = sources.read(module).digest
+                table.setdefault(module, {}).setdefault(digest, gymnasium.__version__)
+    sources.DIGESTS.write_text(json.dumps(table, indent=2, sort_keys=True) + "\n")
 
 
 if __name__ == "__main__":

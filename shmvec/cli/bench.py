@@ -15,7 +15,7 @@ from shmvec.cli.benchmark.processes import Launcher
 from shmvec.cli.benchmark.race import Result, Schedule, at_its_best, fastest, race
 from shmvec.cli.benchmark.work import Work, action_space, find_factory, least_bytes_per_step
 from shmvec.errors import NoKernelError
-from shmvec.kernels import catalogue
+from shmvec.gate import by_id
 from shmvec.make import find_spec
 from shmvec.options import Options
 from shmvec.transport import host
@@ -99,7 +99,7 @@ def _default_counts(env: str) -> Sequence[int]:
     if find_factory(env):
         return (16,)
     try:
-        step_ns = catalogue.blueprint(find_spec(env), 1, (), {}).kernel.c.step_ns or 1000
+        step_ns = by_id.blueprint(find_spec(env), 1, (), {}).kernel.c.step_ns or 1000
     except NoKernelError:
         return (16,)
     return (64, 4096) if step_ns < 500 else (16, 256) if step_ns < 30_000 else (8,)

@@ -4,11 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-import numpy as np
 from gymnasium import wrappers
 from gymnasium.envs.registration import EnvSpec
 
-from shmvec.errors import NoKernelError
+from shmvec.kernels import numbers
 from shmvec.kernels.library import Kernel
 from shmvec.kernels.twin import Fields, Twin
 
@@ -68,12 +67,6 @@ class Blueprint:
         return [kind for kind, found in present.items() if found]
 
     def check_exact(self, name: str, value: Any) -> None:
-        """Refuses a narrow float, with which the twin would compute in that narrow type."""
-        dtype = value.dtype if isinstance(value, np.generic | np.ndarray) else None
-        if not self.built_in or dtype is None or np.ndim(value) or dtype.kind != "f":
-            return
-        if dtype != np.float64 and not (dtype == np.float32 and name in self.twin.float32_safe):
-            raise NoKernelError(
-                f"With `{name}` a {dtype}, Gymnasium computes in that precision and the kernel "
-                'does not: convert it with float(), or pass backend="python".'
-            )
+        """Refuses a value with which the twin would compute otherwise than the kernel."""
+        if self.built_in:
+            numbers.require_exact(self.kernel, self.twin, name, value)

@@ -18,6 +18,7 @@ from pathlib import Path
 
 from shmvec import _binding
 from shmvec.errors import CompileError
+from shmvec.kernels import cache
 
 logger = logging.getLogger(__name__)
 
@@ -222,12 +223,7 @@ def _digest(*parts: bytes) -> str:
 
 def _cache_file(source: str, key: str) -> Path:
     """The source's name is there for people, and is cut to keep within a file name's limit."""
-    return _cache_folder() / f"{Path(source).stem[:48]}-{key}"
-
-
-def _cache_folder() -> Path:
-    caches = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
-    return Path(os.environ.get("SHMVEC_CACHE_DIR") or Path(caches, "shmvec")).absolute()
+    return cache.folder() / f"{Path(source).stem[:48]}-{key}"
 
 
 @contextlib.contextmanager

@@ -42,6 +42,21 @@ class Attribute:
     """Gives the fields to change, or raises `TypeError` or `ValueError`. `None`: read-only."""
 
 
+@dataclass(frozen=True)
+class Trial:
+    """The short lockstep in which the gate sees whether the twin and the kernel agree here."""
+
+    num_envs: int = 2
+    steps: int = 40
+    """Episodes are cut off after half as many."""
+    variants: tuple[Mapping[str, Any], ...] = ({},)
+    """Constructor arguments that between them reach all of the env's arithmetic."""
+    watched: tuple[str, ...] = ()
+    """Attributes that show a difference before an observation's float32 does."""
+    probe: Callable[[], None] | None = None
+    """Runs first. Raises `NoKernelError` for a cause that it can name, or that is rarely met."""
+
+
 def _no_options(options: Mapping[str, Any]) -> Fields:
     return {}
 
@@ -79,6 +94,8 @@ class Twin:
     """Instance attributes that can neither be compared nor change a result before a reset."""
     float32_safe: frozenset[str] = frozenset()
     """Fields where an `np.float32` acts as its exact float64 value. Elsewhere it is refused."""
+    negated: frozenset[str] = frozenset()
+    """Fields whose negative can reach a result, where the integer 0 gives another sign than 0.0."""
     recover: Callable[[Any], dict[str, Any]] = _no_arguments
     """Constructor arguments read off a live env, where its spec may not tell them."""
     recall: Callable[[Fields], dict[str, Any]] = _no_arguments
@@ -88,3 +105,14 @@ class Twin:
     picture: Picture = field(default_factory=Picture)
     step_after_end: str | None = None
     """The class's warning when it terminates again, which only disabled autoreset allows."""
+    libraries: tuple[str, ...] = ()
+    """The packages besides NumPy that the class computes with."""
+    trial: Trial = field(default_factory=Trial)
+
+    @property
+    def module(self) -> str:
+        return self.entry_point.partition(":")[0]
+
+    @property
+    def class_name(self) -> str:
+        return self.entry_point.partition(":")[2]

@@ -8,9 +8,8 @@ from typing import Any
 import numpy as np
 import torch
 
-from shmvec import drop_in
+from shmvec import drop_in, gate
 from shmvec.backends.python import sizes
-from shmvec.kernels import adoption
 from shmvec.sb3 import monitors
 
 
@@ -38,7 +37,7 @@ def _build(factory: Callable[[], monitors.Env], caller: int | None, kernel: bool
         _undo_fork(os.getpid())
     env: Any = factory()
     inner = monitors.under_plain_monitor(env)
-    if kernel and not isinstance(adoption.survey(inner), str):
+    if kernel and not isinstance(gate.survey(inner), str):
         if inner is not env:
             setattr(inner, monitors.MARK, True)
         return inner

@@ -11,7 +11,7 @@ from gymnasium.error import DependencyNotInstalled
 from shmvec.backends.kernel.generators import Generators
 from shmvec.backends.kernel.memory import Memory
 from shmvec.errors import NoKernelError, add_note
-from shmvec.kernels import stock
+from shmvec.kernels import sources
 from shmvec.kernels.blueprint import Blueprint
 from shmvec.kernels.library import did_you_mean
 from shmvec.kernels.records import KINDS, Field
@@ -119,7 +119,7 @@ class Attributes:
         return None if not field or field.hidden or name in self._twin.attributes else field
 
     def _is_twins(self, name: str) -> bool:
-        return self._blueprint.built_in and name in stock.own_names(self._twin.entry_point)
+        return self._blueprint.built_in and name in sources.own_names(self._twin.entry_point)
 
     def _has(self, env: int, name: str) -> bool:
         known = (self._runtime, self._twin.attributes, self._twin.static)
@@ -194,7 +194,7 @@ class Attributes:
                 raise NoKernelError(f"Env {env} has no time limit, so it has no {name!r}.")
             number = min(whole_number(name, value, least), _LONGEST_LIMIT - 1 + least)
             return lambda: arrays[array].__setitem__(env, number)
-        reserved = (self._runtime, self._twin.static, stock.wrapper_names())
+        reserved = (self._runtime, self._twin.static, sources.wrapper_names())
         if attribute or any(name in names for names in reserved) or self._is_twins(name):
             raise self._read_only(name)
         kept = _detached(value)

@@ -1,5 +1,6 @@
-"""The twins of Gymnasium's LunarLander and BipedalWalker. Nothing here imports Box2D."""
+"""The twins of Gymnasium's LunarLander and BipedalWalker. Only the probe imports Box2D."""
 
+import importlib
 import operator
 from collections.abc import Callable
 from typing import Any
@@ -8,7 +9,7 @@ import gymnasium
 import numpy as np
 
 from shmvec.errors import NoKernelError
-from shmvec.kernels.twin import Attribute, Fields, Twin
+from shmvec.kernels.twin import Attribute, Fields, Trial, Twin
 
 _PACKAGE = "gymnasium.envs.box2d"
 _METADATA = {"render_modes": ["human", "rgb_array"], "render_fps": 50}
@@ -18,6 +19,17 @@ _MOTION = ("center.x", "center.y", "angle", "velocity.x", "velocity.y", "spin")
 _BODY_MEMBERS = (*_MOTION, "awake", "contact_count")
 _JOINT_MEMBERS = ("impulse.x", "impulse.y", "limit_impulse", "motor_impulse")
 _HULL_HAS_TOUCHED = "bodies[0].has_touched"
+
+
+def require_unfused() -> None:
+    """A vector's cross product with itself is 0 only if both of its terms are rounded."""
+    box2d = importlib.import_module("Box2D")
+    vector = box2d.b2Vec2(0.1, 0.3)
+    if box2d.b2Cross(vector, vector):
+        raise NoKernelError(
+            "This Box2D was compiled with fused multiply-adds, and gives other numbers than the "
+            "kernel. Build it with -ffp-contract=off, or uninstall it."
+        )
 
 
 def _figure(bodies: int) -> Attribute:
@@ -45,7 +57,7 @@ def _write_prev_shaping(value: Any) -> Fields:
 
 
 def _float64(name: str, value: Any) -> float:
-    if not isinstance(value, int | float):  # np.float64 is a float
+    if type(value) not in (bool, int, float, np.float64):
         raise NoKernelError(
             f"The kernel takes `{name}` as an int or a float, not as {type(value).__name__}: "
             'convert it with float(), or pass backend="python".'
@@ -126,6 +138,10 @@ _LUNAR_LANDER = Twin(
     # Each reset builds a new world.
     inert=_WINDOW | {"world", "moon", "lander", "legs", "particles", "drawlist", "sky_polys"},
     recover=_recover_lander,
+    libraries=("Box2D",),
+    trial=Trial(
+        steps=240, variants=({}, {"continuous": True, "enable_wind": True}), probe=require_unfused
+    ),
 )
 
 
@@ -161,6 +177,8 @@ _BIPEDAL_WALKER = Twin(
     # The world is not inert: it outlives a reset, with its gravity and its numbering of shapes.
     inert=_WINDOW,
     recover=lambda env: {"hardcore": env.hardcore},
+    libraries=("Box2D",),
+    trial=Trial(steps=120, variants=({"hardcore": True},), probe=require_unfused),
 )
 
 TWINS = (_LUNAR_LANDER, _BIPEDAL_WALKER)

@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 
 from shmvec.errors import NoKernelError
+from shmvec.kernels.families.box2d import require_unfused
 from shmvec.kernels.pictures.car_racing import require_known_pixels, score_font
 from shmvec.kernels.pictures.sprites import require_pygame
-from shmvec.kernels.twin import Attribute, Fields, Picture, Twin
+from shmvec.kernels.twin import Attribute, Fields, Picture, Trial, Twin
 
 _STATION_SIZE = 6  # numbers, of which Gymnasium keeps the first four
 
@@ -21,7 +22,7 @@ def _arguments(
 ) -> Fields:
     require_pygame("CarRacing")
     require_known_pixels()
-    if not isinstance(lap_complete_percent, int | float):
+    if type(lap_complete_percent) not in (bool, int, float, np.float64):
         raise NoKernelError(f"The kernel does not reproduce {lap_complete_percent=}.")
     return {
         "verbose": bool(verbose),
@@ -82,5 +83,7 @@ TWINS = (
         inert=frozenset({"screen", "surf", "clock", "isopen", "contactListener_keepref"}),
         recover=_recover,
         picture=Picture(other_modes={"state_pixels": (96, 96), "human": (1000, 800)}),
+        libraries=("Box2D", "pygame"),
+        trial=Trial(num_envs=1, steps=30, watched=("track",), probe=require_unfused),
     ),
 )

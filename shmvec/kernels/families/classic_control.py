@@ -8,13 +8,15 @@ import numpy as np
 from gymnasium.envs.classic_control import utils
 
 from shmvec.errors import NoKernelError
+from shmvec.kernels.numbers import acts_as_float64
 from shmvec.kernels.pictures.pendulum import PENDULUM
-from shmvec.kernels.twin import Attribute, Fields, Twin
+from shmvec.kernels.twin import Attribute, Fields, Trial, Twin
 
 _Number = float | np.float32 | np.float64
 
 _PACKAGE = "gymnasium.envs.classic_control"
 _WINDOW = frozenset({"screen", "clock", "isopen", "surf"})
+_TRIAL = Trial(num_envs=64, watched=("state",))
 
 
 def _metadata(render_fps: int) -> dict[str, Any]:
@@ -23,19 +25,16 @@ def _metadata(render_fps: int) -> dict[str, Any]:
 
 def _number(name: str, value: Any) -> _Number:
     """`value` as one of the types that a kernel tells apart."""
-    if isinstance(value, np.ndarray) and value.ndim == 0:
+    if type(value) is np.ndarray and value.ndim == 0:
         value = value[()]
-    if isinstance(value, np.int32 | np.int64):  # NumPy promotes these as it does float64
-        return np.float64(value)
-    if isinstance(value, int | float | np.float32):
-        return value
-    raise TypeError(f"{name} must be an int, a float, np.float32 or np.float64, not {value!r}.")
+    if not (type(value) is np.float32 or acts_as_float64(value)):
+        raise TypeError(f"{name} must be an int, a float, np.float32 or np.float64, not {value!r}.")
+    number: _Number = np.float64(value) if isinstance(value, np.integer) else value
+    return number
 
 
 def _numbers(name: str, values: Any, count: int) -> list[_Number]:
-    is_flat = isinstance(values, list | tuple) or (
-        isinstance(values, np.ndarray) and values.ndim == 1
-    )
+    is_flat = type(values) in (list, tuple) or (type(values) is np.ndarray and values.ndim == 1)
     if not is_flat or len(values) != count:
         raise ValueError(f"{name} must be a sequence of {count} numbers, not {values!r}.")
     return [_number(f"Each element of {name}", value) for value in values]
@@ -120,6 +119,7 @@ _CARTPOLE = Twin(
     },
     static=frozenset({"screen_width", "screen_height"}),
     inert=_WINDOW,
+    trial=_TRIAL,
     # Not tau or the thresholds, which meet no float64 if the state was set to Python numbers.
     float32_safe=frozenset(
         {"gravity", "masscart", "masspole", "length", "total_mass", "polemass_length", "force_mag"}
@@ -184,6 +184,7 @@ _PENDULUM = Twin(
     },
     static=frozenset({"screen_dim"}),
     inert=_WINDOW,
+    trial=_TRIAL,
     float32_safe=frozenset({"g", "m", "l", "dt", "max_speed", "max_torque"}),
     recover=lambda env: {"g": env.g},
 )
@@ -236,7 +237,9 @@ _ACROBOT = Twin(
     },
     static=frozenset({"SCREEN_DIM", "action_arrow", "domain_fig", "actions_num"}),
     inert=_WINDOW,
+    trial=_TRIAL,
     float32_safe=frozenset({"MAX_VEL_1", "MAX_VEL_2", "torque_noise_max"}),
+    negated=frozenset({"MAX_VEL_1", "MAX_VEL_2"}),
 )
 
 
@@ -294,7 +297,9 @@ _MOUNTAIN_CAR = Twin(
     attributes={"state": Attribute(_read_car_state, _write_car_state)},
     static=_CAR_STATIC | {"low", "high", "get_keys_to_action"},
     inert=_WINDOW,
+    trial=_TRIAL,
     float32_safe=_CAR_LIMITS,
+    negated=frozenset({"max_speed"}),
     recover=_recover_car,
 )
 
@@ -308,6 +313,7 @@ _MOUNTAIN_CAR_CONTINUOUS = Twin(
     attributes={"state": Attribute(_read_continuous_car_state, _write_continuous_car_state)},
     static=_CAR_STATIC | {"low_state", "high_state"},
     inert=_WINDOW,
+    trial=_TRIAL,
     float32_safe=_CAR_LIMITS | {"min_action", "max_action", "power"},
     recover=_recover_car,
 )

@@ -7,7 +7,7 @@ import numpy as np
 
 from shmvec.errors import NoKernelError
 from shmvec.kernels.pictures import toy_text as pictures
-from shmvec.kernels.twin import Attribute, Fields, Twin
+from shmvec.kernels.twin import Attribute, Fields, Trial, Twin
 
 _MAX_TILES = 4096
 _MAX_CARDS = 22
@@ -175,6 +175,7 @@ TWINS = (
         ),
         recover=lambda env: {"is_slippery": env.is_slippery},
         recall=lambda fields: {"is_slippery": fields["is_slippery"]},
+        trial=Trial(variants=({"is_slippery": True},)),
     ),
     Twin(
         kernel="taxi",
@@ -197,6 +198,7 @@ TWINS = (
             "rainy_probability": env.rainy_probability,
         },
         recall=lambda fields: {name: fields[name] for name in ("is_rainy", "rainy_probability")},
+        trial=Trial(variants=({"is_rainy": True, "fickle_passenger": True},)),
     ),
     Twin(
         kernel="blackjack",

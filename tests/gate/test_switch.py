@@ -11,31 +11,10 @@ from gymnasium import wrappers
 from gymnasium.envs.classic_control import CartPoleEnv, PendulumEnv, acrobot, pendulum
 
 import shmvec
-from shmvec.kernels import stock
-from shmvec.oracle import Oracle, assert_same, compare
-
-
-def made(id="CartPole-v1", then=None, **kwargs):
-    """A factory. `then` may change the env, or give another in its place."""
-
-    def factory():
-        env = gymnasium.make(id, **kwargs)
-        result = then and then(env)
-        return result if isinstance(result, gymnasium.Env) else env
-
-    return factory
-
-
-def setting(name, value):
-    return lambda env: setattr(env.unwrapped, name, value)
-
-
-def check(factories, backend, reason="", steps=40, **options):
-    with shmvec.AsyncVectorEnv(factories, **options) as envs:
-        assert envs.backend == backend, envs.backend_reason
-        assert reason in envs.backend_reason
-        mode = options.get("autoreset_mode", "NextStep")
-        compare(envs, Oracle(factories, autoreset_mode=mode), steps=steps)
+from shmvec.gate import values
+from shmvec.kernels import sources
+from shmvec.oracle import assert_same
+from tests.gate.factories import check, doubled, made, setting
 
 
 @pytest.mark.parametrize("id", shmvec.list_kernels())
@@ -115,12 +94,15 @@ class Limit(wrappers.TimeLimit):
     pass
 
 
-def doubled(step):
-    def patched(*args):
-        obs, reward, *rest = step(*args)
-        return obs, 2 * reward, *rest
+class Doubling(float):
+    def __mul__(self, other):
+        return 2 * float(self) * other
 
-    return patched
+
+def with_a_head_start(env):
+    env = wrappers.RecordEpisodeStatistics(env)
+    env.return_queue.append(1.0)
+    return env
 
 
 def other_generator(env):
@@ -141,6 +123,11 @@ def other_generator(env):
         (made(then=lambda env: setattr(env, "_max_episode_steps", -1)), "_max_episode_steps"),
         (made(then=setting("hook", print)), "`hook` is a builtin"),
         (made(then=other_generator), "PCG64"),
+        (made(then=setting("force_mag", np.uint8(10))), "`force_mag` a uint8"),
+        (made(then=setting("tau", Doubling(0.02))), "`tau` is a Doubling"),
+        (made(then=lambda env: setattr(env, "_max_episode_steps", np.int8(5))), "int8"),
+        (made(then=lambda env: setattr(env.action_space, "contains", np.isreal)), "action_space"),
+        (made(then=with_a_head_start), "`return_queue` of the wrapper"),
         (made(render_mode="rgb_array_list"), "RenderCollection"),
         (
             lambda: wrappers.TimeLimit(wrappers.RecordEpisodeStatistics(CartPoleEnv()), 5),
@@ -202,21 +189,8 @@ def test_a_patch_that_only_the_worker_sees_stays_in_python():
 
 
 def test_another_version_of_the_env_stays_in_python(monkeypatch):
-    monkeypatch.setattr(stock, "digest", lambda module: "unknown")
+    monkeypatch.setattr(sources, "_verified", dict)
     check([made()], "python", f"Gymnasium {gymnasium.__version__} differs", steps=1)
-
-
-@pytest.mark.kernels(parameter="id")
-@pytest.mark.parametrize("id", ["LunarLander-v3", "BipedalWalker-v3", "CarRacing-v3"])
-def test_a_box2d_that_fuses_multiply_adds_stays_in_python(monkeypatch, id):
-    def fused_cross(a, b):
-        return float(np.float32(a.x * b.y - float(np.float32(a.y * b.x))))
-
-    monkeypatch.setattr("Box2D.b2Cross", fused_cross)
-    for make in (partial(shmvec.make_vec, id), partial(shmvec.AsyncVectorEnv, [made(id)])):
-        with make() as envs:
-            assert envs.backend == "python"
-            assert "fused multiply-adds" in envs.backend_reason
 
 
 def test_backend_kernel_is_an_error_that_says_why():
@@ -268,6 +242,42 @@ def test_box2d_objects_compare_by_their_members_and_not_their_addresses():
         def __repr__(self):
             return f"{super().__repr__()} at {id(self):#x}"
 
-    assert stock.alike(Elsewhere(), Elsewhere())
+    assert values.alike(Elsewhere(), Elsewhere(), ("Box2D",))
     worlds[2].gravity = (0, -1)
-    assert [stock.alike(worlds[0], world) for world in worlds[1:]] == [True, False]
+    assert [values.alike(worlds[0], world, ("Box2D",)) for world in worlds[1:]] == [True, False]
+
+
+def test_an_integer_limit_of_zero_keeps_the_sign_of_its_zeros():
+    check([made("MountainCar-v0", setting("max_speed", 0))], "python", "integer 0")
+    check([made("MountainCar-v0", setting("max_speed", 0.0))], "kernel")
+
+
+def test_packed_envs_that_share_a_generator_stay_in_python():
+    shared = np.random.default_rng(0)
+    factories = [made(then=setting("np_random", shared))] * 2
+    with shmvec.AsyncVectorEnv(factories, num_workers=1) as envs:
+        assert envs.backend_reason == "Envs 0 and 1 share a generator or their state."
+    with shmvec.AsyncVectorEnv(factories) as envs:  # a process each, so a copy each
+        assert envs.backend == "kernel"
+
+
+def test_state_with_two_names_stays_in_python():
+    def deal(env):
+        env.reset(seed=0)
+        env.unwrapped.dealer = env.unwrapped.player
+
+    check([made("Blackjack-v1", deal)], "python", "also part of another attribute")
+
+
+@pytest.mark.parametrize("checker", [None, True, False])
+@pytest.mark.parametrize("wrap", [[], [partial(wrappers.RecordEpisodeStatistics, buffer_length=3)]])
+def test_each_envs_spec_is_the_one_that_gymnasium_makes(checker, wrap):
+    arguments = {"wrappers": wrap, "disable_env_checker": checker, "max_episode_steps": 7, "g": 2}
+    theirs = gymnasium.make_vec("Pendulum-v1", 1, "sync", **arguments)
+    with shmvec.make_vec("Pendulum-v1", 1, backend="kernel", **arguments) as envs:
+        assert envs.get_attr("spec") == theirs.get_attr("spec")
+
+
+def test_too_many_random_maps_are_refused_before_they_are_drawn():
+    with pytest.raises(MemoryError, match="num_envs"):
+        shmvec.make_vec("FrozenLake-v1", 10**9, map_name=None)

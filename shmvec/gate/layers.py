@@ -1,0 +1,101 @@
+"""Reads the wrappers whose work the runtime does itself."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import gymnasium
+from gymnasium.wrappers import common
+
+from shmvec.errors import NoKernelError
+from shmvec.gate import code, values
+from shmvec.kernels import sources
+from shmvec.kernels.blueprint import EnvPlan, Statistics
+from shmvec.kernels.twin import Twin
+from shmvec.options import whole_number
+
+_LONGEST_QUEUE = 10**5
+_WITHOUT_EFFECT = {
+    "env",
+    "_cached_spec",
+    "_saved_kwargs",
+    # PassiveEnvChecker's notes of what it has warned about
+    *("checked_reset", "checked_step", "checked_render", "checked_data_reuse"),
+    *("close_called", "_previous_data"),
+}
+_CARRIED_OVER = {"_has_reset", "_elapsed_steps", "_max_episode_steps", "episode_start_time"}
+
+
+def peel(env: Any) -> Iterator[Any]:
+    """The wrappers from the outside in, and then the env that they wrap."""
+    while isinstance(env, gymnasium.Wrapper):
+        yield env
+        env = env.env
+    yield env
+
+
+def read(twin: Twin, layers: Sequence[Any], plan: EnvPlan) -> Statistics | None:
+    """Enters into the plan what the wrappers, from the inside out, do and hold."""
+    known = [getattr(common, name) for name in code.STOCK_WRAPPERS]
+    statistics = None
+    for layer in layers:
+        kind = type(layer)
+        if kind not in known:
+            raise NoKernelError(f"The wrapper {kind.__name__} needs Python envs.")
+        known.remove(kind)
+        arguments: dict[str, Any] = {}
+        if kind is common.OrderEnforcing:
+            plan.has_reset |= bool(layer._has_reset)
+        elif kind is common.TimeLimit:
+            if statistics:
+                raise NoKernelError("The time limit is outside of RecordEpisodeStatistics.")
+            _read_time_limit(layer, plan)
+            arguments = {"max_episode_steps": 1}
+        elif kind is common.RecordEpisodeStatistics:
+            if layer.episode_count or layer.episode_lengths:
+                raise NoKernelError("RecordEpisodeStatistics has already counted steps.")
+            statistics = checked(Statistics(layer.return_queue.maxlen, layer._stats_key))
+            arguments = vars(statistics)
+        _compare(twin, layer, vars(kind(layer.env, **arguments)), plan)
+    return statistics
+
+
+def checked(statistics: Statistics) -> Statistics:
+    length = statistics.buffer_length
+    if type(length) is not int or not 0 <= length <= _LONGEST_QUEUE:
+        raise NoKernelError(f"A kernel keeps no queue of {length} episodes.")
+    if type(statistics.stats_key) is not str:
+        raise NoKernelError(f"A kernel's `stats_key` is a string, not {statistics.stats_key!r}.")
+    return statistics
+
+
+def users_own(name: str, value: Any) -> Any:
+    """Plain data moves to the caller. Anything else might refer to the env, or act on it."""
+    if name in sources.wrapper_names():
+        raise NoKernelError(f"`{name}` has been set where its wrapper does not see it.")
+    if not values.is_data(value):
+        raise NoKernelError(f"The env's `{name}` is a {type(value).__name__}, not plain data.")
+    return value
+
+
+def _read_time_limit(layer: Any, plan: EnvPlan) -> None:
+    for name in ("_max_episode_steps", "_elapsed_steps"):
+        if type(count := getattr(layer, name)) not in (int, type(None)):
+            raise NoKernelError(f"The time limit's `{name}` is a {type(count).__name__}.")
+    plan.max_episode_steps = whole_number("_max_episode_steps", layer._max_episode_steps, 1)
+    if layer._elapsed_steps is not None:
+        plan.has_reset = True
+        plan.attributes["_elapsed_steps"] = layer._elapsed_steps
+
+
+def _compare(twin: Twin, layer: Any, model: dict[str, Any], plan: EnvPlan) -> None:
+    name, own = type(layer).__name__, vars(layer)
+    for key in {**model, **own}:
+        if key in own and key in model and key in (*_WITHOUT_EFFECT, *_CARRIED_OVER):
+            continue
+        if key in model or hasattr(type(layer), key):
+            if key not in own or key not in model or not values.alike(model[key], own[key]):
+                raise NoKernelError(f"The `{key}` of the wrapper {name} has been replaced.")
+        elif key in sources.own_names(twin.entry_point) or key in plan.attributes:
+            raise NoKernelError(f"The wrapper {name} hides the env's `{key}`.")
+        else:  # set on the wrapper, where the env never sees it
+            plan.attributes[key] = users_own(key, own[key])

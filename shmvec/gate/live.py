@@ -1,0 +1,139 @@
+"""Looks at envs that a user's factories have built.
+
+`survey` runs beside each env. It builds a stock env from the same arguments and lists how the two
+differ. Whatever the kernel cannot take over keeps the Python envs.
+"""
+
+import copy
+import os
+import sys
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import cloudpickle
+import gymnasium
+from gymnasium.wrappers import common
+
+from shmvec.errors import NoKernelError
+from shmvec.gate import arguments, code, layers, values
+from shmvec.kernels import catalogue, library, sources
+from shmvec.kernels.blueprint import Blueprint, EnvPlan, Statistics
+from shmvec.kernels.twin import Twin
+
+Env = gymnasium.Env[Any, Any]
+_HANDLED = {
+    "spec",
+    "render_mode",
+    "_np_random",
+    "_np_random_seed",
+    "_ezpickle_args",
+    "_ezpickle_kwargs",
+}
+
+
+@dataclass
+class Survey:
+    """One env, as a kernel would need it."""
+
+    entry_point: str
+    plan: EnvPlan
+    render_mode: str | None
+    statistics: Statistics | None
+    owned: list[tuple[int, int]]
+    """The process and identity of each object that stepping may change."""
+
+
+def survey(env: Env) -> Survey | str:
+    """Gives the reason in a sentence, if the env must stay in Python."""
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # the factory has given them once
+            found: Survey = cloudpickle.loads(cloudpickle.dumps(_survey(env)))
+            return found
+    except NoKernelError as refusal:
+        return str(refusal)
+    except Exception as error:  # an env that cannot be understood is one that must stay
+        return f"The env could not be compared with a stock one ({error!r})."
+
+
+def blueprint(surveys: Sequence[Survey | str]) -> Blueprint:
+    """Raises `NoKernelError` unless one kernel stands for all of the envs."""
+    found = []
+    for env, each in enumerate(surveys):
+        if isinstance(each, str):
+            raise NoKernelError(each if env == 0 else f"Env {env}: {each}")
+        found.append(each)
+    first, owners = found[0], dict[tuple[int, int], int]()
+    for env, each in enumerate(found):
+        for name in ("entry_point", "render_mode", "statistics"):
+            if getattr(each, name) != getattr(first, name):
+                raise NoKernelError(f"Envs 0 and {env} differ in their {name.replace('_', ' ')}.")
+        for identity in each.owned:
+            if (owner := owners.setdefault(identity, env)) != env:
+                raise NoKernelError(f"Envs {owner} and {env} share a generator or their state.")
+    twin = catalogue.twins()[first.entry_point]
+    name = first.plan.spec.id if first.plan.spec else twin.class_name
+    arguments.check_render_mode(name, twin, first.render_mode)
+    plans = [each.plan for each in found]
+    kernel = library.built_in(twin.kernel)
+    return Blueprint(name, kernel, twin, plans, True, first.render_mode, first.statistics)
+
+
+def _survey(env: Env) -> Survey:
+    *wrappers, core = layers.peel(env)
+    kind = type(core)
+    twin = catalogue.twins().get(f"{kind.__module__}:{kind.__qualname__}")
+    if twin is None or kind is not getattr(sys.modules[twin.module], twin.class_name):
+        raise NoKernelError(f"There is no kernel for {kind.__qualname__}.")
+    code.require_stock(twin)
+    plan = _plan(twin, core)
+    statistics = layers.read(twin, wrappers[::-1], plan)
+    state = {*library.built_in(twin.kernel).state.by_name, *twin.attributes}
+    if not any(type(each) is common.OrderEnforcing for each in wrappers):
+        plan.has_reset |= not state.isdisjoint(plan.attributes)  # only the env's state tells
+    plan.spec = env.spec
+    plan.constants = {name: getattr(env, name) for name in ("action_space", "observation_space")}
+    owned = [(os.getpid(), each) for each in (id(core), *_owned(plan, {*state, "np_random"}))]
+    return Survey(twin.entry_point, plan, core.render_mode, statistics, owned)
+
+
+def _owned(plan: EnvPlan, changing: set[str]) -> list[int]:
+    """The kernel gets a copy of what stepping changes, so no second name may refer to that."""
+    every = list(values.changeable(list(plan.attributes.values())))
+    owned = []
+    for name in changing & plan.attributes.keys():
+        for identity in values.changeable(plan.attributes[name]):
+            if every.count(identity) > 1:
+                raise NoKernelError(f"The env's `{name}` is also part of another attribute.")
+            owned.append(identity)
+    return owned
+
+
+def _plan(twin: Twin, core: Any) -> EnvPlan:
+    kwargs = {**(core.spec.kwargs if core.spec else {}), **twin.recover(core)}
+    kwargs.pop("render_mode", None)
+    plan = EnvPlan(kwargs, arguments.fields_for(twin.class_name, twin, kwargs), None)
+    model = vars(type(core)(**copy.deepcopy(kwargs)))
+    kernel = library.built_in(twin.kernel)
+    fields = {**kernel.params.by_name, **kernel.state.by_name}
+    settable = {name for name, field in fields.items() if not (field.hidden or field.read_only)}
+    settable -= twin.attributes.keys()
+    settable |= {name for name, attribute in twin.attributes.items() if attribute.write}
+
+    if missing := model.keys() - vars(core).keys():
+        raise NoKernelError(f"The env's `{min(missing)}` has been deleted.")
+    for name, value in vars(core).items():
+        if name in _HANDLED or name in twin.inert:
+            continue
+        if name in model and values.alike(model[name], value, twin.libraries):
+            continue
+        if name not in settable and (name in model or name in sources.own_names(twin.entry_point)):
+            raise NoKernelError(f"The env's `{name}` has been changed, and a kernel cannot follow.")
+        if name in settable and not values.is_data(value):
+            raise NoKernelError(f"The env's `{name}` is a {type(value).__name__}, not plain data.")
+        plan.attributes[name] = value if name in settable else layers.users_own(name, value)
+    if core._np_random is not None:
+        plan.attributes["np_random"], plan.seed = core._np_random, core._np_random_seed
+    return plan

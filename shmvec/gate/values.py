@@ -1,0 +1,87 @@
+"""Compares values strictly. What is of a type that is not known here is like nothing but itself."""
+
+import re
+from collections import deque
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+
+_ATOMS = (type(None), bool, int, float, complex, str, bytes)
+_SEQUENCES = (list, tuple, deque)
+_SPACES = (spaces.Box, spaces.Discrete, spaces.MultiDiscrete, spaces.Tuple)
+# A space makes these for itself when it is first asked to sample or to print itself.
+_LAZY = ("_np_random", "low_repr", "high_repr")
+_ADDRESS = re.compile(r" at 0x[0-9a-f]+")
+
+
+def alike(model: Any, value: Any, libraries: tuple[str, ...] = ()) -> bool:
+    """Whether `value` would act as `model` does, down to the types and signs of its numbers.
+
+    Objects of the `libraries` are compared by their text, which must list every member.
+    """
+    kind = type(model)
+    if model is value:
+        return True
+    if kind is not type(value):
+        return False
+    if kind in _ATOMS:
+        return bool(model == value) and (model != 0 or repr(model) == repr(value))
+    if kind in _SEQUENCES:
+        return (
+            len(model) == len(value)
+            and getattr(model, "maxlen", None) == getattr(value, "maxlen", None)
+            and all(alike(a, b, libraries) for a, b in zip(model, value, strict=True))
+        )
+    if kind is dict:
+        return alike(list(model.items()), list(value.items()), libraries)
+    if _is_array(model):
+        return _contents(model) == _contents(value)
+    if kind in _SPACES:
+        return alike(_settings(model), _settings(value))
+    if kind.__module__.partition(".")[0] in libraries:
+        return _ADDRESS.sub("", repr(model)) == _ADDRESS.sub("", repr(value))
+    return isinstance(model, np.dtype) and model == value
+
+
+def is_data(value: Any) -> bool:
+    """Whether it is plain data, which can neither refer to an env nor act on one."""
+    return all(
+        type(part) in (*_ATOMS, list, tuple, set, frozenset, dict) or _is_array(part)
+        for part in _parts(value, set())
+    )
+
+
+def changeable(value: Any) -> Iterator[int]:
+    """The identity of each part that can change in place, as often as the part occurs."""
+    for part in _parts(value, set()):
+        if isinstance(part, np.ndarray):
+            yield id(part if part.base is None else part.base)
+        elif isinstance(part, np.random.Generator):
+            yield id(part.bit_generator)
+        elif isinstance(part, list | set | dict):
+            yield id(part)
+
+
+def _parts(value: Any, opened: set[int]) -> Iterator[Any]:
+    yield value
+    if type(value) in (list, tuple, set, frozenset, dict) and id(value) not in opened:
+        opened.add(id(value))
+        for part in (*value, *value.values()) if type(value) is dict else value:
+            yield from _parts(part, opened)
+
+
+def _is_array(value: Any) -> bool:
+    exact = type(value) is np.ndarray or (
+        isinstance(value, np.generic) and type(value) is value.dtype.type
+    )
+    return exact and not value.dtype.hasobject
+
+
+def _contents(array: Any) -> tuple[Any, ...]:
+    return array.dtype, array.shape, array.flags.writeable, array.tobytes()
+
+
+def _settings(space: Any) -> list[tuple[str, Any]]:
+    return sorted(item for item in vars(space).items() if item[0] not in _LAZY)

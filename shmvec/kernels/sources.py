@@ -1,0 +1,180 @@
+"""What the installed source of a Gymnasium module says, read without importing the module."""
+
+import ast
+import builtins
+import functools
+import hashlib
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import gymnasium
+
+from shmvec.kernels import cache
+from shmvec.kernels.twin import Twin
+
+DIGESTS = Path(__file__).with_name("verified_sources.json")
+"""For each module, the digests of the versions that the kernels were shown to match."""
+WRAPPERS = "gymnasium.wrappers.common"
+
+
+@dataclass(frozen=True)
+class Source:
+    digest: str
+    """Of the module's lines, less docstrings, comment lines and blank ones."""
+    uses: dict[str, list[str]]
+    """For each name that it defines, the dotted names of what that needs, such as `numpy.cos`."""
+    attributes: list[str]
+    """The names that its methods use on `self` or `self.env`."""
+    members: dict[str, list[str]]
+    """The names that each class defines."""
+
+
+def path_of(module: str) -> Path:
+    """Found without an import, which may need a library that is not installed."""
+    return Path(gymnasium.__file__).parent.joinpath(*module.split(".")[1:]).with_suffix(".py")
+
+
+@functools.cache
+def read(module: str) -> Source:
+    """Raises `OSError` if Gymnasium was installed without its source."""
+    text = path_of(module).read_bytes()
+    key = module.encode() + text + Path(__file__).read_bytes()
+    return Source(**cache.remembered("source", key, lambda: _analyse(module, text.decode())))
+
+
+@functools.cache
+def modules_of(module: str) -> tuple[str, ...]:
+    """An env's module, and those beside it that it uses."""
+    used = {use.rpartition(".")[0] for uses in read(module).uses.values() for use in uses}
+    beside = {name for name in used if name.startswith("gymnasium.envs.")}
+    return tuple(sorted({module, *(name for name in beside if path_of(name).is_file())}))
+
+
+@functools.cache
+def reach(roots: tuple[str, ...], modules: tuple[str, ...]) -> tuple[str, ...]:
+    """The dotted names that the roots need from outside, following calls within `modules`."""
+    seen, waiting, outside = set(roots), list(roots), []
+    while waiting:
+        name = waiting.pop()
+        home = next((module for module in modules if name.startswith(f"{module}.")), None)
+        if home is None:
+            outside.append(name)
+        else:
+            defined = name.removeprefix(f"{home}.").partition(".")[0]
+            new = set(read(home).uses.get(defined, ())) - seen
+            seen |= new
+            waiting += new
+    return tuple(sorted(outside))
+
+
+@functools.cache
+def own_names(entry_point: str) -> frozenset[str]:
+    """Every attribute name that an env class defines or uses on itself."""
+    module, _, name = entry_point.partition(":")
+    source = read(module)
+    return frozenset({*dir(gymnasium.Env), *source.attributes, *source.members[name]})
+
+
+@functools.cache
+def wrapper_names() -> frozenset[str]:
+    """The attributes through which the stock wrappers act."""
+    return frozenset({*read(WRAPPERS).attributes, *dir(gymnasium.Wrapper), "has_reset"})
+
+
+def is_verified(twin: Twin) -> bool:
+    """Whether the installed source of the twin is one that the kernel is known to match."""
+    try:
+        return all(
+            read(each).digest in _verified().get(each, {}) for each in modules_of(twin.module)
+        )
+    except OSError:
+        return False
+
+
+@functools.cache
+def _verified() -> dict[str, dict[str, str]]:
+    table: dict[str, dict[str, str]] = json.loads(DIGESTS.read_text())
+    return table
+
+
+def _analyse(module: str, text: str) -> dict[str, Any]:
+    tree = ast.parse(text)
+    nodes = list(ast.walk(tree))
+    on_self = (
+        node.attr
+        for node in nodes
+        if isinstance(node, ast.Attribute) and _dotted(node.value) in ("self", "self.env")
+    )
+    statements = [(name, each) for each in tree.body for name in _defined(each)]
+    meanings = {name: f"{module}.{name}" for name, _ in statements} | dict(_imports(nodes))
+    uses: dict[str, set[str]] = {}
+    for name, statement in statements:
+        uses.setdefault(name, set()).update(_uses(statement, meanings))
+    return {
+        "digest": _digest(text, nodes),
+        "uses": {name: sorted(each) for name, each in uses.items()},
+        "attributes": sorted(set(on_self)),
+        "members": {
+            node.name: [name for member in node.body for name in _defined(member)]
+            for node in nodes
+            if isinstance(node, ast.ClassDef)
+        },
+    }
+
+
+def _digest(text: str, nodes: list[ast.AST]) -> str:
+    skipped: set[int] = set()
+    for node in nodes:
+        if isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant):
+            skipped.update(range(node.lineno, (node.end_lineno or 0) + 1))
+    code = (
+        line.rstrip()
+        for number, line in enumerate(text.splitlines(), 1)
+        if number not in skipped and line.strip()[:1] not in ("", "#")
+    )
+    return hashlib.sha256("\n".join(code).encode()).hexdigest()[:16]
+
+
+def _defined(statement: ast.stmt) -> list[str]:
+    if isinstance(statement, ast.ClassDef | ast.FunctionDef):
+        return [statement.name]
+    if isinstance(statement, ast.Assign | ast.AnnAssign):
+        names = (node for node in ast.walk(statement) if isinstance(node, ast.Name))
+        return [name.id for name in names if isinstance(name.ctx, ast.Store)]
+    return []
+
+
+def _imports(nodes: list[ast.AST]) -> Iterator[tuple[str, str]]:
+    """Each name that an import binds, anywhere in the module, and what it stands for."""
+    for node in nodes:
+        if isinstance(node, ast.ImportFrom):
+            for alias in node.names:
+                yield alias.asname or alias.name, f"{node.module}.{alias.name}"
+        elif isinstance(node, ast.Import):
+            for alias in node.names:
+                package = alias.name.partition(".")[0]
+                yield (alias.asname, alias.name) if alias.asname else (package, package)
+
+
+def _uses(node: ast.AST, meanings: dict[str, str]) -> Iterator[str]:
+    if name := _dotted(node):
+        first, dot, rest = name.partition(".")
+        if first in meanings:
+            yield f"{meanings[first]}{dot}{rest}"
+        elif hasattr(builtins, first) and not first.startswith("_"):
+            yield f"builtins.{first}"
+        return
+    annotations = (getattr(node, "annotation", None), getattr(node, "returns", None))
+    for child in ast.iter_child_nodes(node):
+        if child not in annotations:
+            yield from _uses(child, meanings)
+
+
+def _dotted(node: ast.AST) -> str | None:
+    if isinstance(node, ast.Attribute):
+        owner = _dotted(node.value)
+        return owner and f"{owner}.{node.attr}"
+    return node.id if isinstance(node, ast.Name) else None
