@@ -3,13 +3,13 @@
 import importlib as _importlib
 from typing import TYPE_CHECKING as _TYPE_CHECKING
 
-from shmvec import make as _make
-from shmvec.drop_in import AsyncVectorEnv
+from shmvec.drop_in.async_env import AsyncVectorEnv
+from shmvec.envs.catalogue import list_kernels
 from shmvec.errors import WorkerDiedError
-from shmvec.kernels.catalogue import list_kernels
-from shmvec.kernels.compiler import get_include
-from shmvec.make import make_vec
-from shmvec.registration import register
+from shmvec.kernels.user.compiler import get_include
+from shmvec.making import vector as _make
+from shmvec.making.registration import register
+from shmvec.making.vector import make_vec
 
 __all__ = [
     "AsyncVectorEnv",

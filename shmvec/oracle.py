@@ -9,7 +9,7 @@ import gymnasium
 import numpy as np
 from gymnasium.vector import AutoresetMode, SyncVectorEnv
 
-from shmvec.infos import Info, add_info
+from shmvec.batching.infos import Info, add_info
 
 Policy = Callable[[Any, np.random.Generator], Any]
 """Takes a batch of observations and a generator, and gives a batch of actions."""

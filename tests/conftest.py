@@ -6,7 +6,7 @@ import gymnasium
 import pytest
 
 import shmvec
-from shmvec.kernels import user
+from shmvec.kernels.user import registry
 
 ORACLE = "1.4.0"
 
@@ -50,8 +50,8 @@ def needed_kernels(item):
 @pytest.fixture
 def own_registry():
     """Forgets what the test registers, with shmvec or with Gymnasium."""
-    registries = [(each, dict(each)) for each in (user.registered, gymnasium.registry)]
+    registries = [(each, dict(each)) for each in (registry.registered, gymnasium.registry)]
     yield
-    for registry, before in registries:
-        registry.clear()
-        registry.update(before)
+    for table, before in registries:
+        table.clear()
+        table.update(before)

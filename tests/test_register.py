@@ -12,7 +12,7 @@ import pytest
 from gymnasium import spaces
 
 import shmvec
-from shmvec.registration import registration_of
+from shmvec.making.registration import registration_of
 
 pytestmark = pytest.mark.usefixtures("own_registry")
 
@@ -202,8 +202,8 @@ def test_a_registration_travels_without_its_files(project, tmp_path_factory):
     project.rename(project.with_name("gone"))
     code = f"""
 for each in pickle.loads({sent!r}):
-    shmvec.registration.install(each)
-    shmvec.registration.install(each)
+    shmvec.making.registration.install(each)
+    shmvec.making.registration.install(each)
     print(shmvec.make_vec(each.id, 2).reset(seed=0)[0].tolist())
 """
     printed = run_python(code, SHMVEC_CACHE_DIR=str(tmp_path_factory.mktemp("other-node")))

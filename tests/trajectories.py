@@ -3,7 +3,7 @@
 import numpy as np
 from gymnasium.vector.utils import iterate
 
-from shmvec.infos import info_of
+from shmvec.batching.infos import info_of
 from shmvec.oracle import assert_same, oracle_for
 
 

@@ -10,17 +10,20 @@ import sys
 
 import gymnasium
 
-from shmvec.kernels import catalogue, sources
+from shmvec.envs import catalogue
+from shmvec.kernels import sources
 
 
 def main(kernels: list[str]) -> None:
-    table = json.loads(sources.DIGESTS.read_text())
-    for twin in catalogue.twins().values():
-        if not kernels or twin.kernel in kernels:
-            for module in sources.modules_of(twin.module):
-                digest = sources.read(module).digest
-                table.setdefault(module, {}).setdefault(digest, gymnasium.__version__)
-    sources.DIGESTS.write_text(json.dumps(table, indent=2, sort_keys=True) + "\n")
+    for folder, twins in catalogue.families().items():
+        path = folder / catalogue.VERIFIED
+        table = json.loads(path.read_text())
+        for twin in twins:
+            if not kernels or twin.kernel in kernels:
+                for module in sources.modules_of(twin.module):
+                    digest = sources.read(module).digest
+                    table.setdefault(module, {}).setdefault(digest, gymnasium.__version__)
+        path.write_text(json.dumps(table, indent=2, sort_keys=True) + "\n")
 
 
 if __name__ == "__main__":

@@ -12,13 +12,13 @@ import numpy as np
 from gymnasium.error import ClosedEnvironmentError
 
 from shmvec._binding import ffi, lib
+from shmvec.batching.infos import Info
+from shmvec.batching.trees import Space, Tree
 from shmvec.errors import WorkerDiedError
-from shmvec.infos import Info
 from shmvec.options import Options
 from shmvec.transport.arena import Array
 from shmvec.transport.ring import Ring, Rows, Slot
 from shmvec.transport.workers import SLICE_NS, Workers, shortages_explained
-from shmvec.trees import Space, Tree
 
 Step = tuple[Any, Array, Array, Array, Info]
 Deadline = float | None

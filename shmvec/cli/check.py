@@ -18,16 +18,16 @@ from gymnasium.vector import AutoresetMode
 from gymnasium.vector.utils import iterate
 
 import shmvec
-from shmvec import registration
 from shmvec._binding import lib
 from shmvec.backends.base import Step
 from shmvec.cli import sanitizers, values
 from shmvec.cli.watchdog import HungError, Watchdog
 from shmvec.errors import CompileError
-from shmvec.kernels import compiler, user
+from shmvec.front.vector_env import SharedVectorEnv
+from shmvec.kernels.user import compiler, registry
+from shmvec.making import registration
 from shmvec.oracle import Inspector, Mismatch, Tally, assert_same, compare, oracle_for
 from shmvec.transport import host
-from shmvec.vector_env import SharedVectorEnv
 
 HELP = "Test your kernel for the faults that are easy to miss, and print its speed."
 
@@ -68,7 +68,7 @@ class _Skipped(Exception):
 
 @dataclass(frozen=True)
 class _Subject:
-    registration: user.Registration
+    registration: registry.Registration
     kwargs: dict[str, Any]
     steps: int
     watchdog: Watchdog
@@ -113,7 +113,9 @@ def _register(arguments: argparse.Namespace) -> _Subject:
     watchdog = Watchdog(arguments.timeout)
     with watchdog.watching():  # this runs the kernel's `configure`
         shmvec.register(_ID, **code, extra_sources=others, **needs)
-    return _Subject(user.registered[_ID].registration, arguments.kwargs, arguments.steps, watchdog)
+    return _Subject(
+        registry.registered[_ID].registration, arguments.kwargs, arguments.steps, watchdog
+    )
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -127,7 +129,7 @@ def run(arguments: argparse.Namespace) -> int:
         "worker count": _worker_count,
         "snapshots": _snapshots,
     }
-    if user.registered[_ID].c.draw:
+    if registry.registered[_ID].c.draw:
         subject.require_buildable(render_mode="rgb_array")
         tests["frames"] = _frames
     if arguments.against:
@@ -162,7 +164,7 @@ def _memory(subject: _Subject) -> str:
         program = sanitizers.build(sources)
     except CompileError as error:
         raise _Skipped(f"the compiler lacks the sanitizers. {error}") from None
-    kernel, steps = user.registered[_ID], 4 * subject.steps
+    kernel, steps = registry.registered[_ID], 4 * subject.steps
     if report := sanitizers.first_report(program, kernel, subject.kwargs, steps, subject.watchdog):
         raise RuntimeError(report)
     return "none under AddressSanitizer and UBSan"

@@ -9,10 +9,10 @@ import numpy as np
 from gymnasium.vector.utils import batch_space
 
 from shmvec.cli.watchdog import Watchdog
-from shmvec.kernels import compiler
-from shmvec.kernels.records import Record
+from shmvec.kernels.abi.records import Record
 from shmvec.kernels.twin import Fields
-from shmvec.kernels.user import UserKernel
+from shmvec.kernels.user import compiler
+from shmvec.kernels.user.registry import UserKernel
 from shmvec.transport import host
 
 _DRIVER = Path(__file__).with_name("sanitizer_driver.c")

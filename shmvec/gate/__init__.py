@@ -11,11 +11,11 @@ from gymnasium.envs.registration import EnvSpec
 
 from shmvec.backends.base import Backend
 from shmvec.backends.kernel.backend import KernelBackend
+from shmvec.envs.catalogue import Wrapper
 from shmvec.errors import NoKernelError
 from shmvec.gate import by_id, live, machine
 from shmvec.gate.live import Survey, survey
 from shmvec.kernels.blueprint import Blueprint
-from shmvec.kernels.catalogue import Wrapper
 from shmvec.options import Options
 
 __all__ = ["Survey", "admit_envs", "admit_id", "survey"]

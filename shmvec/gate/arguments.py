@@ -6,7 +6,7 @@ from typing import Any
 
 from shmvec.errors import NoKernelError
 from shmvec.gate import values
-from shmvec.kernels.library import did_you_mean
+from shmvec.kernels.abi.library import did_you_mean
 from shmvec.kernels.twin import Fields, Twin
 from shmvec.options import NAMES as OPTION_NAMES
 

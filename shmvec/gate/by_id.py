@@ -11,11 +11,12 @@ from gymnasium.envs.registration import EnvSpec, WrapperSpec
 from gymnasium.wrappers import common
 
 from shmvec.backends.python import sizes
+from shmvec.envs import catalogue
+from shmvec.envs.catalogue import Wrapper
 from shmvec.errors import NoKernelError
 from shmvec.gate import arguments, code, layers
-from shmvec.kernels import catalogue, library
+from shmvec.kernels.abi import library
 from shmvec.kernels.blueprint import Blueprint, EnvPlan, Statistics
-from shmvec.kernels.catalogue import Wrapper
 from shmvec.kernels.twin import Twin
 from shmvec.options import whole_number
 

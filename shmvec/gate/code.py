@@ -15,6 +15,7 @@ from typing import Any
 
 import gymnasium
 
+from shmvec.envs import catalogue
 from shmvec.errors import NoKernelError
 from shmvec.gate import origins, values
 from shmvec.kernels import sources
@@ -43,7 +44,7 @@ _HARMLESS = (
 
 def require_stock(twin: Twin) -> None:
     """Raises `NoKernelError` unless the twin and the stock wrappers are as verified."""
-    if not sources.is_verified(twin):
+    if not catalogue.is_verified(twin):
         raise NoKernelError(
             f"{twin.class_name} in Gymnasium {gymnasium.__version__} differs from the versions "
             "that the kernel is known to match."

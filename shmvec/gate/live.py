@@ -16,9 +16,12 @@ import cloudpickle
 import gymnasium
 from gymnasium.wrappers import common
 
+from shmvec.backends.kernel.generators import Generators
+from shmvec.envs import catalogue
 from shmvec.errors import NoKernelError
 from shmvec.gate import arguments, code, layers, values
-from shmvec.kernels import catalogue, library, sources
+from shmvec.kernels import sources
+from shmvec.kernels.abi import library
 from shmvec.kernels.blueprint import Blueprint, EnvPlan, Statistics
 from shmvec.kernels.twin import Twin
 
@@ -135,5 +138,6 @@ def _plan(twin: Twin, core: Any) -> EnvPlan:
             raise NoKernelError(f"The env's `{name}` is a {type(value).__name__}, not plain data.")
         plan.attributes[name] = value if name in settable else layers.users_own(name, value)
     if core._np_random is not None:
+        Generators.encode(core._np_random)  # a pickle of it would hide a subclass
         plan.attributes["np_random"], plan.seed = core._np_random, core._np_random_seed
     return plan

@@ -17,12 +17,12 @@ from gymnasium.wrappers import common
 from shmvec import oracle
 from shmvec.backends.kernel.backend import KernelBackend
 from shmvec.errors import NoKernelError
+from shmvec.front.vector_env import SharedVectorEnv
+from shmvec.kernels.abi.library import Kernel
 from shmvec.kernels.blueprint import Blueprint, EnvPlan
-from shmvec.kernels.library import Kernel
 from shmvec.kernels.twin import Twin
 from shmvec.options import Options
 from shmvec.transport import host
-from shmvec.vector_env import SharedVectorEnv
 
 _LONGEST_SECONDS = 120
 _DRAWN_ENVS, _DRAWN_STEPS = 2, 16

@@ -8,7 +8,7 @@ from gymnasium import wrappers
 from gymnasium.envs.registration import EnvSpec
 
 from shmvec.kernels import numbers
-from shmvec.kernels.library import Kernel
+from shmvec.kernels.abi.library import Kernel
 from shmvec.kernels.twin import Fields, Twin
 
 

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from shmvec.errors import NoKernelError
-from shmvec.kernels.library import Kernel
+from shmvec.kernels.abi.library import Kernel
 from shmvec.kernels.twin import Twin
 
 _NUMBERS = (int, float, np.number, np.bool_, np.ndarray)

@@ -4,7 +4,6 @@ import ast
 import builtins
 import functools
 import hashlib
-import json
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,10 +12,7 @@ from typing import Any
 import gymnasium
 
 from shmvec.kernels import cache
-from shmvec.kernels.twin import Twin
 
-DIGESTS = Path(__file__).with_name("verified_sources.json")
-"""For each module, the digests of the versions that the kernels were shown to match."""
 WRAPPERS = "gymnasium.wrappers.common"
 
 
@@ -82,22 +78,6 @@ def own_names(entry_point: str) -> frozenset[str]:
 def wrapper_names() -> frozenset[str]:
     """The attributes through which the stock wrappers act."""
     return frozenset({*read(WRAPPERS).attributes, *dir(gymnasium.Wrapper), "has_reset"})
-
-
-def is_verified(twin: Twin) -> bool:
-    """Whether the installed source of the twin is one that the kernel is known to match."""
-    try:
-        return all(
-            read(each).digest in _verified().get(each, {}) for each in modules_of(twin.module)
-        )
-    except OSError:
-        return False
-
-
-@functools.cache
-def _verified() -> dict[str, dict[str, str]]:
-    table: dict[str, dict[str, str]] = json.loads(DIGESTS.read_text())
-    return table
 
 
 def _analyse(module: str, text: str) -> dict[str, Any]:

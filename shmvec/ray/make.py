@@ -9,14 +9,14 @@ from typing import Any
 import ray
 from gymnasium.envs.registration import EnvSpec
 
-from shmvec import make, registration
 from shmvec.backends.python import sizes
-from shmvec.kernels.catalogue import Wrapper
+from shmvec.backends.ray import placement
+from shmvec.backends.ray.backend import RayBackend
+from shmvec.backends.ray.recipe import Recipe
+from shmvec.envs.catalogue import Wrapper
+from shmvec.front.vector_env import SharedVectorEnv
+from shmvec.making import registration, vector
 from shmvec.options import NAMES, Options, whole_number
-from shmvec.ray import placement
-from shmvec.ray.backend import RayBackend
-from shmvec.ray.recipe import Recipe
-from shmvec.vector_env import SharedVectorEnv
 
 _LEAST_BYTES_IN_CALLER = 64  # for each env: its shard, its latest results, and its spaces' bounds
 
@@ -55,7 +55,7 @@ def make_vec(
         _check_amount("cpus_per_shard", cpus_per_shard)
     _check_amount("placement_timeout", placement_timeout)
     sizes.require(options.num_envs, options.num_envs * _LEAST_BYTES_IN_CALLER)
-    spec = make.find_spec(id)
+    spec = vector.find_spec(id)
     recipe = Recipe(spec, tuple(wrappers or ()), kwargs, registration.registration_of(spec.id))
 
     if not ray.is_initialized():

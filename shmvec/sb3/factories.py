@@ -8,12 +8,13 @@ from typing import Any
 import numpy as np
 import torch
 
-from shmvec import drop_in, gate
+from shmvec import gate
 from shmvec.backends.python import sizes
+from shmvec.drop_in import async_env
 from shmvec.sb3 import monitors
 
 
-class AsyncVectorEnv(drop_in.AsyncVectorEnv):
+class AsyncVectorEnv(async_env.AsyncVectorEnv):
     def _build_in_caller(self, reason: str | None) -> tuple[Any, str | None]:
         """No trial env is built and closed, since `lambda: env` would give it to a worker next."""
         return None, reason

@@ -7,10 +7,10 @@ import numpy as np
 from gymnasium.vector import VectorEnv
 
 from shmvec.backends.python.backend import PythonBackend
-from shmvec.drop_in import AsyncVectorEnv
-from shmvec.infos import Info
+from shmvec.batching.infos import Info
+from shmvec.drop_in.async_env import AsyncVectorEnv
+from shmvec.front.vector_env import SharedVectorEnv
 from shmvec.sb3 import factories
-from shmvec.vector_env import SharedVectorEnv
 
 T = TypeVar("T")
 Ends = tuple[Any, Any]

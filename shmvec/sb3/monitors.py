@@ -15,7 +15,7 @@ from gymnasium.vector import VectorEnv, VectorWrapper
 from gymnasium.wrappers.vector import RecordEpisodeStatistics
 from stable_baselines3.common.monitor import Monitor
 
-from shmvec.infos import Info
+from shmvec.batching.infos import Info
 from shmvec.transport.arena import Array
 
 Env = gymnasium.Env[Any, Any]

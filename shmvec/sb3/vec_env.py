@@ -12,15 +12,15 @@ from stable_baselines3.common import vec_env
 from stable_baselines3.common.monitor import Monitor
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices, VecEnvStepReturn
 
-from shmvec import arguments
 from shmvec.backends.base import Step, class_names
 from shmvec.backends.python.actions import OnePerEnv, in_batch_order
-from shmvec.infos import Info
+from shmvec.batching.infos import Info
+from shmvec.batching.trees import Tree
+from shmvec.front import arguments
+from shmvec.front.vector_env import SharedVectorEnv
 from shmvec.sb3 import factories, monitors
 from shmvec.sb3.infos import Unbatched, reader_for
 from shmvec.transport.arena import Array
-from shmvec.trees import Tree
-from shmvec.vector_env import SharedVectorEnv
 
 
 class VecEnv(vec_env.VecEnv):  # type: ignore[misc]

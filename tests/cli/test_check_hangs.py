@@ -12,7 +12,7 @@ import psutil
 import pytest
 
 from shmvec.cli import check, main
-from shmvec.kernels import compiler
+from shmvec.kernels.user import compiler
 from tests.faults.tools import await_end, eventually
 
 pytestmark = pytest.mark.usefixtures("own_registry")

@@ -10,8 +10,8 @@ from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis import strategies as st
 
 import shmvec
+from shmvec.batching.trees import FIXED_SIZE, Tree
 from shmvec.oracle import Oracle, assert_same
-from shmvec.trees import FIXED_SIZE, Tree
 from tests.drop_in.envs import Scripted, fingerprint
 
 shapes = st.lists(st.integers(1, 3), max_size=3).map(tuple)

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import shmvec
-from shmvec.kernels import library
+from shmvec.kernels.abi import library
 from shmvec.oracle import Mismatch, assert_same, compare, oracle_for
 from tests.envs.cases.box2d import CONTINUOUS, HARDCORE, LANDER, WALKER, Walking, constant, landing
 from tests.envs.figures import same_figures

@@ -10,7 +10,8 @@ import pytest
 from gymnasium.wrappers import RecordEpisodeStatistics
 
 import shmvec
-from shmvec.kernels import catalogue, library
+from shmvec.envs import catalogue
+from shmvec.kernels.abi import library
 from shmvec.oracle import Mismatch, assert_same, compare, oracle_for
 from tests.conftest import ORACLE
 from tests.envs.cases import Case, all_cases

@@ -1,6 +1,6 @@
 import pytest
 
-from shmvec.kernels import user
+from shmvec.kernels.user import registry
 from shmvec.transport import host
 from tests.faults import trap
 
@@ -11,7 +11,7 @@ pytest.register_assert_rewrite("tests.faults.tools")
 def trap_kernel():
     trap.register()
     yield
-    del user.registered[trap.ID]
+    del registry.registered[trap.ID]
 
 
 @pytest.fixture(params=trap.BACKENDS)

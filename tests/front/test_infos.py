@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from gymnasium.vector import VectorEnv
 
-from shmvec.infos import add_info, info_of
+from shmvec.batching.infos import add_info, info_of
 from shmvec.oracle import Mismatch, assert_same
 
 

@@ -10,10 +10,11 @@ import numpy as np
 import pytest
 
 import shmvec
+from shmvec.envs import catalogue
+from shmvec.envs.box2d import engine
 from shmvec.errors import NoKernelError
 from shmvec.gate import machine, trial
-from shmvec.kernels import cache, catalogue
-from shmvec.kernels.families import box2d
+from shmvec.kernels import cache
 from shmvec.kernels.twin import Picture
 from tests.gate.factories import check, made
 
@@ -91,7 +92,7 @@ def test_a_box2d_that_fuses_multiply_adds_is_named(monkeypatch):
 
     monkeypatch.setattr("Box2D.b2Cross", fused_cross)
     for twin in catalogue.twins().values():
-        if twin.trial.probe is box2d.require_unfused:
+        if twin.trial.probe is engine.require_unfused:
             check([made(twin.ids[0])], "python", "fused multiply-adds", steps=1)
     assert "fused multiply-adds" in reason("LunarLander-v3")[1]
 

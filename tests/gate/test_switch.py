@@ -11,8 +11,8 @@ from gymnasium import wrappers
 from gymnasium.envs.classic_control import CartPoleEnv, PendulumEnv, acrobot, pendulum
 
 import shmvec
+from shmvec.envs import catalogue
 from shmvec.gate import values
-from shmvec.kernels import sources
 from shmvec.oracle import assert_same
 from tests.gate.factories import check, doubled, made, setting
 
@@ -105,6 +105,11 @@ def with_a_head_start(env):
     return env
 
 
+class Dice(np.random.Generator):
+    def uniform(self, *args, **kwargs):
+        return super().uniform(*args, **kwargs) / 2
+
+
 def other_generator(env):
     env.unwrapped.np_random = np.random.Generator(np.random.Philox(0))
 
@@ -123,6 +128,7 @@ def other_generator(env):
         (made(then=lambda env: setattr(env, "_max_episode_steps", -1)), "_max_episode_steps"),
         (made(then=setting("hook", print)), "`hook` is a builtin"),
         (made(then=other_generator), "PCG64"),
+        (made(then=lambda env: setting("np_random", Dice(np.random.PCG64(0)))(env)), "PCG64"),
         (made(then=setting("force_mag", np.uint8(10))), "`force_mag` a uint8"),
         (made(then=setting("tau", Doubling(0.02))), "`tau` is a Doubling"),
         (made(then=lambda env: setattr(env, "_max_episode_steps", np.int8(5))), "int8"),
@@ -189,7 +195,7 @@ def test_a_patch_that_only_the_worker_sees_stays_in_python():
 
 
 def test_another_version_of_the_env_stays_in_python(monkeypatch):
-    monkeypatch.setattr(sources, "_verified", dict)
+    monkeypatch.setattr(catalogue, "_verified", dict)
     check([made()], "python", f"Gymnasium {gymnasium.__version__} differs", steps=1)
 
 

@@ -22,8 +22,8 @@ from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 import shmvec
 from bench import loopback
+from shmvec.backends.ray.placement import fitting_cpus
 from shmvec.oracle import assert_same, compare, oracle_for
-from shmvec.ray.placement import fitting_cpus
 from tests.trajectories import assert_synchronous_trajectories
 
 

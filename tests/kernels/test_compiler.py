@@ -10,7 +10,7 @@ from multiprocessing import get_context
 import pytest
 
 from shmvec.errors import CompileError
-from shmvec.kernels import compiler
+from shmvec.kernels.user import compiler
 
 ANSWER = '__attribute__((visibility("default"))) int answer(void) { return VALUE; }\n'
 

@@ -68,7 +68,7 @@ def test_a_snapshot_holds_the_scenery(trail):
 def test_a_snapshot_with_other_scenery_is_refused(trail):
     with trail() as envs:
         snapshot = envs.get_state()
-    shmvec.kernels.user.registered.clear()
+    shmvec.kernels.user.registry.registered.clear()
     with (
         trail(("visited[PLACES]", "visited[99]")) as envs,
         pytest.raises(ValueError, match="other structs"),

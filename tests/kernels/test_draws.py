@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from shmvec.kernels import compiler
+from shmvec.kernels.user import compiler
 
 LOW_BITS = 2**64 - 1
 

@@ -14,7 +14,7 @@ import tempfile
 
 import numpy as np
 
-from shmvec.kernels.library import usable_instruction_sets
+from shmvec.kernels.abi.library import usable_instruction_sets
 from tests.numerics.probe import EXACT, Probe, differ, samples
 
 CHUNK = 1 << 13

@@ -13,7 +13,7 @@ import tempfile
 
 import numpy as np
 
-from shmvec.kernels.library import usable_instruction_sets
+from shmvec.kernels.abi.library import usable_instruction_sets
 from tests.numerics.sincos_f32_probe import SincosProbe
 
 

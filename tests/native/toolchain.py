@@ -7,7 +7,7 @@ import shlex
 import subprocess
 from pathlib import Path
 
-from shmvec.kernels.library import usable_instruction_sets
+from shmvec.kernels.abi.library import usable_instruction_sets
 
 CSRC = Path(__file__).parents[2] / "csrc"
 EXACT_FLAGS = (CSRC / "include/shmvec/exact.flags").read_text().split()

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from shmvec.kernels.library import follow_numpy
+from shmvec.kernels.abi.library import follow_numpy
 from tests.native.toolchain import CSRC, ISA_FLAGS, load
 
 # Each function that promises libm's bits, and the probe of libm that it is held to.

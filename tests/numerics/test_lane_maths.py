@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from gymnasium.envs.classic_control.acrobot import wrap
 
-from shmvec.kernels.library import usable_instruction_sets
+from shmvec.kernels.abi.library import usable_instruction_sets
 from tests.numerics.probe import EXACT, Probe, differ, samples
 
 _POSITIVE = [0.0, 5e-324, 1e-300, 1e-160, 2.0**-32, 2.0**-27, 0.125, 0.126, 0.25, 1.0, 2.0**16]

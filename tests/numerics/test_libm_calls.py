@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from shmvec import _binding
-from shmvec.kernels import compiler
+from shmvec.kernels.user import compiler
 
 LIBRARIES = sorted(Path(_binding.__file__).parent.glob("kernels/libkernels_*.so"))
 EXPORTED = '#include <math.h>\n__attribute__((visibility("default")))\n'

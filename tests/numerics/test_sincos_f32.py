@@ -4,7 +4,7 @@ import platform
 
 import pytest
 
-from shmvec.kernels.library import usable_instruction_sets
+from shmvec.kernels.abi.library import usable_instruction_sets
 from tests.numerics.sincos_f32_probe import SincosProbe
 
 

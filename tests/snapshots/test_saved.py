@@ -4,7 +4,7 @@ import gzip
 
 import pytest
 
-from shmvec.kernels import catalogue
+from shmvec.envs import catalogue
 from shmvec.oracle import assert_same
 from tests.snapshots import saved
 

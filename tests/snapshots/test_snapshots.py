@@ -292,7 +292,7 @@ def test_a_changed_kernel_refuses_older_snapshots(old, new, message, own_registr
     shmvec.register("Room-v0", source)
     with started("Room-v0", 1) as envs:
         state = envs.get_state()
-    del shmvec.kernels.user.registered["Room-v0"]
+    del shmvec.kernels.user.registry.registered["Room-v0"]
     (tmp_path / "room.c").write_text(source.read_text().replace(old, new))
     shmvec.register("Room-v0", tmp_path / "room.c")
     with started("Room-v0", 1) as envs:

@@ -6,9 +6,9 @@ import numpy as np
 
 from shmvec._binding import ffi, lib
 from shmvec.backends.base import as_array
-from shmvec.kernels.records import DTYPES, Record
+from shmvec.batching.trees import Tree
+from shmvec.kernels.abi.records import DTYPES, Record
 from shmvec.transport.arena import Array
-from shmvec.trees import Tree
 
 TYPE_CODES = {dtype: code for code, dtype in DTYPES.items()}
 

@@ -12,9 +12,9 @@ from shmvec.backends.kernel.generators import Generators
 from shmvec.backends.kernel.memory import Memory
 from shmvec.errors import NoKernelError, add_note
 from shmvec.kernels import sources
+from shmvec.kernels.abi.library import did_you_mean
+from shmvec.kernels.abi.records import KINDS, Field
 from shmvec.kernels.blueprint import Blueprint
-from shmvec.kernels.library import did_you_mean
-from shmvec.kernels.records import KINDS, Field
 from shmvec.kernels.twin import Fields
 from shmvec.options import whole_number
 from shmvec.transport.arena import Array

@@ -31,17 +31,17 @@ from shmvec.backends.kernel.infos import InfoReader
 from shmvec.backends.kernel.memory import Memory
 from shmvec.backends.kernel.rendering import Renderer, frame_size
 from shmvec.backends.kernel.snapshots import Snapshots, rows_of
+from shmvec.batching.infos import Info
+from shmvec.batching.trees import Tree
 from shmvec.errors import NoKernelError
-from shmvec.infos import Info
 from shmvec.kernels import pygame_rules
+from shmvec.kernels.abi.library import Configuration
 from shmvec.kernels.blueprint import Blueprint
-from shmvec.kernels.library import Configuration
 from shmvec.options import Options
 from shmvec.transport import forks, host
 from shmvec.transport.arena import Array
 from shmvec.transport.ring import Slot
 from shmvec.transport.workers import SLICE_NS, Workers, shortages_explained
-from shmvec.trees import Tree
 
 _TROUBLE: int = (
     lib.SHMVEC_SAW_FAILURE | lib.SHMVEC_SAW_STEP_AFTER_END | lib.SHMVEC_SAW_SUSPECT_WORKER

@@ -5,13 +5,13 @@ from typing import Any
 import numpy as np
 
 from shmvec._binding import lib
-from shmvec.infos import Info, final_objects
+from shmvec.batching.infos import Info, final_objects
+from shmvec.batching.trees import Tree
+from shmvec.kernels.abi.records import KINDS
 from shmvec.kernels.blueprint import Blueprint
-from shmvec.kernels.records import KINDS
 from shmvec.options import Options
 from shmvec.transport.arena import Array
 from shmvec.transport.ring import Rows, Slot
-from shmvec.trees import Tree
 
 _END: int = lib.SHMVEC_SAW_END
 _NARROW: int = lib.SHMVEC_SAW_NARROW_NUMBER

@@ -6,13 +6,13 @@ import numpy as np
 from gymnasium.vector import AutoresetMode
 
 from shmvec._binding import ffi, lib
+from shmvec.batching.trees import Tree
+from shmvec.kernels.abi.library import Configuration
+from shmvec.kernels.abi.records import NUMBER, Field
 from shmvec.kernels.blueprint import Blueprint
-from shmvec.kernels.library import Configuration
-from shmvec.kernels.records import NUMBER, Field
 from shmvec.options import Options
 from shmvec.transport.arena import Arena, Array, Layout
 from shmvec.transport.ring import RingPlan
-from shmvec.trees import Tree
 
 RNG = np.dtype([("state", "<u8", 2), ("inc", "<u8", 2), ("has_uint32", "<u4"), ("uinteger", "<u4")])
 EPISODE = np.dtype([("total", NUMBER), ("length", np.int64), ("seconds", np.float64)])

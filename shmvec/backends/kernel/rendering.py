@@ -12,9 +12,9 @@ from shmvec.backends.kernel.attributes import Attributes
 from shmvec.backends.kernel.frames import FrameStore
 from shmvec.backends.kernel.window import MOST_SHOWN, Window
 from shmvec.errors import NoKernelError
+from shmvec.kernels.abi.library import Configuration
 from shmvec.kernels.blueprint import Blueprint
-from shmvec.kernels.library import Configuration
-from shmvec.kernels.pictures.sprites import require_pygame, sprite_path
+from shmvec.kernels.sprites import require_pygame, sprite_path
 from shmvec.kernels.twin import Frame
 from shmvec.options import Options
 from shmvec.transport.arena import Array

@@ -16,9 +16,9 @@ from shmvec.backends.kernel import snapshot_format
 from shmvec.backends.kernel.generators import Generators
 from shmvec.backends.kernel.memory import STATISTICS, Memory
 from shmvec.backends.kernel.snapshot_format import Snapshot
+from shmvec.kernels.abi.library import Configuration
+from shmvec.kernels.abi.records import Field
 from shmvec.kernels.blueprint import Blueprint
-from shmvec.kernels.library import Configuration
-from shmvec.kernels.records import Field
 from shmvec.transport.arena import Array
 
 Seeds = int | list[int | None] | None

@@ -7,8 +7,8 @@ from gymnasium import spaces
 from gymnasium.vector.utils import batch_space
 
 from shmvec.backends.base import as_array
+from shmvec.batching.trees import FIXED_SIZE, Space, Tree
 from shmvec.transport.arena import Arena, Array, Layout
-from shmvec.trees import FIXED_SIZE, Space, Tree
 
 _DTYPES = [np.dtype(code) for code in "?bhilBHILefd"]
 _CODES = {dtype: code for code, dtype in enumerate(_DTYPES)}

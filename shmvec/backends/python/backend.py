@@ -17,15 +17,15 @@ from shmvec.backends.python.results import InfoForm, Results
 from shmvec.backends.python.setup import Env, Factory, Legacy, Setup
 from shmvec.backends.python.streams import Streams
 from shmvec.backends.python.worker import Launcher
+from shmvec.batching.infos import Info
+from shmvec.batching.trees import Tree
 from shmvec.errors import WorkerDiedError
-from shmvec.infos import Info
 from shmvec.options import Options
 from shmvec.transport import host
 from shmvec.transport.arena import Arena, Array
 from shmvec.transport.processes import Process
 from shmvec.transport.ring import Slot
 from shmvec.transport.workers import Workers, shortages_explained
-from shmvec.trees import Tree
 
 _STEP: int = lib.SHMVEC_OP_STEP
 _EVERY = slice(None)

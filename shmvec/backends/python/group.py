@@ -21,8 +21,8 @@ from shmvec.backends.python.observations import ObservationWriter
 from shmvec.backends.python.packed_infos import InfoPacker
 from shmvec.backends.python.plan import FINAL_REPORTED, Plan
 from shmvec.backends.python.setup import Env, Factory, Legacy, Setup
+from shmvec.batching.infos import Info
 from shmvec.errors import add_note
-from shmvec.infos import Info
 from shmvec.transport import host
 from shmvec.transport.arena import Arena
 from shmvec.transport.ring import Slot

@@ -13,8 +13,8 @@ from typing import Any
 
 import cloudpickle
 
+from shmvec.batching.infos import Info
 from shmvec.errors import add_note
-from shmvec.infos import Info
 from shmvec.transport import host
 
 # The bits of a worker's reply. The size of its report is in the bits above them.

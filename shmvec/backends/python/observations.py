@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from shmvec.backends.python.plan import FINAL_REPORTED, FINAL_WITH_INTS, FINAL_WITH_SCALARS, Plan
+from shmvec.batching.trees import Space, Tree
 from shmvec.transport.arena import Array
-from shmvec.trees import Space, Tree
 
 
 class ObservationWriter:

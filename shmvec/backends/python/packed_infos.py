@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from shmvec.infos import Info, add_info
+from shmvec.batching.infos import Info, add_info
 from shmvec.transport.arena import Arena, Array, Layout
 
 _ROW_BYTES = 512

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from shmvec.backends.python import actions, packed_infos
+from shmvec.batching.trees import FIXED_SIZE, Space, Tree
 from shmvec.options import Options
 from shmvec.transport.arena import Layout
 from shmvec.transport.ring import RingPlan
-from shmvec.trees import FIXED_SIZE, Space, Tree
 
 # How a final observation is had back: from the report, or from the ring with each Discrete leaf
 # as a Python int or as a NumPy scalar.

@@ -12,10 +12,10 @@ from shmvec.backends.python import clones
 from shmvec.backends.python.messages import HAS_END, HAS_PACKED_INFO, Report
 from shmvec.backends.python.packed_infos import InfoUnpacker
 from shmvec.backends.python.plan import FINAL_WITH_INTS, FINAL_WITH_SCALARS, Plan
-from shmvec.infos import Info, add_info, final_objects
+from shmvec.batching.infos import Info, add_info, final_objects
+from shmvec.batching.trees import Tree
 from shmvec.transport.arena import Arena, Array
 from shmvec.transport.ring import Rows, Slot
-from shmvec.trees import Tree
 
 
 @dataclass

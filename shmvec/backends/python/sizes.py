@@ -13,10 +13,10 @@ from typing import Any
 
 import psutil
 
+from shmvec.batching.trees import FIXED_SIZE, Space, Tree
 from shmvec.options import Options
 from shmvec.transport import host
 from shmvec.transport.processes import Process
-from shmvec.trees import FIXED_SIZE, Space, Tree
 
 _LEAST_PER_ENV = 4096
 _LEAST_PER_WORKER = 1 << 20

@@ -8,8 +8,8 @@ from gymnasium.error import CustomSpaceError
 from gymnasium.spaces.utils import is_space_dtype_shape_equiv
 from gymnasium.vector.utils import batch_differing_spaces, batch_space, create_shared_memory
 
+from shmvec.batching.trees import Space, Tree
 from shmvec.errors import add_note
-from shmvec.trees import Space, Tree
 
 
 def check_observation_mode(mode: Any) -> None:

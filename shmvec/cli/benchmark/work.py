@@ -13,7 +13,7 @@ import numpy as np
 from gymnasium.vector.utils import batch_space
 
 import shmvec
-from shmvec.trees import FIXED_SIZE, Space, Tree
+from shmvec.batching.trees import FIXED_SIZE, Space, Tree
 
 Env = gymnasium.Env[Any, Any]
 

@@ -1,0 +1,1 @@
+"""Envs in Ray actors, each of which holds a local vector env."""

@@ -1,0 +1,412 @@
+"""The backend whose lanes are pools in Ray actors."""
+
+import contextlib
+import dataclasses
+import logging
+import math
+import pickle
+import time
+from collections import deque
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any, NoReturn
+
+import cloudpickle
+import numpy as np
+import ray
+from gymnasium.error import ResetNeeded
+from gymnasium.vector.utils import batch_space
+from ray.exceptions import RayError, RayTaskError
+
+from shmvec._binding import lib
+from shmvec.backends.base import Backend, Deadline, ResetRequest, Step, check_callable
+from shmvec.backends.python import sizes, spaces
+from shmvec.backends.python.messages import WorkerTraceback
+from shmvec.backends.python.streams import Streams
+from shmvec.backends.ray import batches
+from shmvec.backends.ray.actions import ActionStore
+from shmvec.backends.ray.recipe import Recipe
+from shmvec.backends.ray.shard import Description, ForgottenError, Legacy, Opening, Shard
+from shmvec.backends.ray.wire import cut, parts_for, pickled
+from shmvec.batching.trees import Tree
+from shmvec.errors import WorkerDiedError, add_note
+from shmvec.options import Options
+from shmvec.transport.arena import Array
+from shmvec.transport.workers import Workers, crash_loop
+
+logger = logging.getLogger("shmvec")
+
+_WAITING: int = lib.SHMVEC_WAITING
+_OPENING_RETRIES = 5
+_SECONDS_TO_CLOSE = 20.0
+
+
+@dataclass
+class _Lane:
+    """A pool of envs in a shard. It has at most one message on its way."""
+
+    index: int
+    envs: range
+    shard: int
+    actor: Any
+    runs: dict[tuple[int, int], Any] = field(default_factory=dict)
+    """The actor's `run`, by the numbers of retries and of parts."""
+    is_open: bool = False
+    request: tuple[str, tuple[Any, ...]] = ("", ())
+    pending: Any = None
+    """The references to the reply's parts, until they are collected."""
+    reply_sizes: dict[str, int] = field(default_factory=dict)
+    """Of the latest reply, by method."""
+    reply: Any = None
+    error: BaseException | None = None
+    placing: tuple[Any, float] | None = None
+    """A ping, and when it is overdue."""
+    stepped: Array | None = None
+    """The envs of the latest message, if they are not all in order."""
+    attributes: dict[str, dict[int, bytes]] = field(default_factory=dict)
+    has_reset: bool = False
+    lifetimes: list[int] = field(default_factory=lambda: [0])
+    """How many messages each incarnation has answered."""
+
+    @property
+    def rows(self) -> slice:
+        return slice(self.envs.start, self.envs.stop)
+
+    def __str__(self) -> str:
+        return f"shard {self.shard} (envs {self.envs[0]} to {self.envs[-1]})"
+
+
+class RayBackend(Backend):
+    def __init__(
+        self, recipe: Recipe, options: Options, shards: int, cpus: float, placement_timeout: float
+    ) -> None:
+        # In first-ready stepping a shard has two pools: it steps one while the other's results
+        # travel and its actions are computed.
+        count = options.num_envs
+        pools = 2 if 2 * max(options.batch_size or count, shards) <= count else 1
+        super().__init__(options, shards * pools)
+        self._cpus, self._placement_timeout = cpus, placement_timeout
+        self._landed: deque[Step] = deque()
+        self._reset_options = pickle.dumps(None)
+        self._asked: list[tuple[_Lane, list[int]]] = []
+        self._latest: list[Array] = []
+        self.workers = Workers(0)
+        actor: Any = ray.remote(Shard).options(
+            num_cpus=cpus,
+            scheduling_strategy="SPREAD",
+            enable_task_events=False,  # or each step would be reported to the head
+            max_restarts=-1 if options.on_worker_failure == "restart" else 0,
+        )
+        self._actors = [actor.remote() for _ in range(shards)]
+        self._lanes = [
+            _Lane(index, envs, index // pools, self._actors[index // pools])
+            for index, envs in enumerate(self.shares)
+        ]
+        self._streams = Streams.of_caller()
+        try:
+            self._take_spaces(self._open(recipe))
+        except BaseException:
+            self.close(0)
+            raise
+
+    def _open(self, recipe: Recipe, by_value: bool = False) -> list[Description]:
+        self._recipe = recipe.pickled(by_value)
+        for lane in self._lanes:
+            lane.is_open = False
+            self._post(lane, "describe")
+        try:
+            return self._replies(self._lanes, None)
+        except ModuleNotFoundError:
+            if by_value:
+                raise
+        return self._open(recipe, by_value=True)
+
+    def _take_spaces(self, described: list[Description]) -> None:
+        first = described[0]
+        self.name, self.reason = first.backend, first.reason
+        self.metadata, self.render_mode = first.metadata, first.render_mode
+        count = self.num_envs
+        needed = sizes.batch_bytes(count, first.observation_space, 2)
+        sizes.require(count, needed + sizes.batch_bytes(count, first.action_space, 1))
+        self._lane_of = [lane for lane in self._lanes for _ in lane.envs]
+        self._wrappers = [names for each in described for names in each.wrappers]
+        self.single_observation_space, _ = spaces.observation_spaces(
+            [each.observation_space for each in described], "same"
+        )
+        self.single_action_space = spaces.action_space([each.action_space for each in described])
+        self.observation_space = batch_space(self.single_observation_space, self.num_envs)
+        self.action_space = batch_space(self.single_action_space, self.num_envs)
+        self.obs_tree = Tree(self.single_observation_space)
+        self._actions = ActionStore(self.single_action_space, self.num_envs)
+        self._latest = [
+            np.zeros((self.num_envs, *leaf.shape), leaf.dtype)
+            if leaf.shape is not None
+            else np.empty(self.num_envs, object)
+            for leaf in self.obs_tree.spaces
+        ]
+
+    def close(self, timeout: float | None) -> None:
+        super().close(timeout)
+        actors, self._actors = self._actors, []
+        if not ray.is_initialized():
+            return
+        try:
+            if timeout != 0 and not self.failure:
+                with contextlib.suppress(RayError):
+                    closing = [actor.close.remote() for actor in actors]
+                    ray.wait(
+                        closing, num_returns=len(closing), timeout=timeout or _SECONDS_TO_CLOSE
+                    )
+        finally:
+            for actor in actors:
+                with contextlib.suppress(RayError, ValueError):  # of a cluster that is gone
+                    ray.kill(actor)
+
+    # Messages
+
+    def _post(self, lane: _Lane, method: str, *args: Any) -> None:
+        if not ray.is_initialized():  # Ray would quietly start a new cluster
+            self._fail("`ray.shutdown` has ended this vector env's shards.")
+        opening = None
+        if not lane.is_open:
+            # A pool with a batch size has `send`, with which it can step some of its envs.
+            partly = self.options.batch_size or self.options.on_worker_failure == "restart"
+            options = dataclasses.replace(
+                self.options, num_envs=len(lane.envs), batch_size=1 if partly else None
+            )
+            latest = [column[lane.rows] for column in self._latest] if lane.has_reset else None
+            legacy = Legacy(lane.attributes, self._reset_options, latest)
+            restarted = len(lane.lifetimes) > 1
+            streams = Streams.fresh() if restarted else self._streams.branch(lane.index)
+            opening = Opening(self._recipe, options, streams, legacy)
+        plain = not opening and method == "step" and type(args[0]) is np.ndarray
+        data = pickled((lane.index, opening, method, args), plain)
+        lane.request, lane.reply, lane.error = (method, args), None, None
+        # A step is never retried, since one that was taken twice would go unnoticed.
+        restarts = not lane.is_open and self.options.on_worker_failure == "restart"
+        retries = _OPENING_RETRIES if restarts else 0
+        if not lane.is_open:
+            ping = lane.actor.ping.options(max_task_retries=retries).remote()
+            lane.placing = (ping, time.monotonic() + self._placement_timeout)
+        parts = parts_for(lane.reply_sizes.get(method, 0))
+        if (key := (retries, parts)) not in lane.runs:
+            lane.runs[key] = lane.actor.run.options(max_task_retries=retries, num_returns=parts)
+        references = lane.runs[key].remote(parts, *cut(data, parts_for(len(data))))
+        lane.pending = references if parts > 1 else [references]
+
+    def _collect(self, lane: _Lane, timeout_ns: int) -> int:
+        """Takes the lane's reply or error. If the shard was lost and restarts, it asks again."""
+        if lane.pending is None:
+            return 0
+        # A `ray.get` that times out cancels the transfer from another node, so a reply that takes
+        # longer than one slice would never arrive. One that `ray.wait` has begun carries on.
+        if ray.wait(lane.pending, num_returns=len(lane.pending), timeout=timeout_ns / 1e9)[1]:
+            return _WAITING
+        try:
+            data = b"".join(ray.get(lane.pending))
+        except RayTaskError as error:
+            if isinstance(error.cause, ForgottenError):
+                self._revive(lane.index, f"The actor of {lane} was lost.")
+                return _WAITING
+            lane.error = error.cause
+            error.cause.__cause__ = WorkerTraceback(f"on {lane}\n{error}".rstrip())
+        except RayError as error:
+            self._revive(lane.index, f"The actor of {lane} was lost. Ray says: {error}")
+            return _WAITING
+        else:
+            lane.reply = pickle.loads(data)
+            lane.is_open, lane.reply_sizes[lane.request[0]] = True, len(data)
+        lane.pending = lane.placing = None
+        lane.lifetimes[-1] += 1
+        return 0
+
+    def _take(self, lane: _Lane) -> Any:
+        reply, error, lane.reply, lane.error = lane.reply, lane.error, None, None
+        if error is None:
+            return reply
+        if isinstance(error, WorkerDiedError):
+            self._fail(f"On {lane}: {error}")
+        add_note(error, f"Raised on {lane}, which numbers its envs from 0.")
+        if len(self._lanes) > 1 and self.under_way:
+            add_note(error, "Other shards' envs may have moved on, so `reset` must follow.")
+        raise error
+
+    def _replies(self, lanes: Sequence[_Lane], deadline: Deadline) -> list[Any]:
+        for lane in lanes:
+            self._wait(partial(self._collect, lane), deadline)
+        return [self._take(lane) for lane in lanes]
+
+    def settle(self, deadline: Deadline) -> None:
+        for lane in self._lanes:
+            self._wait(partial(self._collect, lane), deadline)
+        if self.under_way:
+            self._landed.clear()
+            self.under_way = False
+
+    # Whole batches
+
+    def start_reset(self, request: ResetRequest, staged: bool = False) -> None:
+        self._reset_options = cloudpickle.dumps(request.options)
+        self.under_way = True
+        for lane in self._lanes:
+            seeds, lane.stepped = request.seeds, None
+            mask = None if request.mask is None else request.mask[lane.rows]
+            if mask is None or mask.any():
+                own = seeds[lane.rows] if isinstance(seeds, list) else request.seed_of(lane.envs[0])
+                self._post(lane, "reset", ResetRequest(own, request.options, mask))
+            else:
+                obs = self._observations(lane.rows)
+                lane.reply, lane.error = batches.as_step(obs, {}, len(lane.envs)), None
+
+    def start_step(self, actions: Any) -> None:
+        self._require_reset()
+        format = self._actions.write(actions, slice(None), self.num_envs)
+        self.under_way = True
+        for lane in self._lanes:
+            lane.stepped = None
+            self._post(lane, "step", self._actions.read(format, lane.rows), None)
+
+    def finish_step(self, deadline: Deadline) -> Step:
+        answering = [lane for lane in self._lanes if lane.pending is not None]
+        steps = self._replies(self._lanes, deadline)
+        for lane in answering:
+            self._note(lane, steps[lane.index])
+        result = batches.join(self.obs_tree, steps)
+        self.under_way = False
+        return result
+
+    def _require_reset(self) -> None:
+        if not any(lane.has_reset or lane.pending for lane in self._lanes):
+            raise ResetNeeded("Cannot call env.step() before calling env.reset()")
+
+    def _note(self, lane: _Lane, step: Step) -> None:
+        rows = lane.rows if lane.stepped is None else lane.stepped
+        for latest, leaf in zip(self._latest, self.obs_tree.split(step[0]), strict=True):
+            latest[rows] = batches.as_column(leaf)
+        lane.has_reset = True
+
+    def _observations(self, rows: slice) -> Any:
+        return self.obs_tree.build([batches.as_batch(each[rows].copy()) for each in self._latest])
+
+    def latest_observations(self) -> Any:
+        return self._observations(slice(None))
+
+    # Attributes
+
+    def wrappers_of(self, env: int) -> frozenset[str]:
+        return self._wrappers[env]
+
+    def _group(self, envs: Sequence[int]) -> list[tuple[_Lane, list[int]]]:
+        """The lanes of these envs, each with its positions in `envs`."""
+        positions: dict[int, list[int]] = {}
+        for position, env in enumerate(envs):
+            positions.setdefault(self._lane_of[env].index, []).append(position)
+        return [(self._lanes[index], own) for index, own in positions.items()]
+
+    def start_call(
+        self, envs: Sequence[int], name: str, args: tuple[Any, ...], kwargs: dict[str, Any]
+    ) -> None:
+        check_callable(name)
+        self._asked = self._group(envs)
+        for lane, own in self._asked:
+            self._post(lane, "call", [envs[at] - lane.envs[0] for at in own], name, args, kwargs)
+
+    def finish_call(self, deadline: Deadline) -> tuple[Any, ...]:
+        replies = self._replies([lane for lane, _ in self._asked], deadline)
+        values: dict[int, Any] = {}
+        for (_, own), reply in zip(self._asked, replies, strict=True):
+            values.update(zip(own, reply, strict=True))
+        return tuple(values[position] for position in range(len(values)))
+
+    def set_attr(self, envs: Sequence[int], name: str, values: Sequence[Any]) -> None:
+        lasting = self.options.on_worker_failure == "restart" and "np_random" not in name
+        groups = [
+            (lane, [envs[at] - lane.envs[0] for at in own], [values[at] for at in own])
+            for lane, own in self._group(envs)
+        ]
+        for lane, local, given in groups:
+            self._post(lane, "set_attr", local, name, given)
+        self._replies([lane for lane, _, _ in groups], None)
+        for lane, local, given in groups if lasting else ():
+            kept = lane.attributes.pop(name, {})  # to be set again in the order of last change
+            kept.update(zip(local, map(cloudpickle.dumps, given), strict=True))
+            lane.attributes[name] = kept
+
+    def _no_snapshots(self) -> NoReturn:
+        raise NotImplementedError("Snapshots are for local vector envs, and this one is on Ray.")
+
+    # First-ready stepping
+
+    def load(self, actions: Any, envs: Array) -> Any:
+        self._require_reset()
+        return self._actions.write(actions, envs, len(envs))
+
+    def launch(self, lane: int, envs: Array, token: Any) -> None:
+        own = self._lanes[lane]
+        whole = len(envs) == len(own.envs) and bool((envs[1:] > envs[:-1]).all())
+        own.stepped, local = (None, None) if whole else (envs, envs - own.envs[0])
+        self._post(own, "step", self._actions.read(token, envs), local)
+
+    def finished(self, lanes: Iterable[int]) -> list[int]:
+        return self._answered(list(lanes), 0)
+
+    def await_lane(self, wanted: Array, deadline: Deadline) -> int:
+        lanes = wanted.nonzero()[0].tolist()
+        return self._wait(lambda ns: [*self._answered(lanes, ns), _WAITING][0], deadline)
+
+    def _answered(self, lanes: list[int], timeout_ns: int) -> list[int]:
+        """Waits for one of the lanes or, with no time to wait, finds all that have a reply."""
+        waiting = {own.pending[0]: own for lane in lanes if (own := self._lanes[lane]).pending}
+        if waiting:
+            most = 1 if timeout_ns else len(waiting)
+            for reference in ray.wait([*waiting], num_returns=most, timeout=timeout_ns / 1e9)[0]:
+                self._collect(waiting[reference], timeout_ns)
+        return [lane for lane in lanes if self._lanes[lane].pending is None]
+
+    def land(self, lane: int) -> None:
+        step = self._take(self._lanes[lane])
+        self._note(self._lanes[lane], step)
+        self._landed.append(step)
+
+    def deliver(self, envs: Array) -> Step:
+        """Envs are delivered in the order in which they landed."""
+        steps, missing = [], len(envs)
+        while missing:
+            step = self._landed.popleft()
+            if (size := len(step[1])) > missing:
+                self._landed.appendleft(batches.take(self.obs_tree, step, np.arange(missing, size)))
+                step = batches.take(self.obs_tree, step, np.arange(missing))
+            steps.append(step)
+            missing -= len(step[1])
+        return batches.join(self.obs_tree, steps)
+
+    # Lost shards
+
+    def _check_workers(self) -> None:
+        for lane in self._lanes:
+            ping, overdue = lane.placing or (None, math.inf)
+            if time.monotonic() < overdue:
+                continue
+            if not ray.wait([ping], timeout=0)[0]:
+                self._fail(
+                    f"Ray found no node with {self._cpus} free CPUs for {lane} in "
+                    f"{self._placement_timeout} s. Add nodes, lower `cpus_per_shard`, or raise "
+                    "`placement_timeout`."
+                )
+            lane.placing = None
+
+    def _revive(self, lane: int, obituary: str) -> None:
+        """Ray restarts the actor. The message goes again, with what rebuilds the envs."""
+        own = self._lanes[lane]
+        if self.options.on_worker_failure == "raise":
+            self._fail(obituary)
+        if crash_loop(own.lifetimes):
+            self._fail(f"{obituary} It is in a crash loop, so it is not restarted again.")
+        logger.warning("%s Restarting it.", obituary)
+        own.is_open, own.lifetimes = False, [*own.lifetimes[-100:], 0]
+        self._post(own, own.request[0], *own.request[1])
+
+    def _fail(self, message: str) -> NoReturn:
+        self.failure = WorkerDiedError(message)
+        raise WorkerDiedError(message) from None

@@ -1,0 +1,55 @@
+"""What a node needs in order to build the envs, in a form that gets there."""
+
+import contextlib
+import dataclasses
+import site
+import sys
+import sysconfig
+from collections.abc import Iterator
+from dataclasses import dataclass
+from types import ModuleType
+from typing import Any
+
+import cloudpickle
+from gymnasium.envs.registration import EnvSpec, load_env_creator
+
+from shmvec.envs.catalogue import Wrapper
+from shmvec.kernels.user.registry import Registration
+
+
+@dataclass(frozen=True)
+class Recipe:
+    spec: EnvSpec
+    wrappers: tuple[Wrapper, ...]
+    kwargs: dict[str, Any]
+    registration: Registration | None
+
+    def pickled(self, by_value: bool) -> bytes:
+        """With `by_value`, it holds the code of the program's modules, for nodes that lack them.
+
+        Code from `__main__` always goes by value.
+        """
+        recipe, entry = self, self.spec.entry_point
+        if isinstance(entry, str) and (by_value or entry.startswith("__main__:")):
+            creator: Any = load_env_creator(entry)
+            spec = dataclasses.replace(self.spec, entry_point=creator)
+            recipe = dataclasses.replace(self, spec=spec)
+        with contextlib.ExitStack() as restore:
+            for module in _own_modules() if by_value else ():
+                cloudpickle.register_pickle_by_value(module)
+                restore.callback(cloudpickle.unregister_pickle_by_value, module)
+            data: bytes = cloudpickle.dumps(recipe)
+        return data
+
+
+def _own_modules() -> Iterator[ModuleType]:
+    """The loaded top-level modules that are neither Python's nor installed."""
+    installed = (sysconfig.get_path("stdlib"), site.getusersitepackages(), *site.getsitepackages())
+    skipped = {"__main__", "shmvec", *cloudpickle.list_registry_pickle_by_value()}
+    for name, module in list(sys.modules.items()):
+        found = vars(module) if isinstance(module, ModuleType) else {}
+        if "." in name or name in skipped or found.get("__name__") != name:
+            continue
+        place = found.get("__file__") or next(iter(found.get("__path__", ())), None)
+        if place and not place.startswith(installed):
+            yield module

@@ -1,0 +1,203 @@
+"""What runs on a node: an actor with local vector envs. Messages and replies are pickles."""
+
+import pickle
+import secrets
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import ray
+from gymnasium.vector import AutoresetMode
+
+from shmvec.backends.base import ResetRequest, Step
+from shmvec.backends.python.streams import Streams
+from shmvec.backends.ray import batches
+from shmvec.backends.ray.recipe import Recipe
+from shmvec.backends.ray.wire import cut, pickled
+from shmvec.batching.infos import final_objects
+from shmvec.batching.trees import Space, Tree
+from shmvec.front import arguments
+from shmvec.making import registration, vector
+from shmvec.options import Options
+from shmvec.transport import host
+from shmvec.transport.arena import Array
+
+# What the next step does with an env. The last two follow a restart.
+_RUNS, _BEGINS, _IS_CUT_SHORT = range(3)
+
+
+class ForgottenError(Exception):
+    """Ray has restarted the actor, which no longer has the envs that a message is for."""
+
+
+@dataclass
+class Legacy:
+    """What a pool's successor needs to carry on."""
+
+    attributes: dict[str, dict[int, bytes]]
+    """What `set_attr` has set: pickles, by name and env."""
+    reset_options: bytes
+    observations: list[Array] | None
+    """The latest, leaf by leaf, if there has been a reset."""
+
+
+@dataclass
+class Opening:
+    recipe: bytes
+    options: Options
+    streams: Streams
+    legacy: Legacy | None
+
+
+@dataclass
+class Description:
+    backend: str
+    reason: str
+    observation_space: Space
+    action_space: Space
+    metadata: dict[str, Any]
+    render_mode: str | None
+    wrappers: list[frozenset[str]]
+
+
+class Shard:
+    def __init__(self) -> None:
+        self._pools: dict[int, Pool] = {}
+        cpus = ray.get_runtime_context().get_assigned_resources().get("CPU", 0)
+        host.limit_cores(max(1, int(cpus)))
+
+    def ping(self) -> None:
+        """Returns once Ray has placed the actor."""
+
+    def run(self, parts: int, *message: bytes) -> bytes | list[bytes]:
+        """Calls a method of a lane's pool. With an opening it is safe to repeat."""
+        lane, opening, method, args = pickle.loads(b"".join(message))
+        if opening:
+            if lane in self._pools:
+                self._pools.pop(lane).envs.close()
+            self._pools[lane] = Pool(opening)
+        if lane not in self._pools:
+            raise ForgottenError
+        pool = self._pools[lane]
+        plain = method == "step" and pool.envs.backend == "kernel"
+        reply = pickled(getattr(pool, method)(*args), plain)
+        return reply if parts == 1 else cut(reply, parts)
+
+    def close(self) -> None:
+        while self._pools:
+            self._pools.popitem()[1].envs.close()
+
+
+class Pool:
+    """A local vector env. Its envs are numbered from 0."""
+
+    def __init__(self, opening: Opening) -> None:
+        recipe: Recipe = pickle.loads(opening.recipe)
+        if recipe.registration:
+            registration.install(recipe.registration)
+        self._options = options = opening.options
+        if options.num_workers is None and host.usable_cores() == 1:
+            options.num_workers = 0  # the actor is a worker already
+        opening.streams.install()
+        self.envs = vector.make_vec(
+            recipe.spec, wrappers=recipe.wrappers, **vars(options), **recipe.kwargs
+        )
+        self._tree = Tree(self.envs.single_observation_space)
+        self._action_tree = Tree(self.envs.single_action_space)
+        self._every = np.arange(options.num_envs)
+        self._next = np.full(options.num_envs, _RUNS, np.uint8)
+        if opening.legacy:
+            self._inherit(opening.legacy)
+
+    def _inherit(self, legacy: Legacy) -> None:
+        for name, values in legacy.attributes.items():
+            self.envs.set_attr(name, [*map(pickle.loads, values.values())], list(values))
+        if legacy.observations is None:
+            return
+        # Fresh seeds, since the old ones would replay old episodes.
+        obs, info = self.envs.reset(
+            seed=secrets.randbits(62), options=pickle.loads(legacy.reset_options)
+        )
+        self._first = batches.as_step(obs, info, len(self._every))
+        self._last = legacy.observations
+        self._next[:] = _IS_CUT_SHORT
+
+    def describe(self) -> Description:
+        envs = self.envs
+        return Description(
+            envs.backend,
+            envs.backend_reason,
+            envs.single_observation_space,
+            envs.single_action_space,
+            envs.metadata,
+            envs.render_mode,
+            [envs._backend.wrappers_of(env) for env in range(envs.num_envs)],
+        )
+
+    def reset(self, request: ResetRequest) -> Step:
+        options, mask = request.options, request.mask
+        if mask is not None:
+            kind: Callable[..., Any] = arguments.OnlyMask if options is None else dict
+            options = kind(options or {}, reset_mask=mask)
+        obs, info = self.envs.reset(seed=request.seeds, options=options)
+        chosen = np.ones(len(self._every), np.bool_) if mask is None else mask
+        if (restarted := chosen & (self._next == _IS_CUT_SHORT)).any():
+            info.update(restarted=restarted, _restarted=restarted.copy())
+        self._next[chosen] = _RUNS
+        return batches.as_step(obs, info, len(self._every))
+
+    def step(self, actions: Any, envs: Array | None) -> Step:
+        """The rows of the actions, and of the results, are those of `envs` or else all."""
+        if envs is None and not np.count_nonzero(self._next):
+            return self.envs.step(actions)
+        envs = self._every if envs is None else envs
+        upcoming = self._next[envs]
+        steps, owners = [], []
+        if len(rows := np.flatnonzero(upcoming == _RUNS)):
+            self.envs.send(self._some(actions, rows), envs[rows])
+            steps.append(self.envs._receive(len(rows), None))
+            owners.append(steps[-1][4].pop("env_id"))
+        if len(beginning := envs[upcoming == _BEGINS]):
+            self._next[beginning] = _RUNS
+            steps.append(batches.take(self._tree, self._first, beginning))
+            owners.append(beginning)
+        if len(interrupted := envs[upcoming == _IS_CUT_SHORT]):
+            steps.append(self._cut_short(interrupted))
+            owners.append(interrupted)
+        row_of = np.empty_like(self._every)
+        row_of[np.concatenate(owners)] = np.arange(len(envs))
+        return batches.take(self._tree, batches.join(self._tree, steps), row_of[envs])
+
+    def _some(self, actions: Any, rows: Array) -> Any:
+        return self._action_tree.build(
+            [
+                leaf[rows] if isinstance(leaf, np.ndarray) else [leaf[row] for row in rows]
+                for leaf in self._action_tree.split(actions)
+            ]
+        )
+
+    def _cut_short(self, envs: Array) -> Step:
+        """The step that truncates the episodes that were lost, at their latest observations."""
+        count, options, tree = len(envs), self._options, self._tree
+        columns = [column[envs] for column in self._last]
+        obs = last = tree.build([*map(batches.as_batch, columns)])
+        info: dict[str, Any] = {}
+        masks = ["restarted", "_restarted"]
+        if options.same_step:
+            obs, *_, info = batches.take(tree, self._first, envs)
+            if options.final_obs == "object":
+                last = final_objects(tree, columns, np.arange(count), np.empty(count, object))
+            info.update(final_obs=last, final_info={})
+            masks += ["_final_obs", "_final_info"]
+        info.update({key: np.ones(count, np.bool_) for key in masks})
+        self._next[envs] = _BEGINS if options.autoreset_mode is AutoresetMode.NEXT_STEP else _RUNS
+        return obs, np.zeros(count), np.zeros(count, np.bool_), np.ones(count, np.bool_), info
+
+    def call(
+        self, envs: list[int], name: str, args: tuple[Any, ...], kwargs: dict[str, Any]
+    ) -> tuple[Any, ...]:
+        return self.envs.call_at(envs, name, *args, **kwargs)
+
+    def set_attr(self, envs: list[int], name: str, values: list[Any]) -> None:
+        self.envs.set_attr(name, values, envs)

@@ -1,0 +1,1 @@
+"""Many envs' infos and nested values, as batches."""

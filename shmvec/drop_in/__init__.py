@@ -1,0 +1,1 @@
+"""Gymnasium's vector env classes, with one import changed."""

@@ -1,0 +1,5 @@
+"""Gymnasium's classic-control envs."""
+
+from shmvec.envs.classic_control.twins import TWINS
+
+__all__ = ["TWINS"]

@@ -1,0 +1,1 @@
+"""What a compiled kernel declares, read from Python."""

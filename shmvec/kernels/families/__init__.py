@@ -1,1 +1,0 @@
-"""One module per env family. Each has a tuple `TWINS`."""

@@ -1,0 +1,1 @@
+"""Users' kernels: how they are compiled and found."""

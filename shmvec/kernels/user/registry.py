@@ -1,0 +1,162 @@
+"""Users' kernels: loading one, and finding those that are registered or installed."""
+
+import contextlib
+import functools
+import logging
+import signal
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+import gymnasium
+from gymnasium.envs.registration import parse_env_id
+
+from shmvec._binding import lib
+from shmvec.errors import CompileError, WorkerDiedError, add_note
+from shmvec.kernels.abi import declaration
+from shmvec.kernels.abi.library import Configuration, Kernel, did_you_mean
+from shmvec.kernels.twin import Fields, Twin
+from shmvec.kernels.user import compiler
+from shmvec.transport import host
+
+logger = logging.getLogger(__name__)
+
+ENTRY_POINT_GROUP = "shmvec.kernels"
+
+
+@dataclass(frozen=True)
+class Prebuilt:
+    content: bytes = field(repr=False)
+    path: str = field(compare=False)
+
+
+@dataclass(frozen=True)
+class Registration:
+    """All that another process or machine needs to register the same kernel. It can be pickled."""
+
+    id: str
+    code: compiler.Sources | Prebuilt
+
+
+class UserKernel(Kernel):
+    """A kernel that is not taken on trust."""
+
+    def __init__(self, registration: Registration) -> None:
+        self.registration = registration
+        code = registration.code
+        try:
+            if isinstance(code, Prebuilt):
+                self._load_prebuilt(code)
+            else:
+                super().__init__(compiler.build(code))
+            found = list(declaration.faults(self))
+        except (OSError, ValueError) as error:
+            reason = str(error)
+            if "undefined symbol: shmvec_export" in reason:
+                reason = "It declares no kernel. End its C file with SHMVEC_KERNEL(...)."
+            raise ValueError(f"Cannot load the kernel for {registration.id}: {reason}") from None
+        declaration.refuse(registration.id, found)
+        self.twin = self._stand_in_twin()
+
+        try:
+            by_default = super().configure({})
+        except ValueError:  # It has an argument without a usable default.
+            return
+        declaration.refuse(registration.id, declaration.space_faults(by_default))
+
+    def configure(self, fields: Fields) -> Configuration:
+        configuration = super().configure(fields)
+        declaration.refuse(self.registration.id, declaration.space_faults(configuration))
+        return configuration
+
+    def _load_prebuilt(self, code: Prebuilt) -> None:
+        """Prefers a copy, since rebuilding a library that is loaded would crash this process."""
+        try:
+            super().__init__(compiler.store(code.path, code.content))
+        except (CompileError, OSError):  # no cache, or it finds other libraries by its own folder
+            original = Path(code.path)
+            if not original.is_file() or original.read_bytes() != code.content:
+                raise
+            super().__init__(original)
+
+    def _run_configure(self, setup: Any) -> None:
+        """Has a child try first, so that a crash cannot end the caller."""
+        with contextlib.closing(host.Lifeline()) as lifeline:
+            pid = lib.shmvec_try_configure(self.c, setup, lifeline.watched.number)
+            if pid < 0:
+                raise host.c_error("starting a worker")
+            child = host.BareProcess(pid)
+            try:
+                child.join()
+            finally:
+                child.kill()
+                child.join()
+        if code := child.exitcode:
+            how = signal.strsignal(-code) if code < 0 else f"exit code {code}"
+            raise WorkerDiedError(
+                f"The `configure` of {self.registration.id} ended the process that tried it "
+                f"({how})."
+            )
+        super()._run_configure(setup)
+
+    def _stand_in_twin(self) -> Twin:
+        """Python derives from the declaration what a built-in kernel takes from Gymnasium."""
+        id = self.registration.id
+        known = [field.name for field in self.options.fields if not field.hidden]
+
+        def options(given: Mapping[str, Any]) -> Fields:
+            for name in given:
+                if name not in known:
+                    raise ValueError(
+                        f"{id} has no reset option {name!r}.{did_you_mean(str(name), known)} "
+                        f"Its options: {', '.join(known) or 'none'}."
+                    )
+            return dict(given)
+
+        frames = {"render_modes": ["human", "rgb_array"], "render_fps": self.c.render_fps or 30}
+        return Twin(
+            kernel=id,
+            entry_point="",
+            ids=(id,),
+            metadata=frames if self.c.draw else {"render_modes": []},
+            arguments=lambda **given: given,
+            options=options,
+        )
+
+
+registered: dict[str, UserKernel] = {}
+
+
+@functools.cache
+def installed() -> dict[str, list[metadata.EntryPoint]]:
+    """The kernels that packages offer, by id. Nothing is imported or compiled until one is used."""
+    found: dict[str, list[metadata.EntryPoint]] = {}
+    for entry in metadata.entry_points(group=ENTRY_POINT_GROUP):
+        try:
+            parse_env_id(entry.name)
+        except gymnasium.error.Error:
+            logger.warning("Ignoring the entry point %r: its name is not an env id.", entry.name)
+        else:
+            found.setdefault(entry.name, []).append(entry)
+    return found
+
+
+def find(id: str) -> UserKernel | None:
+    """The user's kernel with that id, once its package, if any, has registered it."""
+    if id not in registered and id in installed():
+        entry, *others = installed()[id]
+        if others:
+            values = " and ".join(each.value for each in (entry, *others))
+            raise ValueError(f"{id} is a duplicate id: the entry points {values} claim it.")
+        try:
+            entry.load()()
+        except Exception as error:
+            if id in registered:  # by another thread, meanwhile
+                return registered[id]
+            add_note(error, f"This came from {entry.value}, the entry point for {id}.")
+            raise
+        if id not in registered:
+            raise ValueError(f"The entry point {entry.value} did not call shmvec.register({id!r}).")
+    return registered.get(id)

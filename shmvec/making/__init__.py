@@ -1,0 +1,1 @@
+"""Envs from ids, and the ids of users' kernels."""

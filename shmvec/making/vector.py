@@ -1,0 +1,194 @@
+"""`make_vec`, and the ids under `shmvec/` in Gymnasium's registry."""
+
+import contextlib
+import copy
+import dataclasses
+import importlib
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+import gymnasium
+from gymnasium.envs import registration
+from gymnasium.envs.registration import EnvSpec
+from gymnasium.vector import AutoresetMode
+
+from shmvec import gate
+from shmvec.backends.base import Backend
+from shmvec.backends.python import sizes
+from shmvec.backends.python.backend import PythonBackend
+from shmvec.envs import catalogue
+from shmvec.envs.catalogue import Wrapper
+from shmvec.errors import NoKernelError
+from shmvec.front.vector_env import SharedVectorEnv
+from shmvec.kernels.abi.library import did_you_mean
+from shmvec.options import Options
+from shmvec.transport import host
+
+NAMESPACE = "shmvec"
+_ENTRY_POINT = "shmvec:make_vec"
+_DEFAULTS = vars(Options(num_envs=1))
+
+
+def make_vec(
+    id: str | EnvSpec,
+    num_envs: int = 1,
+    *,
+    wrappers: Sequence[Wrapper] | None = None,
+    backend: str = "auto",
+    num_workers: int | None = None,
+    autoreset_mode: str | AutoresetMode = AutoresetMode.NEXT_STEP,
+    copy: bool = True,
+    final_obs: str = "object",
+    ring_size: int = 4,
+    batch_size: int | None = None,
+    on_worker_failure: str = "raise",
+    start_method: str | None = None,
+    **kwargs: Any,
+) -> SharedVectorEnv:
+    """Makes a vector env: the kernel if one gives Gymnasium's exact numbers, else Python envs.
+
+    >>> envs = shmvec.make_vec("CartPole-v1", num_envs=4096)
+    >>> obs, info = envs.reset(seed=0)
+    >>> obs, reward, terminated, truncated, info = envs.step(envs.action_space.sample())
+
+    Args:
+        id: Any id that `gymnasium.make` or `shmvec.register` knows.
+        num_envs: How many envs.
+        wrappers: Applied to each env, in order. Only `RecordEpisodeStatistics` keeps a kernel.
+        backend: `"auto"`, `"kernel"` (an error if none fits) or `"python"`.
+        num_workers: Worker processes; 0 steps in the caller, and `None` suits the machine.
+        autoreset_mode: One of Gymnasium's three.
+        copy: If true, a returned array never changes. If false, observations are overwritten.
+        final_obs: Under same-step autoreset, `"object"` as in Gymnasium, or a `"dense"` batch.
+        ring_size: How many results can be held at once before further ones are copies.
+        batch_size: Turns on first-ready stepping: `async_reset`, `recv` and `send`.
+        on_worker_failure: `"raise"` or `"restart"`.
+        start_method: How `multiprocessing` starts the workers of Python envs.
+        **kwargs: As for `gymnasium.make`: `max_episode_steps`, `render_mode`, the env's own.
+    """
+    options = Options(
+        num_envs,
+        backend,
+        num_workers,
+        autoreset_mode,
+        copy,
+        final_obs,
+        ring_size,
+        batch_size,
+        on_worker_failure,
+        start_method,
+    )
+    if callable(wrappers):
+        raise TypeError(
+            f"`wrappers` must be a list, such as [{getattr(wrappers, '__name__', wrappers)}]."
+        )
+    if theirs := sorted(kwargs.keys() & {"vectorization_mode", "vector_kwargs"}):
+        raise TypeError(
+            f"`{theirs[0]}` belongs to gymnasium.make_vec. Drop it, and pass options such as "
+            "`autoreset_mode` or `num_workers` directly."
+        )
+    given = {**vars(options), "num_workers": num_workers}  # before it was capped at num_envs
+    chosen = {name: value for name, value in given.items() if value != _DEFAULTS[name]}
+    chosen |= {"wrappers": list(wrappers)} if wrappers else {}
+    spec = find_spec(id)
+    if stored := _vector_arguments(spec):
+        return make_vec(spec, **{**stored, **chosen, **kwargs})
+    envs = SharedVectorEnv(*_choose(spec, options, tuple(wrappers or ()), kwargs))
+    envs.spec = _vector_spec(spec, {**spec.kwargs, **kwargs, **chosen})
+    return envs
+
+
+def _vector_spec(spec: EnvSpec, kwargs: dict[str, Any]) -> EnvSpec:
+    """One from which either library's `make_vec` builds this vector env again."""
+    if isinstance(mode := kwargs.get("autoreset_mode"), AutoresetMode):
+        kwargs["autoreset_mode"] = mode.value  # so that `to_json` works
+    return dataclasses.replace(
+        spec, vector_entry_point=_ENTRY_POINT, kwargs={**kwargs, "id": spec.id}
+    )
+
+
+def _vector_arguments(spec: EnvSpec) -> dict[str, Any]:
+    """Takes out of a vector env's spec, ours or Gymnasium's, what is not for a single env."""
+    found = dict(spec.kwargs.pop("vector_kwargs", {}))
+    spec.kwargs.pop("vectorization_mode", None)
+    names = ["num_envs", "wrappers"]
+    if spec.vector_entry_point == _ENTRY_POINT:
+        names += _DEFAULTS
+        spec.vector_entry_point = None
+        spec.kwargs.pop("id", None)
+    return found | {name: spec.kwargs.pop(name) for name in names if name in spec.kwargs}
+
+
+def find_spec(id: str | EnvSpec) -> EnvSpec:
+    if isinstance(id, EnvSpec) and id.namespace == NAMESPACE:  # it has no entry point of its own
+        stock = find_spec(id.id)
+        kwargs = {**stock.kwargs, **copy.deepcopy(id.kwargs)}
+        return dataclasses.replace(stock, vector_entry_point=_ENTRY_POINT, kwargs=kwargs)
+    if isinstance(id, EnvSpec):
+        return copy.deepcopy(id)
+    if not isinstance(id, str):
+        raise TypeError(f"`id` must be a string or an EnvSpec, not {id!r}.")
+    module, _, name = id.rpartition(":")
+    if module:
+        importlib.import_module(module)
+    name = name.removeprefix(f"{NAMESPACE}/")
+    if (kernel := catalogue.user_kernel(name)) and name not in gymnasium.registry:
+        return EnvSpec(name, max_episode_steps=kernel.c.max_episode_steps or None)
+    try:  # as gymnasium.make finds it: with latest versions and suggestions
+        return copy.deepcopy(registration._find_spec(name))
+    except gymnasium.error.UnregisteredEnv as error:
+        if near := did_you_mean(name, catalogue.known_ids() - set(gymnasium.registry)):
+            raise type(error)(f"Environment `{name}` doesn't exist.{near}") from None
+        raise
+
+
+def _choose(
+    spec: EnvSpec, options: Options, wrappers: Sequence[Wrapper], kwargs: dict[str, Any]
+) -> tuple[Backend, str]:
+    reason = 'backend="python" was asked for.'
+    if options.backend != "python":
+        try:
+            return gate.admit_id(spec, wrappers, kwargs, options)
+        except NoKernelError as refusal:
+            if options.backend == "kernel":
+                raise
+            reason = str(refusal)
+    if spec.entry_point is None and catalogue.user_kernel(spec.id):
+        raise NoKernelError(f"{reason} But {spec.id} is only a kernel: no Python env has that id.")
+    sizes.check_count(options.num_envs)
+    factories = [partial(_make_env, spec, wrappers, kwargs)] * options.num_envs
+    workers = options.num_workers
+    if workers is None:
+        workers = min(options.num_envs, host.usable_cores())
+    return PythonBackend(factories, options, workers, own_streams=True).opened(), reason
+
+
+def _make_env(
+    spec: EnvSpec, wrappers: Sequence[Wrapper], kwargs: dict[str, Any]
+) -> gymnasium.Env[Any, Any]:
+    env = gymnasium.make(spec, **kwargs)
+    for wrapper in wrappers:
+        env = wrapper(env)
+    return env
+
+
+def register_all_with_gymnasium() -> None:
+    for id in sorted(catalogue.known_ids()):
+        # An installed package's id that Gymnasium refuses is reported when it is used.
+        with contextlib.suppress(gymnasium.error.Error):
+            register_with_gymnasium(id)
+
+
+def register_with_gymnasium(id: str) -> None:
+    """Lets `gymnasium.make_vec("shmvec:shmvec/<id>", num_envs=n, **options)` reach `make_vec`."""
+    stock = gymnasium.registry.get(id)
+    # Gymnasium's ids have one namespace at most.
+    if "/" not in id and f"{NAMESPACE}/{id}" not in gymnasium.registry:
+        gymnasium.register(
+            f"{NAMESPACE}/{id}",
+            vector_entry_point=_ENTRY_POINT,
+            kwargs={"id": id},
+            reward_threshold=stock.reward_threshold if stock else None,
+            max_episode_steps=stock.max_episode_steps if stock else None,
+        )
