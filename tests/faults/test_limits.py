@@ -1,5 +1,6 @@
 """Containers and shared nodes: limits on memory, files, processes and cores."""
 
+import mmap
 import os
 import subprocess
 
@@ -167,3 +168,14 @@ class Wide(trap.Trap):
 def test_more_envs_than_the_machine_can_hold_is_a_clear_error():
     with pytest.raises(MemoryError, match="Lower num_envs"):
         shmvec.make_vec("CarRacing-v3", 10**9)
+
+
+def test_python_workers_start_beside_a_library_whose_path_is_not_utf8(tmp_path):
+    library = tmp_path / os.fsdecode(b"caf\xe9.so")
+    library.write_bytes(bytes(4096))
+    with (
+        library.open("rb") as file,
+        mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ),
+        shmvec.make_vec("CartPole-v1", 1, backend="python", start_method="fork") as envs,
+    ):
+        assert envs.reset(seed=0)[0].shape == (1, 4)

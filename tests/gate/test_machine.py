@@ -86,6 +86,7 @@ def test_a_trial_that_dies_gives_no_verdict(change_twin, tmp_path):
     assert not list(tmp_path.glob("pendulum-*"))
 
 
+@pytest.mark.kernels("LunarLander-v3", "BipedalWalker-v3", "CarRacing-v3")
 def test_a_box2d_that_fuses_multiply_adds_is_named(monkeypatch):
     def fused_cross(a, b):
         return float(np.float32(a.x * b.y - float(np.float32(a.y * b.x))))

@@ -2,6 +2,7 @@
 
 import contextlib
 import gc
+import logging
 import multiprocessing
 import os
 import sys
@@ -24,6 +25,8 @@ from shmvec.transport import host
 from shmvec.transport.arena import Arena, Layout, address_of
 from shmvec.transport.processes import Process, adopt
 from shmvec.transport.workers import Workers
+
+logger = logging.getLogger("shmvec")
 
 _THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
 _OMP_PAUSE_SOFT = 1
@@ -118,7 +121,12 @@ def _set_environment(threads: int, restore: contextlib.ExitStack) -> None:
 def _cap_pools(
     threads: int, restore: contextlib.ExitStack, only: str | None = None, forking: bool = False
 ) -> None:
-    for library in threadpoolctl.ThreadpoolController().lib_controllers:
+    try:
+        libraries = threadpoolctl.ThreadpoolController().lib_controllers
+    except UnicodeDecodeError as error:
+        logger.warning("Thread pools are not capped: the path %r is not UTF-8.", error.object)
+        return
+    for library in libraries:
         most = 1 if forking and not _ready_for_fork(library) else threads
         if (library.num_threads or 0) > most and only in (None, library.internal_api):
             restore.callback(library.set_num_threads, library.num_threads)
