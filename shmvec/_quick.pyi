@@ -13,7 +13,7 @@ class Turnstile:
 def references(views: tuple[Any, ...], /) -> int:
     """The sum of the reference counts of these arrays' bases."""
 
-def plan(
+def shortcut(
     step: int,
     pool: int,
     action_shape: tuple[int, ...],
@@ -28,14 +28,14 @@ def plan(
     A ring has, for each slot, its witnesses, whether to copy it, and then its columns.
     """
 
-def step(plan: object, actions: Any, /) -> tuple[Any, Any, Any, Any, Any] | int | None:
+def step(shortcut: object, actions: Any, /) -> tuple[Any, Any, Any, Any, Any] | int | None:
     """The five results; or the pool's summary or status; or `None` if no env was stepped."""
 
 def serve(
     take: int,
     complete: int,
     handoff: int,
-    lane: int,
+    channel: int,
     conclude: Callable[[], int],
     routine: tuple[Any, ...],
     /,

@@ -12,7 +12,7 @@ typedef struct slot {
     PyArrayObject *columns[3];
 } slot;
 
-typedef struct plan {
+typedef struct shortcut {
     PyObject *arguments; /* keep the columns alive, and they their roots */
     __typeof__(shmvec_step) *step;
     shmvec_pool *pool;
@@ -20,10 +20,10 @@ typedef struct plan {
     npy_intp shape[NPY_MAXDIMS];
     Py_ssize_t obs_slots, outcome_slots;
     slot slots[]; /* the observations' and then the outcomes' */
-} plan;
+} shortcut;
 
-static void free_plan(PyObject *capsule) {
-    plan *own = PyCapsule_GetPointer(capsule, NULL);
+static void free_shortcut(PyObject *capsule) {
+    shortcut *own = PyCapsule_GetPointer(capsule, NULL);
     Py_DECREF(own->arguments);
     PyMem_Free(own);
 }
@@ -62,9 +62,9 @@ static bool read_ring(PyObject *ring, slot *slots) {
     return true;
 }
 
-PyObject *quick_plan(PyObject *module, PyObject *arguments) {
+PyObject *quick_shortcut(PyObject *module, PyObject *arguments) {
     (void)module;
-    plan head = {.arguments = arguments};
+    shortcut head = {.arguments = arguments};
     PyObject *shape, *obs_ring, *outcome_ring;
     if (!PyArg_ParseTuple(arguments, "O&O&OO!O!pp", to_address, &head.step, to_address, &head.pool,
                           &shape, &PyTuple_Type, &obs_ring, &PyTuple_Type, &outcome_ring,
@@ -74,14 +74,15 @@ PyObject *quick_plan(PyObject *module, PyObject *arguments) {
     }
     head.obs_slots = PyTuple_Size(obs_ring);
     head.outcome_slots = PyTuple_Size(outcome_ring);
-    plan *own = PyMem_Malloc(sizeof head + (head.obs_slots + head.outcome_slots) * sizeof(slot));
+    shortcut *own =
+        PyMem_Malloc(sizeof head + (head.obs_slots + head.outcome_slots) * sizeof(slot));
     if (!own) {
         return PyErr_NoMemory();
     }
     *own = head;
     PyObject *capsule = NULL;
     if (read_ring(obs_ring, own->slots) && read_ring(outcome_ring, own->slots + own->obs_slots) &&
-        (capsule = PyCapsule_New(own, NULL, free_plan))) {
+        (capsule = PyCapsule_New(own, NULL, free_shortcut))) {
         Py_INCREF(arguments);
     } else {
         PyMem_Free(own);
@@ -145,12 +146,12 @@ static PyObject *results_from(const slot *obs, const slot *outcome) {
 PyObject *quick_step(PyObject *module, PyObject *const *arguments, Py_ssize_t count) {
     (void)module;
     if (count != 2) {
-        return PyErr_Format(PyExc_TypeError, "step takes a plan and the actions");
+        return PyErr_Format(PyExc_TypeError, "step takes a shortcut and the actions");
     }
     if (arguments[0] == Py_None) {
         return Py_NewRef(Py_None);
     }
-    const plan *own = PyCapsule_GetPointer(arguments[0], NULL);
+    const shortcut *own = PyCapsule_GetPointer(arguments[0], NULL);
     if (!own) {
         return NULL;
     }

@@ -168,19 +168,19 @@ PyObject *quick_serve(PyObject *module, PyObject *arguments) {
     __typeof__(shmvec_take) *take;
     __typeof__(shmvec_complete) *complete;
     shmvec_handoff *handoff;
-    int lane;
+    int channel;
     PyObject *conclude;
     routine own;
     if (!PyArg_ParseTuple(arguments, "O&O&O&iOO&", to_address, &take, to_address, &complete,
-                          to_address, &handoff, &lane, &conclude, to_routine, &own)) {
+                          to_address, &handoff, &channel, &conclude, to_routine, &own)) {
         return NULL;
     }
     for (int64_t reply = -1;;) {
         PyThreadState *thread = PyEval_SaveThread();
         if (reply >= 0) {
-            complete(handoff, lane, (uint64_t)reply);
+            complete(handoff, channel, (uint64_t)reply);
         }
-        const shmvec_job *job = take(handoff, lane);
+        const shmvec_job *job = take(handoff, channel);
         PyEval_RestoreThread(thread);
         if (!job || !is_usual(&own, job)) {
             return PyBool_FromLong(job != NULL);

@@ -3,7 +3,7 @@
 
 static PyMethodDef functions[] = {
     {"references", quick_references, METH_O, NULL},
-    {"plan", quick_plan, METH_VARARGS, NULL},
+    {"shortcut", quick_shortcut, METH_VARARGS, NULL},
     {"step", (PyCFunction)(void (*)(void))quick_step, METH_FASTCALL, NULL},
     {"serve", quick_serve, METH_VARARGS, NULL},
     {NULL, NULL, 0, NULL},

@@ -20,7 +20,7 @@
 
 /* Each is described in shmvec/_quick.pyi. */
 PyObject *quick_references(PyObject *module, PyObject *views);
-PyObject *quick_plan(PyObject *module, PyObject *arguments);
+PyObject *quick_shortcut(PyObject *module, PyObject *arguments);
 PyObject *quick_step(PyObject *module, PyObject *const *arguments, Py_ssize_t count);
 PyObject *quick_serve(PyObject *module, PyObject *arguments);
 PyObject *quick_turnstile_type(void);

@@ -21,12 +21,12 @@ enum shmvec_summary {
     SHMVEC_SAW_INFO = 256,
 };
 
-/* The way from one member of a per-env struct to its batch in a ring slot. */
-typedef struct shmvec_column {
+/* The way from one member of a per-env struct to its column in a ring slot. */
+typedef struct shmvec_route {
     uint32_t offset, size; /* in the struct */
     bool is_number;
     size_t values, mask, kinds; /* offsets in the slot; the last two for info only */
-} shmvec_column;
+} shmvec_route;
 
 typedef struct shmvec_episode {
     shmvec_number total; /* of the rewards */
@@ -75,12 +75,12 @@ typedef struct shmvec_envs {
 
     char *obs_ring, *outcome_ring;
     size_t obs_slot_size, outcome_slot_size;
-    shmvec_column obs_columns[SHMVEC_MAX_FIELDS];
+    shmvec_route obs_routes[SHMVEC_MAX_FIELDS];
 
     /* In a slot of the outcome ring. */
     size_t reward, terminated, truncated;
-    shmvec_column info_columns[SHMVEC_MAX_FIELDS];
-    shmvec_column final_obs_columns[SHMVEC_MAX_FIELDS], final_info_columns[SHMVEC_MAX_FIELDS];
+    shmvec_route info_routes[SHMVEC_MAX_FIELDS];
+    shmvec_route final_obs_routes[SHMVEC_MAX_FIELDS], final_info_routes[SHMVEC_MAX_FIELDS];
     size_t episode_total, episode_kind, episode_length, episode_seconds;
     size_t end_masks[6]; /* copies of one mask, so that no two keys of the info share an array */
     int32_t end_mask_count;

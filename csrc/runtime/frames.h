@@ -4,7 +4,7 @@
 
 #include "envs.h"
 
-enum { SHMVEC_DRAW_NS = 80000 }; /* rough cost of one frame, to plan the sharing of a job */
+enum { SHMVEC_DRAW_NS = 80000 }; /* rough cost of one frame, for sharing out a job */
 
 /* The job's range is one of `envs->frames.orders`, in which no env may come twice.
  * Returns bits of enum shmvec_summary. */

@@ -9,7 +9,7 @@
 #define APART alignas(128)
 
 /* The counters run freely and are only compared for equality, so they may wrap. */
-typedef struct lane {
+typedef struct channel {
     APART _Atomic uint32_t posted; /* by the caller; the worker sleeps on it */
     _Atomic uint32_t claimed;      /* by whoever wins a contested job */
     _Atomic int32_t callers_core;  /* at the latest post; only a hint, like `runners_core` */
@@ -19,7 +19,7 @@ typedef struct lane {
     _Atomic uint32_t asleep;     /* by the worker */
     _Atomic int32_t runners_core;
     uint64_t reply;
-} lane;
+} channel;
 
 enum { NOBODY = -1, ANYBODY = -2 };
 
@@ -29,31 +29,31 @@ struct shmvec_handoff {
     int64_t long_yield_ns; /* more than the other workers on a core need for a turn each */
     bool contested;
 
-    APART _Atomic int32_t awaited; /* the lane that the sleeping caller wants to hear from */
+    APART _Atomic int32_t awaited; /* the channel that the sleeping caller wants to hear from */
     _Atomic uint32_t bell;         /* the caller sleeps on it */
 
-    lane lanes[];
+    channel channels[];
 };
 
 /* Sleeping is safe on both sides for one reason. The sleeper announces itself and then looks for
  * news; the waker publishes its news and then looks for a sleeper. All four accesses are
  * sequentially consistent, so at least one of the two sees the other's write. */
 
-size_t shmvec_handoff_size(int32_t lanes) {
-    return sizeof(shmvec_handoff) + (size_t)lanes * sizeof(lane);
+size_t shmvec_handoff_size(int32_t channels) {
+    return sizeof(shmvec_handoff) + (size_t)channels * sizeof(channel);
 }
 
-void shmvec_handoff_init(shmvec_handoff *handoff, int32_t lanes, bool contested, int32_t spin_ns,
+void shmvec_handoff_init(shmvec_handoff *handoff, int32_t channels, bool contested, int32_t spin_ns,
                          int32_t yields, int32_t yield_ns, uint32_t origin) {
-    handoff->count = lanes;
+    handoff->count = channels;
     handoff->contested = contested;
     handoff->spin_ns = spin_ns;
     handoff->yields = yields;
     handoff->yield_ns = yield_ns;
-    handoff->long_yield_ns = 500000 + (int64_t)100000 * lanes / shmvec_cores();
+    handoff->long_yield_ns = 500000 + (int64_t)100000 * channels / shmvec_cores();
     atomic_init(&handoff->awaited, NOBODY);
     atomic_init(&handoff->bell, origin);
-    for (lane *each = handoff->lanes; each < handoff->lanes + lanes; each++) {
+    for (channel *each = handoff->channels; each < handoff->channels + channels; each++) {
         atomic_init(&each->posted, origin);
         atomic_init(&each->claimed, origin);
         atomic_init(&each->done, origin);
@@ -116,11 +116,11 @@ static bool linger(const shmvec_handoff *handoff, patience *so_far, _Atomic int3
 }
 
 shmvec_job *shmvec_job_of(shmvec_handoff *handoff, int32_t index) {
-    return &handoff->lanes[index].job;
+    return &handoff->channels[index].job;
 }
 
 void shmvec_post(shmvec_handoff *handoff, int32_t index) {
-    lane *to = &handoff->lanes[index];
+    channel *to = &handoff->channels[index];
     atomic_store_explicit(&to->callers_core, shmvec_core(), memory_order_relaxed);
     /* Releases the job and the actions to the load of `posted` in shmvec_take or shmvec_claim. */
     atomic_fetch_add(&to->posted, 1);
@@ -135,7 +135,7 @@ void shmvec_post(shmvec_handoff *handoff, int32_t index) {
 void shmvec_post_each(shmvec_handoff *handoff) {
     int32_t core = shmvec_core(), last = -1;
     for (int32_t index = 0; index < handoff->count; index++) {
-        _Atomic int32_t *its_core = &handoff->lanes[index].runners_core;
+        _Atomic int32_t *its_core = &handoff->channels[index].runners_core;
         if (last < 0 && atomic_load_explicit(its_core, memory_order_relaxed) == core) {
             last = index;
         } else {
@@ -158,20 +158,20 @@ void shmvec_post_all(shmvec_handoff *handoff, uint8_t op, int32_t obs_slot, int3
 }
 
 bool shmvec_busy(shmvec_handoff *handoff, int32_t index) {
-    lane *of = &handoff->lanes[index];
+    channel *of = &handoff->channels[index];
     /* Acquires the results from the store of `done` in shmvec_complete. */
     return atomic_load(&of->done) != atomic_load_explicit(&of->posted, memory_order_relaxed);
 }
 
 uint32_t shmvec_jobs_done(shmvec_handoff *handoff, int32_t index) {
-    return atomic_load(&handoff->lanes[index].done);
+    return atomic_load(&handoff->channels[index].done);
 }
 
 uint64_t shmvec_reply(shmvec_handoff *handoff, int32_t index) {
-    return handoff->lanes[index].reply;
+    return handoff->channels[index].reply;
 }
 
-/* The awaited lane if it is idle, or with ANYBODY the first idle one that is wanted; else -1. */
+/* The awaited channel if it is idle, or with ANYBODY the first idle one that is wanted; else -1. */
 static int32_t find_idle(shmvec_handoff *handoff, int32_t awaited, const uint8_t *wanted) {
     if (awaited != ANYBODY) {
         return shmvec_busy(handoff, awaited) ? -1 : awaited;
@@ -186,7 +186,7 @@ static int32_t find_idle(shmvec_handoff *handoff, int32_t awaited, const uint8_t
 
 static int32_t await_idle(shmvec_handoff *handoff, int32_t awaited, const uint8_t *wanted,
                           patience *so_far, int64_t timeout_ns) {
-    _Atomic int32_t *peers_core = &handoff->lanes[awaited == ANYBODY ? 0 : awaited].runners_core;
+    _Atomic int32_t *peers_core = &handoff->channels[awaited == ANYBODY ? 0 : awaited].runners_core;
     for (;;) {
         int32_t idle = find_idle(handoff, awaited, wanted);
         if (idle >= 0 || so_far->waited >= timeout_ns) {
@@ -209,12 +209,12 @@ static int32_t await_idle(shmvec_handoff *handoff, int32_t awaited, const uint8_
 int64_t shmvec_await_all(shmvec_handoff *handoff, int64_t timeout_ns) {
     patience so_far = {0};
     uint64_t replies = 0;
-    /* The lane posted last tends to finish last, so this order usually sleeps only once. */
+    /* The channel posted last tends to finish last, so this order usually sleeps only once. */
     for (int32_t index = handoff->count - 1; index >= 0; index--) {
         if (await_idle(handoff, index, NULL, &so_far, timeout_ns) < 0) {
             return -1;
         }
-        replies |= handoff->lanes[index].reply;
+        replies |= handoff->channels[index].reply;
     }
     return (int64_t)replies;
 }
@@ -224,13 +224,13 @@ int32_t shmvec_await_any(shmvec_handoff *handoff, const uint8_t *wanted, int64_t
 }
 
 void shmvec_reopen(shmvec_handoff *handoff, int32_t index) {
-    lane *of = &handoff->lanes[index];
+    channel *of = &handoff->channels[index];
     atomic_store(&of->claimed, atomic_load(&of->done));
     atomic_store(&of->asleep, 0);
 }
 
 bool shmvec_claim(shmvec_handoff *handoff, int32_t index) {
-    lane *of = &handoff->lanes[index];
+    channel *of = &handoff->channels[index];
     /* Acquires the job from shmvec_post. A stale `posted` makes the exchange fail. */
     uint32_t posted = atomic_load(&of->posted);
     uint32_t unclaimed = posted - 1;
@@ -239,7 +239,7 @@ bool shmvec_claim(shmvec_handoff *handoff, int32_t index) {
 }
 
 const shmvec_job *shmvec_take(shmvec_handoff *handoff, int32_t index) {
-    lane *own = &handoff->lanes[index];
+    channel *own = &handoff->channels[index];
     uint32_t seen = atomic_load(&own->done);
     patience so_far = {0};
     for (;;) {
@@ -263,7 +263,7 @@ const shmvec_job *shmvec_take(shmvec_handoff *handoff, int32_t index) {
 }
 
 void shmvec_complete(shmvec_handoff *handoff, int32_t index, uint64_t reply) {
-    lane *own = &handoff->lanes[index];
+    channel *own = &handoff->channels[index];
     own->reply = reply;
     atomic_store_explicit(&own->runners_core, shmvec_core(), memory_order_relaxed);
     /* Releases the results to shmvec_busy. `posted` stands still until the caller sees this. */

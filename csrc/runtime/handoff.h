@@ -1,9 +1,9 @@
 /* The hand-off between the caller and its workers, for both backends.
  *
- * Each worker has a lane that holds at most one job. The caller posts a job only to an idle lane,
- * and whoever runs it marks it done. From the post to that mark, the job's envs and its rows of
- * the ring belong to the runner; at all other times they belong to the caller.
- * All of the runtime's memory ordering is in handoff.c. */
+ * Each worker has a channel that holds at most one job. The caller posts a job only to an idle
+ * channel, and whoever runs it marks it done. From the post to that mark, the job's envs and its
+ * rows of the ring belong to the runner; at all other times they belong to the caller. All of the
+ * runtime's memory ordering is in handoff.c. */
 #ifndef SHMVEC_HANDOFF_H
 #define SHMVEC_HANDOFF_H
 
@@ -37,43 +37,43 @@ typedef struct shmvec_job {
 /* Lives in shared memory, which must be zeroed and aligned to a page. */
 typedef struct shmvec_handoff shmvec_handoff;
 
-size_t shmvec_handoff_size(int32_t lanes);
+size_t shmvec_handoff_size(int32_t channels);
 
 /* A waiter spins for `spin_ns`, yields until it has done so `yields` times and `yield_ns` have
  * passed, then sleeps. With `contested`, the caller may claim a posted job for itself.
  * `origin` is the counters' first value. */
-void shmvec_handoff_init(shmvec_handoff *handoff, int32_t lanes, bool contested, int32_t spin_ns,
+void shmvec_handoff_init(shmvec_handoff *handoff, int32_t channels, bool contested, int32_t spin_ns,
                          int32_t yields, int32_t yield_ns, uint32_t origin);
 
-/* The caller's side. The job may be filled in while its lane is idle. */
-shmvec_job *shmvec_job_of(shmvec_handoff *handoff, int32_t lane);
-void shmvec_post(shmvec_handoff *handoff, int32_t lane);
-/* Posts to every lane, changing only the op and the slots of each job. */
+/* The caller's side. The job may be filled in while its channel is idle. */
+shmvec_job *shmvec_job_of(shmvec_handoff *handoff, int32_t channel);
+void shmvec_post(shmvec_handoff *handoff, int32_t channel);
+/* Posts to every channel, changing only the op and the slots of each job. */
 void shmvec_post_all(shmvec_handoff *handoff, uint8_t op, int32_t obs_slot, int32_t outcome_slot);
-bool shmvec_busy(shmvec_handoff *handoff, int32_t lane);
-uint32_t shmvec_jobs_done(shmvec_handoff *handoff, int32_t lane);
-uint64_t shmvec_reply(shmvec_handoff *handoff, int32_t lane);
+bool shmvec_busy(shmvec_handoff *handoff, int32_t channel);
+uint32_t shmvec_jobs_done(shmvec_handoff *handoff, int32_t channel);
+uint64_t shmvec_reply(shmvec_handoff *handoff, int32_t channel);
 
 /* Both return -1 on a timeout or a signal.
- * The first returns the bitwise or of all lanes' replies once all are idle.
- * The second returns a lane that is idle and marked in `wanted`. */
+ * The first returns the bitwise or of all channels' replies once all are idle.
+ * The second returns a channel that is idle and marked in `wanted`. */
 int64_t shmvec_await_all(shmvec_handoff *handoff, int64_t timeout_ns);
 int32_t shmvec_await_any(shmvec_handoff *handoff, const uint8_t *wanted, int64_t timeout_ns);
 
 /* After a worker's death: leaves its unfinished job, if any, for its successor to take. */
-void shmvec_reopen(shmvec_handoff *handoff, int32_t lane);
+void shmvec_reopen(shmvec_handoff *handoff, int32_t channel);
 
 /* The worker's side. Waits for a job and takes it; NULL if a signal handler ran first. */
-const shmvec_job *shmvec_take(shmvec_handoff *handoff, int32_t lane);
+const shmvec_job *shmvec_take(shmvec_handoff *handoff, int32_t channel);
 /* The reply must be below 2^63. */
-void shmvec_complete(shmvec_handoff *handoff, int32_t lane, uint64_t reply);
+void shmvec_complete(shmvec_handoff *handoff, int32_t channel, uint64_t reply);
 
 /* Binding: end */
 
-/* Posts to every lane, with the jobs as they stand. */
+/* Posts to every channel, with the jobs as they stand. */
 void shmvec_post_each(shmvec_handoff *handoff);
 
-/* Takes the lane's job unless someone has. Only on a contested hand-off. */
-bool shmvec_claim(shmvec_handoff *handoff, int32_t lane);
+/* Takes the channel's job unless someone has. Only on a contested hand-off. */
+bool shmvec_claim(shmvec_handoff *handoff, int32_t channel);
 
 #endif

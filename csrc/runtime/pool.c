@@ -36,7 +36,8 @@ int shmvec_try_configure(const shmvec_kernel *kernel, shmvec_setup *setup, int l
     return pid;
 }
 
-int shmvec_spawn(const shmvec_pool *pool, int32_t lane, int lifeline, const uintptr_t *unneeded) {
+int shmvec_spawn(const shmvec_pool *pool, int32_t channel, int lifeline,
+                 const uintptr_t *unneeded) {
     int pid = shmvec_fork_bare(lifeline);
     if (pid != 0) {
         return pid;
@@ -44,12 +45,12 @@ int shmvec_spawn(const shmvec_pool *pool, int32_t lane, int lifeline, const uint
     for (; unneeded[0]; unneeded += 2) {
         shmvec_unmap(unneeded[0], unneeded[1]);
     }
-    shmvec_error *error = &pool->errors[lane];
+    shmvec_error *error = &pool->errors[channel];
     for (;;) {
-        const shmvec_job *job = shmvec_take(pool->handoff, lane);
+        const shmvec_job *job = shmvec_take(pool->handoff, channel);
         if (job) {
             clear_error(error);
-            shmvec_complete(pool->handoff, lane, shmvec_run(&pool->envs, job, error));
+            shmvec_complete(pool->handoff, channel, shmvec_run(&pool->envs, job, error));
         }
     }
 }
@@ -93,12 +94,12 @@ void shmvec_start(shmvec_pool *pool, bool blocking) {
     }
     const int32_t shares = pool->workers + joins;
     int32_t first = pool->own.count = shmvec_share(count, shares, joins);
-    for (int32_t lane = 0; lane < pool->workers; lane++) {
+    for (int32_t channel = 0; channel < pool->workers; channel++) {
         shmvec_job job = pool->job;
         job.first = first;
-        first = shmvec_share(count, shares, lane + joins + 1);
+        first = shmvec_share(count, shares, channel + joins + 1);
         job.count = first - job.first;
-        *shmvec_job_of(pool->handoff, lane) = job;
+        *shmvec_job_of(pool->handoff, channel) = job;
     }
     shmvec_post_each(pool->handoff);
 }
@@ -122,10 +123,10 @@ static bool take_over(shmvec_pool *pool) {
         shmvec_complete(pool->handoff, pool->taken, 0);
         pool->taken = -1;
     }
-    for (int32_t lane = pool->workers - 1; lane >= 0; lane--) {
-        if (shmvec_claim(pool->handoff, lane)) {
-            pool->own = *shmvec_job_of(pool->handoff, lane);
-            pool->taken = lane;
+    for (int32_t channel = pool->workers - 1; channel >= 0; channel--) {
+        if (shmvec_claim(pool->handoff, channel)) {
+            pool->own = *shmvec_job_of(pool->handoff, channel);
+            pool->taken = channel;
             pool->summary |= SHMVEC_SAW_SUSPECT_WORKER;
             return true;
         }

@@ -26,7 +26,7 @@ typedef struct shmvec_pool {
     shmvec_job job;    /* the next job, but for its envs */
 
     shmvec_job own; /* what the caller has yet to run */
-    int32_t taken;  /* the lane that `own` came from, or -1 */
+    int32_t taken;  /* the channel that `own` came from, or -1 */
     bool posted;
     uint64_t summary;
     int64_t finished_ns, checked_ns;
@@ -37,7 +37,7 @@ int32_t shmvec_share(int32_t count, int32_t shares, int32_t index);
 
 /* Returns the new worker's pid, or -1 with errno set. The worker unmaps `unneeded`, which is a list
  * of an address and a size in turn, and ends with a 0. */
-int shmvec_spawn(const shmvec_pool *pool, int32_t lane, int lifeline, const uintptr_t *unneeded);
+int shmvec_spawn(const shmvec_pool *pool, int32_t channel, int lifeline, const uintptr_t *unneeded);
 
 /* Runs the kernel's `configure` in a child, which then exits with 0. Returns as shmvec_spawn. */
 int shmvec_try_configure(const shmvec_kernel *kernel, shmvec_setup *setup, int lifeline);

@@ -23,32 +23,32 @@ static inline void copy_rows(char *to, size_t to_stride, const char *from, size_
 void shmvec_publish_obs(span *of) {
     const shmvec_block *block = &of->block;
     for (uint32_t field = 0; field < of->envs->kernel->observation.count; field++) {
-        const shmvec_column *column = &of->envs->obs_columns[field];
-        copy_rows(of->obs_slot + column->values + of->first * column->size, column->size,
-                  (char *)block->obs + column->offset, block->obs_size, column->size, block->count);
+        const shmvec_route *route = &of->envs->obs_routes[field];
+        copy_rows(of->obs_slot + route->values + of->first * route->size, route->size,
+                  (char *)block->obs + route->offset, block->obs_size, route->size, block->count);
     }
 }
 
 void shmvec_recall_obs(span *of) {
     const shmvec_block *block = &of->block;
     for (uint32_t field = 0; field < of->envs->kernel->observation.count; field++) {
-        const shmvec_column *column = &of->envs->obs_columns[field];
-        copy_rows((char *)block->obs + column->offset, block->obs_size,
-                  of->obs_slot + column->values + of->first * column->size, column->size,
-                  column->size, block->count);
+        const shmvec_route *route = &of->envs->obs_routes[field];
+        copy_rows((char *)block->obs + route->offset, block->obs_size,
+                  of->obs_slot + route->values + of->first * route->size, route->size, route->size,
+                  block->count);
     }
 }
 
 /* One info field, for the envs in `among` or else all. As in Gymnasium, absent values are zero. */
-static bool publish_field(span *of, const shmvec_column *column, uint32_t field,
+static bool publish_field(span *of, const shmvec_route *route, uint32_t field,
                           const uint8_t *among) {
     const int32_t count = of->block.count;
     const size_t stride = of->block.info_size;
-    const size_t size = column->is_number ? sizeof(double) : column->size;
-    const char *from = (char *)of->block.info + column->offset;
+    const size_t size = route->is_number ? sizeof(double) : route->size;
+    const char *from = (char *)of->block.info + route->offset;
     const uint32_t *restrict omitted = of->block.omitted_info;
-    char *values = of->outcome_slot + column->values + of->first * size;
-    uint8_t *restrict mask = OUTCOME(of, uint8_t, column->mask);
+    char *values = of->outcome_slot + route->values + of->first * size;
+    uint8_t *restrict mask = OUTCOME(of, uint8_t, route->mask);
 
     for (int32_t i = 0; i < count; i++) {
         mask[i] = !(omitted[i] >> field & 1);
@@ -69,8 +69,8 @@ static bool publish_field(span *of, const shmvec_column *column, uint32_t field,
             memcpy(values + *i * size, from + *i * stride, size);
         }
     }
-    if (column->is_number) {
-        uint8_t *restrict kinds = OUTCOME(of, uint8_t, column->kinds);
+    if (route->is_number) {
+        uint8_t *restrict kinds = OUTCOME(of, uint8_t, route->kinds);
         uint8_t seen = 0;
         for (int32_t i = 0; i < count; i++) {
             kinds[i] = (uint8_t)((const shmvec_number *)(from + i * stride))->kind;
@@ -83,7 +83,7 @@ static bool publish_field(span *of, const shmvec_column *column, uint32_t field,
 
 void shmvec_publish_info(span *of) {
     for (uint32_t field = 0; field < of->envs->kernel->info.count; field++) {
-        if (publish_field(of, &of->envs->info_columns[field], field, NULL)) {
+        if (publish_field(of, &of->envs->info_routes[field], field, NULL)) {
             of->summary |= (uint64_t)SHMVEC_SAW_INFO << field;
         }
     }
@@ -101,14 +101,14 @@ void shmvec_publish_ends(span *of, const uint8_t *ended, const int32_t *position
         return;
     }
     for (uint32_t field = 0; field < envs->kernel->observation.count; field++) {
-        const shmvec_column *column = &envs->final_obs_columns[field];
+        const shmvec_route *route = &envs->final_obs_routes[field];
         for (const int32_t *i = positions; i < positions + count; i++) {
-            memcpy(of->outcome_slot + column->values + (of->first + *i) * column->size,
-                   (char *)of->block.obs + (size_t)*i * of->block.obs_size + column->offset,
-                   column->size);
+            memcpy(of->outcome_slot + route->values + (of->first + *i) * route->size,
+                   (char *)of->block.obs + (size_t)*i * of->block.obs_size + route->offset,
+                   route->size);
         }
     }
     for (uint32_t field = 0; field < envs->kernel->info.count; field++) {
-        publish_field(of, &envs->final_info_columns[field], field, ended);
+        publish_field(of, &envs->final_info_routes[field], field, ended);
     }
 }

@@ -61,9 +61,9 @@ class Backend(abc.ABC):
     def __init__(self, options: Options, num_workers: int) -> None:
         self.options = options
         self.num_envs = options.num_envs
-        lanes = max(1, num_workers)
-        bounds = [lib.shmvec_share(self.num_envs, lanes, index) for index in range(lanes + 1)]
-        self.shares = [range(*bounds[lane : lane + 2]) for lane in range(lanes)]
+        channels = max(1, num_workers)
+        bounds = [lib.shmvec_share(self.num_envs, channels, index) for index in range(channels + 1)]
+        self.shares = [range(*bounds[channel : channel + 2]) for channel in range(channels)]
         """Each worker's envs. Without workers, the caller has the only share."""
         self.under_way = False
         """Whether envs may have moved on since the last result was handed out."""
@@ -111,31 +111,31 @@ class Backend(abc.ABC):
     def wrappers_of(self, env: int) -> frozenset[str]:
         """The `class_names` of the wrappers that an env has, or that a kernel stands for."""
 
-    # First-ready stepping works lane by lane, through the rings' staging slots.
+    # First-ready stepping works channel by channel, through the rings' staging slots.
 
     @abc.abstractmethod
     def load(self, actions: Any, envs: Array) -> Any:
         """Checks and stores idle envs' actions. Envs whose tokens are equal can share a job."""
 
     @abc.abstractmethod
-    def launch(self, lane: int, envs: Array, token: Any) -> None:
-        """Starts a step of some of an idle lane's envs."""
+    def launch(self, channel: int, envs: Array, token: Any) -> None:
+        """Starts a step of some of an idle channel's envs."""
 
     @abc.abstractmethod
-    def land(self, lane: int) -> None:
-        """Takes note of the job that a lane has finished, and raises its errors."""
+    def land(self, channel: int) -> None:
+        """Takes note of the job that a channel has finished, and raises its errors."""
 
     @abc.abstractmethod
     def deliver(self, envs: Array) -> Step:
         """The results of these landed envs, as one batch."""
 
-    def finished(self, lanes: Iterable[int]) -> list[int]:
-        """Those of the launched lanes that can land now."""
+    def finished(self, channels: Iterable[int]) -> list[int]:
+        """Those of the launched channels that can land now."""
         workers = self.workers
-        return [lane for lane in lanes if not (workers.count and workers.busy(lane))]
+        return [channel for channel in channels if not (workers.count and workers.busy(channel))]
 
-    def await_lane(self, wanted: Array, deadline: Deadline) -> int:
-        """An idle lane among those marked."""
+    def await_channel(self, wanted: Array, deadline: Deadline) -> int:
+        """An idle channel among those marked."""
         if self.workers.count == 0:
             return 0
         marks = ffi.from_buffer("uint8_t[]", wanted)
@@ -176,11 +176,11 @@ class Backend(abc.ABC):
         self.workers.close(timeout)
 
     @abc.abstractmethod
-    def _revive(self, lane: int, obituary: str) -> None:
+    def _revive(self, channel: int, obituary: str) -> None:
         """Replaces a dead worker."""
 
-    def _envs_of(self, lane: int) -> range:
-        return self.shares[lane]
+    def _envs_of(self, channel: int) -> range:
+        return self.shares[channel]
 
     def _wait(self, attempt: Callable[[int], int], deadline: Deadline) -> int:
         """Repeats a wait of so many nanoseconds until it gives something other than a status."""
@@ -201,11 +201,11 @@ class Backend(abc.ABC):
         if self.closed or self.workers.ended:  # the latter at exit, under a daemon thread
             raise ClosedEnvironmentError(_CLOSED_MEANWHILE)
         try:
-            for lane in dead:
-                obituary = self.workers.obituary(lane, self._envs_of(lane))
+            for channel in dead:
+                obituary = self.workers.obituary(channel, self._envs_of(channel))
                 if self.options.on_worker_failure == "raise":
                     raise WorkerDiedError(obituary)
-                self._revive(lane, obituary)
+                self._revive(channel, obituary)
         except WorkerDiedError as error:
             self.failure = WorkerDiedError(*error.args)  # without the frames that hold the arena
             raise
@@ -227,9 +227,9 @@ class Backend(abc.ABC):
     def _staging_slots(self) -> tuple[Slot, Slot]:
         return self.obs_ring.staging, self.outcome_ring.staging
 
-    def _select(self, selected: Array, lane: int, envs: Array) -> bool:
-        """Marks the envs for the lane's next job, unless they are all of its envs."""
-        share = self.shares[lane]
+    def _select(self, selected: Array, channel: int, envs: Array) -> bool:
+        """Marks the envs for the channel's next job, unless they are all of its envs."""
+        share = self.shares[channel]
         if len(envs) == len(share):
             return False
         selected[share.start : share.stop] = False

@@ -12,7 +12,7 @@ from shmvec.transport.arena import Array
 
 
 class FirstReady:
-    """An env goes round: sent, queued for its lane, running, ready, received.
+    """An env goes round: sent, queued for its channel, running, ready, received.
 
     Every queue is first in, first out, so no env starves.
     """
@@ -20,18 +20,18 @@ class FirstReady:
     def __init__(self, backend: Backend) -> None:
         self._backend = backend
         sizes = [len(share) for share in backend.shares]
-        self._lane_of = np.arange(len(sizes)).repeat(sizes)
+        self._channel_of = np.arange(len(sizes)).repeat(sizes)
         self._rows = np.arange(backend.num_envs)
         self._row_of = np.zeros_like(self._rows)
         self.clear()
 
     def clear(self) -> None:
         """Forgets every outstanding env. The backend must settle before anything else starts."""
-        lanes = len(self._backend.shares)
+        channels = len(self._backend.shares)
         self._away = np.zeros(self._backend.num_envs, np.bool_)
-        self._queued: list[deque[tuple[Array, Any]]] = [deque() for _ in range(lanes)]
+        self._queued: list[deque[tuple[Array, Any]]] = [deque() for _ in range(channels)]
         self._running: dict[int, Array] = {}
-        self._wanted = np.zeros(lanes, np.uint8)
+        self._wanted = np.zeros(channels, np.uint8)
         self._ready: deque[Array] = deque()
         self._ready_count = 0
         self.outstanding = 0
@@ -44,8 +44,8 @@ class FirstReady:
         self.broken, self._backend.under_way = True, False  # from here on, this class keeps track
         self._away[:] = self._wanted[:] = True
         self.outstanding = self._backend.num_envs
-        for lane, share in enumerate(self._backend.shares):
-            self._running[lane] = np.arange(share.start, share.stop, dtype=np.int32)
+        for channel, share in enumerate(self._backend.shares):
+            self._running[channel] = np.arange(share.start, share.stop, dtype=np.int32)
         self.broken = False
 
     def send(self, actions: Any, env_id: Any) -> None:
@@ -56,12 +56,12 @@ class FirstReady:
         self.broken = True
         self.outstanding += len(envs)
         self._away.put(envs, True)
-        runs = self._by_lane(envs)
-        for lane, own in runs:
-            self._queued[lane].append((own, token))
-        for lane, _ in runs:
-            if lane not in self._running:
-                self._launch(lane)
+        runs = self._by_channel(envs)
+        for channel, own in runs:
+            self._queued[channel].append((own, token))
+        for channel, _ in runs:
+            if channel not in self._running:
+                self._launch(channel)
         self._land_finished()
         self.broken = False
 
@@ -76,11 +76,11 @@ class FirstReady:
         self._land_finished()
         while self._ready_count < count:
             try:
-                lane = self._backend.await_lane(self._wanted, deadline)
+                channel = self._backend.await_channel(self._wanted, deadline)
             except multiprocessing.TimeoutError:
                 self.broken = False
                 raise
-            self._land(lane)
+            self._land(channel)
         envs = self._take_ready(count)
         result = self._backend.deliver(envs)
         result[4]["env_id"] = envs
@@ -94,7 +94,7 @@ class FirstReady:
         """Lets every sent step finish, so that the workers are free for a call."""
         self.broken = True
         while self._running:
-            self._land(self._backend.await_lane(self._wanted, None))
+            self._land(self._backend.await_channel(self._wanted, None))
         self.broken = False
 
     def _checked(self, env_id: Any) -> Array:
@@ -116,41 +116,41 @@ class FirstReady:
             )
         return envs.astype(np.int32)
 
-    def _by_lane(self, envs: Array) -> list[tuple[int, Array]]:
-        """Runs of envs that share a lane. Ids from `recv` come in such runs already."""
-        lanes = self._lane_of.take(envs)
-        cuts = (lanes[1:] != lanes[:-1]).nonzero()[0]
+    def _by_channel(self, envs: Array) -> list[tuple[int, Array]]:
+        """Runs of envs that share a channel. Ids from `recv` come in such runs already."""
+        channels = self._channel_of.take(envs)
+        cuts = (channels[1:] != channels[:-1]).nonzero()[0]
         if not len(cuts):
-            return [(lanes.item(0), envs)]
+            return [(channels.item(0), envs)]
         if len(cuts) >= 2 * len(self._queued):
-            return self._by_lane(np.sort(envs))
+            return self._by_channel(np.sort(envs))
         bounds = [0, *(cuts + 1).tolist(), len(envs)]
-        return [(lanes.item(start), envs[start:stop]) for start, stop in pairwise(bounds)]
+        return [(channels.item(start), envs[start:stop]) for start, stop in pairwise(bounds)]
 
-    def _launch(self, lane: int) -> None:
-        queue = self._queued[lane]
+    def _launch(self, channel: int) -> None:
+        queue = self._queued[channel]
         envs, token = queue.popleft()
         parts = [envs]
         while queue and queue[0][1] == token:
             parts.append(queue.popleft()[0])
         if len(parts) > 1:
             envs = np.concatenate(parts)
-        self._running[lane] = envs
-        self._wanted[lane] = True
-        self._backend.launch(lane, envs, token)
+        self._running[channel] = envs
+        self._wanted[channel] = True
+        self._backend.launch(channel, envs, token)
 
-    def _land(self, lane: int) -> None:
-        self._backend.land(lane)
-        envs = self._running.pop(lane)
-        self._wanted[lane] = False
+    def _land(self, channel: int) -> None:
+        self._backend.land(channel)
+        envs = self._running.pop(channel)
+        self._wanted[channel] = False
         self._ready.append(envs)
         self._ready_count += len(envs)
-        if self._queued[lane]:
-            self._launch(lane)
+        if self._queued[channel]:
+            self._launch(channel)
 
     def _land_finished(self) -> None:
-        for lane in self._backend.finished(self._running):
-            self._land(lane)
+        for channel in self._backend.finished(self._running):
+            self._land(channel)
 
     def _take_ready(self, count: int) -> Array:
         parts, missing = [], count

@@ -68,7 +68,7 @@ class Ring:
         return slot
 
 
-class RingPlan:
+class RingLayout:
     """The layout of both rings.
 
     Observations have a ring of their own, so that a program that keeps rewards or infos does not

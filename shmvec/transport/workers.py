@@ -61,21 +61,21 @@ class Workers:
         self._finalize = util.Finalize(self, _end, (*self._owned, 1.0), exitpriority=20)
 
     def start(self, start: Callable[[int], Process]) -> None:
-        for lane in range(self.count):
+        for channel in range(self.count):
             with host.interrupts_held():
-                self.processes.append(start(lane))
+                self.processes.append(start(channel))
 
-    def busy(self, lane: int) -> bool:
-        return bool(lib.shmvec_busy(self.handoff, lane))
+    def busy(self, channel: int) -> bool:
+        return bool(lib.shmvec_busy(self.handoff, channel))
 
-    def job(self, lane: int) -> Any:
-        return lib.shmvec_job_of(self.handoff, lane)
+    def job(self, channel: int) -> Any:
+        return lib.shmvec_job_of(self.handoff, channel)
 
     def dead(self) -> list[int]:
-        return [lane for lane, process in enumerate(self.processes) if not lives(process)]
+        return [channel for channel, process in enumerate(self.processes) if not lives(process)]
 
-    def obituary(self, lane: int, envs: Sequence[int]) -> str:
-        process = self.processes[lane]
+    def obituary(self, channel: int, envs: Sequence[int]) -> str:
+        process = self.processes[channel]
         code = process.exitcode
         if code is None:
             how = "ended, and the program itself collected its exit code"
@@ -87,23 +87,23 @@ class Workers:
             if code == -signal.SIGKILL:
                 how += ", as when memory runs out"
         which = f"env {envs[0]}" if len(envs) == 1 else f"envs {envs[0]} to {envs[-1]}"
-        return f"Worker {lane} (pid {process.pid}), which ran {which}, {how}."
+        return f"Worker {channel} (pid {process.pid}), which ran {which}, {how}."
 
-    def replace(self, lane: int, start: Callable[[int], Process], obituary: str) -> None:
-        """Starts a successor, which takes up the lane's unfinished job."""
-        done = lib.shmvec_jobs_done(self.handoff, lane)
-        lifetimes = [*self._lifetimes[lane][-100:], (done - self._born_at[lane]) % 2**32]
+    def replace(self, channel: int, start: Callable[[int], Process], obituary: str) -> None:
+        """Starts a successor, which takes up the channel's unfinished job."""
+        done = lib.shmvec_jobs_done(self.handoff, channel)
+        lifetimes = [*self._lifetimes[channel][-100:], (done - self._born_at[channel]) % 2**32]
         if deaths := crash_loop(lifetimes):
             raise WorkerDiedError(
                 f"{obituary} It died {deaths} times in a row soon after it started, "
                 "which is a crash loop, so it is not restarted again."
             )
         logger.warning("%s Restarting it.", obituary)
-        lib.shmvec_reopen(self.handoff, lane)
+        lib.shmvec_reopen(self.handoff, channel)
         with host.interrupts_held():
-            predecessor, self.processes[lane] = self.processes[lane], start(lane)
+            predecessor, self.processes[channel] = self.processes[channel], start(channel)
             release(predecessor)
-            self._lifetimes[lane], self._born_at[lane] = lifetimes, done
+            self._lifetimes[channel], self._born_at[channel] = lifetimes, done
 
     @property
     def ended(self) -> bool:
@@ -169,17 +169,17 @@ def _ask_to_leave(processes: list[Process], handoff: Any, timeout: float | None)
     deadline = start + (_SECONDS_TO_ANSWER if timeout is None else timeout)
     silent, asked, leaving = dict(enumerate(processes)), set(), []
     while silent and time.monotonic() < deadline:
-        for lane, process in list(silent.items()):
+        for channel, process in list(silent.items()):
             if not lives(process):
-                del silent[lane]
-            elif lib.shmvec_busy(handoff, lane):
+                del silent[channel]
+            elif lib.shmvec_busy(handoff, channel):
                 continue
-            elif lane in asked:
-                leaving.append(silent.pop(lane))
+            elif channel in asked:
+                leaving.append(silent.pop(channel))
             else:
-                lib.shmvec_job_of(handoff, lane).op = lib.SHMVEC_OP_EXIT
-                lib.shmvec_post(handoff, lane)
-                asked.add(lane)
+                lib.shmvec_job_of(handoff, channel).op = lib.SHMVEC_OP_EXIT
+                lib.shmvec_post(handoff, channel)
+                asked.add(channel)
         time.sleep(0.0003)
     _join(leaving, start + (_SECONDS_TO_CLOSE_ENVS if timeout is None else timeout))
     for process in filter(lives, processes):

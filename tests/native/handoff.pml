@@ -1,10 +1,10 @@
 /* A model of csrc/runtime/handoff.c, and of the take-over in pool.c. A statement is one access to
  * shared memory. No sleep has a timeout here, so a lost wake-up is a deadlock.
  *
- * -DCONTESTED lets the caller claim jobs, -DANY makes it take the first ready lane, and -DKILL
+ * -DCONTESTED lets the caller claim jobs, -DANY makes it take the first ready channel, and -DKILL
  * has a worker die at any point and be replaced. Each -DBREAK_... removes one safeguard. */
-#ifndef LANES
-#define LANES 2
+#ifndef CHANNELS
+#define CHANNELS 2
 #endif
 #ifndef JOBS
 #define JOBS 2
@@ -13,49 +13,49 @@
 #define ANYBODY 101
 #define ORIGIN 255 /* the counters are bytes, and wrap at once */
 #define NEXT(counter) ((counter + 1) % 256)
-#define IDLE(lane) (done[lane] == posted[lane])
+#define IDLE(channel) (done[channel] == posted[channel])
 
-byte posted[LANES] = ORIGIN, claimed[LANES] = ORIGIN, done[LANES] = ORIGIN;
-bool asleep[LANES];
+byte posted[CHANNELS] = ORIGIN, claimed[CHANNELS] = ORIGIN, done[CHANNELS] = ORIGIN;
+bool asleep[CHANNELS];
 byte awaited = NOBODY, bell;
 
 /* The kernel's queues of sleepers. */
-bool worker_queued[LANES], caller_queued;
+bool worker_queued[CHANNELS], caller_queued;
 
-/* Only for the assertions: who is writing the lane's rows of the ring, and how often it was done. */
-byte writers[LANES], results[LANES], jobs[LANES];
+/* Only for the assertions: who is writing the channel's rows of the ring, and how often it was done. */
+byte writers[CHANNELS], results[CHANNELS], jobs[CHANNELS];
 bool finished;
 
 #ifdef KILL
-bool dead; /* the worker of lane 0 */
+bool dead; /* the worker of channel 0 */
 #endif
 
-inline claim(lane) {
-    seen_posted = posted[lane];
+inline claim(channel) {
+    seen_posted = posted[channel];
 #ifdef BREAK_CLAIM /* a load and a store in place of the exchange */
-    won = NEXT(claimed[lane]) == seen_posted;
-    if :: won -> claimed[lane] = seen_posted :: else fi;
+    won = NEXT(claimed[channel]) == seen_posted;
+    if :: won -> claimed[channel] = seen_posted :: else fi;
     seen_posted = 0
 #else
     d_step {
-        won = NEXT(claimed[lane]) == seen_posted;
-        if :: won -> claimed[lane] = seen_posted :: else fi;
+        won = NEXT(claimed[channel]) == seen_posted;
+        if :: won -> claimed[channel] = seen_posted :: else fi;
         seen_posted = 0
     }
 #endif
 }
 
-inline run_and_complete(lane) {
-    d_step { assert(!IDLE(lane) && writers[lane] == 0 && results[lane] == 0); writers[lane]++ };
+inline run_and_complete(channel) {
+    d_step { assert(!IDLE(channel) && writers[channel] == 0 && results[channel] == 0); writers[channel]++ };
 #ifdef BREAK_ORDER /* done before the results */
-    done[lane] = posted[lane];
-    d_step { writers[lane]--; results[lane]++ };
+    done[channel] = posted[channel];
+    d_step { writers[channel]--; results[channel]++ };
 #else
-    d_step { writers[lane]--; results[lane]++ };
-    done[lane] = posted[lane];
+    d_step { writers[channel]--; results[channel]++ };
+    done[channel] = posted[channel];
 #endif
     if
-    :: awaited == lane || awaited == ANYBODY ->
+    :: awaited == channel || awaited == ANYBODY ->
 #ifndef BREAK_BELL
         bell = NEXT(bell);
 #endif
@@ -64,29 +64,29 @@ inline run_and_complete(lane) {
     fi
 }
 
-inline serve(lane) {
+inline serve(channel) {
     do
-    :: seen = done[lane];
+    :: seen = done[channel];
         do
-        :: atomic { posted[lane] != seen -> now = posted[lane] };
+        :: atomic { posted[channel] != seen -> now = posted[channel] };
 #ifdef CONTESTED
-            claim(lane);
+            claim(channel);
             if :: won -> break :: else -> seen = now fi
 #else
             break
 #endif
-        :: posted[lane] == seen ->
-            asleep[lane] = true;
+        :: posted[channel] == seen ->
+            asleep[channel] = true;
 #ifdef BREAK_LOOK /* no look for news after the announcement, here or in the futex */
-            worker_queued[lane] = true;
+            worker_queued[channel] = true;
 #else
-            worker_queued[lane] = posted[lane] == seen;
+            worker_queued[channel] = posted[channel] == seen;
 #endif
-            !worker_queued[lane] || finished;
+            !worker_queued[channel] || finished;
             if :: finished -> goto leave :: else fi;
-            asleep[lane] = false
+            asleep[channel] = false
         od;
-        run_and_complete(lane)
+        run_and_complete(channel)
     od
 }
 
@@ -102,26 +102,26 @@ leave:
     skip
 }
 
-inline post(lane) {
-    d_step { assert(writers[lane] == 0); jobs[lane]++ };
+inline post(channel) {
+    d_step { assert(writers[channel] == 0); jobs[channel]++ };
 #ifdef BREAK_WAKE /* looks for a sleeper before it publishes */
-    won = asleep[lane];
-    posted[lane] = NEXT(posted[lane]);
+    won = asleep[channel];
+    posted[channel] = NEXT(posted[channel]);
 #else
-    posted[lane] = NEXT(posted[lane]);
-    won = asleep[lane];
+    posted[channel] = NEXT(posted[channel]);
+    won = asleep[channel];
 #endif
-    if :: won -> worker_queued[lane] = false :: else fi
+    if :: won -> worker_queued[channel] = false :: else fi
 }
 
 /* The caller reads the slot, and may then give it to another job. */
-inline collect(lane) {
-    d_step { assert(writers[lane] == 0 && results[lane] == 1); results[lane] = 0; wanted[lane] = 0 }
+inline collect(channel) {
+    d_step { assert(writers[channel] == 0 && results[channel] == 1); results[channel] = 0; wanted[channel] = 0 }
 }
 
 inline find_idle(which) {
     idle = NOBODY;
-    for (each : 0 .. LANES - 1) {
+    for (each : 0 .. CHANNELS - 1) {
         if
         :: (which == each || which == ANYBODY) && wanted[each] && IDLE(each) -> idle = each; break
         :: else
@@ -130,7 +130,7 @@ inline find_idle(which) {
 }
 
 inline take_over() {
-    for (each : 0 .. LANES - 1) {
+    for (each : 0 .. CHANNELS - 1) {
         claim(each);
         if :: won -> run_and_complete(each) :: else fi
     }
@@ -176,13 +176,13 @@ active proctype killer() { dead = true }
 #endif
 
 init {
-    byte index, each, idle, seen_bell, seen_posted, left = LANES * JOBS;
-    bool won, replaced, wanted[LANES];
-    atomic { for (index : 0 .. LANES - 1) { run worker(index, index == 0) } };
+    byte index, each, idle, seen_bell, seen_posted, left = CHANNELS * JOBS;
+    bool won, replaced, wanted[CHANNELS];
+    atomic { for (index : 0 .. CHANNELS - 1) { run worker(index, index == 0) } };
     do
     :: left == 0 -> break
     :: else ->
-        for (index : 0 .. LANES - 1) {
+        for (index : 0 .. CHANNELS - 1) {
             if :: !wanted[index] && jobs[index] < JOBS -> wanted[index] = 1; post(index) :: else fi
         };
 #ifdef CONTESTED
@@ -193,7 +193,7 @@ init {
         collect(idle);
         left--
 #else
-        for (index : 0 .. LANES - 1) { await_idle(index); collect(index); left-- }
+        for (index : 0 .. CHANNELS - 1) { await_idle(index); collect(index); left-- }
 #endif
     od;
     finished = true

@@ -23,12 +23,12 @@ check "errors: 0" -DJOBS=3
 check "errors: 0" -DANY
 check "errors: 0" -DCONTESTED
 check "errors: 0" -DKILL
-check "errors: 0" -DKILL -DCONTESTED -DLANES=1 -DJOBS=3
+check "errors: 0" -DKILL -DCONTESTED -DCHANNELS=1 -DJOBS=3
 
 lost_wake_up="pan:1: invalid end state" shared_slot="pan:1: assertion violated"
 check "$lost_wake_up" -DBREAK_LOOK
 check "$lost_wake_up" -DBREAK_WAKE
 check "$lost_wake_up" -DBREAK_BELL
-check "$lost_wake_up" -DBREAK_REOPEN -DKILL -DCONTESTED -DLANES=1
+check "$lost_wake_up" -DBREAK_REOPEN -DKILL -DCONTESTED -DCHANNELS=1
 check "$shared_slot" -DBREAK_ORDER
 check "$shared_slot" -DBREAK_CLAIM -DCONTESTED

@@ -128,14 +128,16 @@ class KernelBackend(Backend):
         self._slots = (self.obs_ring.free(), self.outcome_ring.free())
         self._obs_is_leaf = self.obs_tree.is_leaf
         self._all_reset = False
-        self._quick_plan: object = None  # set once `step` may take the short way
-        self._plan_when_reset = None
+        self._shortcut: object = None  # set once `step` may take the short way
+        self._shortcut_when_reset = None
         if self._action_tree.is_leaf and not self._has_window:
             shape = self.action_space.shape or ()
             is_brief = (
                 blueprint.built_in and not workers and _step_ns(blueprint, options) < _BRIEF_NS
             )
-            self._plan_when_reset = quick.plan(self.memory, shape, self._obs_is_leaf, is_brief)
+            self._shortcut_when_reset = quick.shortcut(
+                self.memory, shape, self._obs_is_leaf, is_brief
+            )
         self._call: tuple[Sequence[int], str, tuple[Any, ...], dict[str, Any]] = ((), "", (), {})
         self._before_reset: Array | None = None
         self._restarted = np.zeros(self.num_envs, np.bool_)
@@ -177,10 +179,10 @@ class KernelBackend(Backend):
             if plan.seed is not None:
                 self.generators.set_seed_of(index, plan.seed)
 
-    def _spawn(self, lane: int) -> host.BareProcess:
+    def _spawn(self, channel: int) -> host.BareProcess:
         pool = self._pool
         with forks.unneeded_beside(pool.handoff, pool.errors, pool.envs.frames.orders) as unneeded:
-            pid = lib.shmvec_spawn(pool, lane, self.workers.lifeline.watched.number, unneeded)
+            pid = lib.shmvec_spawn(pool, channel, self.workers.lifeline.watched.number, unneeded)
         if pid < 0:
             raise host.c_error("starting a worker")
         return host.BareProcess(pid)
@@ -190,7 +192,7 @@ class KernelBackend(Backend):
     def step(self, actions: Any) -> Step:
         """The hot path. It is `start_step` and `finish_step` in one call to C."""
         self.under_way = True
-        result = _quick_step(self._quick_plan, actions)
+        result = _quick_step(self._shortcut, actions)
         if type(result) is tuple:
             self.under_way = False
             return result
@@ -234,7 +236,7 @@ class KernelBackend(Backend):
 
     def settle(self, deadline: Deadline) -> None:
         self._wait(self._advance, deadline)
-        if self.workers.count:  # lanes that first-ready stepping left busy
+        if self.workers.count:  # channels that first-ready stepping left busy
             self._wait(lambda ns: lib.shmvec_await_all(self.workers.handoff, ns), deadline)
         self.under_way = False
 
@@ -254,7 +256,7 @@ class KernelBackend(Backend):
             return
         waiting = ~self.has_reset
         if not waiting.any():
-            self._all_reset, self._quick_plan = True, self._plan_when_reset
+            self._all_reset, self._shortcut = True, self._shortcut_when_reset
         elif envs is None or waiting[envs].any():
             env = waiting.argmax() if envs is None else envs[waiting[envs]][0]
             raise ResetNeeded(f"Cannot call env.step() before calling env.reset() (env {env})")
@@ -291,14 +293,14 @@ class KernelBackend(Backend):
         self.under_way = False
         return observations, rewards, terminated, truncated, info
 
-    def _handle_trouble(self, summary: int, lanes: Sequence[int] | None = None) -> None:
+    def _handle_trouble(self, summary: int, channels: Sequence[int] | None = None) -> None:
         if summary & lib.SHMVEC_SAW_SUSPECT_WORKER:
             self._check_workers()
         if summary & lib.SHMVEC_SAW_STEP_AFTER_END and self.blueprint.twin.step_after_end:
             gymnasium.logger.warn(self.blueprint.twin.step_after_end)
         if summary & lib.SHMVEC_SAW_FAILURE:
             every = range(self.workers.count + 1)
-            errors = [self._pool.errors + lane for lane in lanes or every]
+            errors = [self._pool.errors + channel for channel in channels or every]
             failures = [self._take_failure(error) for error in errors if ffi.string(error.text)]
             env, text = min(failures)
             raise RuntimeError(f"Env {env} of {self.blueprint.name} failed: {text}")
@@ -376,24 +378,24 @@ class KernelBackend(Backend):
         self._require_reset(envs)
         return self._actions.load(actions, envs)
 
-    def launch(self, lane: int, envs: Array, token: Any) -> None:
-        share = self.shares[lane]
-        selective = self._select(self.memory.arrays["selected"], lane, envs)
+    def launch(self, channel: int, envs: Array, token: Any) -> None:
+        share = self.shares[channel]
+        selective = self._select(self.memory.arrays["selected"], channel, envs)
         job = self._describe(lib.SHMVEC_OP_STEP, selective, self._staging_slots())
         job.action_kind, job.first, job.count = token, share.start, len(share)
         if self.workers.count:
-            self.workers.job(lane)[0] = job
-            lib.shmvec_post(self.workers.handoff, lane)
+            self.workers.job(channel)[0] = job
+            lib.shmvec_post(self.workers.handoff, channel)
         else:
             lib.shmvec_start(self._pool, True)
 
-    def land(self, lane: int) -> None:
+    def land(self, channel: int) -> None:
         if self.workers.count:
-            summary = lib.shmvec_reply(self.workers.handoff, lane)
+            summary = lib.shmvec_reply(self.workers.handoff, channel)
         else:
             summary = self._wait(self._advance, None)
         if summary & _TROUBLE:
-            self._handle_trouble(summary, [lane])
+            self._handle_trouble(summary, [channel])
 
     def deliver(self, envs: Array) -> Step:
         obs, outcome = self._gather(envs)
@@ -405,21 +407,21 @@ class KernelBackend(Backend):
 
     # Dead workers
 
-    def _envs_of(self, lane: int) -> range:
-        job = self.workers.job(lane)
+    def _envs_of(self, channel: int) -> range:
+        job = self.workers.job(channel)
         if job.op == lib.SHMVEC_OP_DRAW:
             orders = self._pool.envs.frames.orders
             drawn = [orders[i].env for i in range(job.first, job.first + job.count)]
-            return range(min(drawn), max(drawn) + 1) if drawn else self.shares[lane]
-        return range(job.first, job.first + job.count) if job.count else self.shares[lane]
+            return range(min(drawn), max(drawn) + 1) if drawn else self.shares[channel]
+        return range(job.first, job.first + job.count) if job.count else self.shares[channel]
 
-    def _revive(self, lane: int, obituary: str) -> None:
+    def _revive(self, channel: int, obituary: str) -> None:
         """A worker that died idle took nothing with it, since all state is in the arena.
 
         Nor did one that died drawing: its successor draws those frames again.
         """
-        if self.workers.busy(lane) and self.workers.job(lane).op != lib.SHMVEC_OP_DRAW:
-            job, arrays = self.workers.job(lane), self.memory.arrays
+        if self.workers.busy(channel) and self.workers.job(channel).op != lib.SHMVEC_OP_DRAW:
+            job, arrays = self.workers.job(channel), self.memory.arrays
             envs = np.arange(job.first, job.first + job.count)
             if job.selective:
                 envs = envs[arrays["selected"][envs]]
@@ -430,7 +432,7 @@ class KernelBackend(Backend):
                 job.op = lib.SHMVEC_OP_ABORT
                 self.generators.seed_afresh(envs.tolist())
             self._restarted[envs] = self._any_restarted = True
-        self.workers.replace(lane, self._spawn, obituary)
+        self.workers.replace(channel, self._spawn, obituary)
 
     def _mark_restarts(self, info: Info, envs: Array | slice) -> None:
         marks = self._restarted[envs].copy()

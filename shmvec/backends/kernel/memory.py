@@ -12,7 +12,7 @@ from shmvec.kernels.abi.records import NUMBER, Field
 from shmvec.kernels.blueprint import Blueprint
 from shmvec.options import Options
 from shmvec.transport.arena import Arena, Array, Layout
-from shmvec.transport.ring import RingPlan
+from shmvec.transport.ring import RingLayout
 
 RNG = np.dtype([("state", "<u8", 2), ("inc", "<u8", 2), ("has_uint32", "<u4"), ("uinteger", "<u4")])
 EPISODE = np.dtype([("total", NUMBER), ("length", np.int64), ("seconds", np.float64)])
@@ -41,7 +41,7 @@ class Memory:
         kernel, count = blueprint.kernel, options.num_envs
         self.pool = ffi.new("shmvec_pool *")
         envs = self.pool.envs
-        rings = _plan_rings(envs, blueprint, configuration, obs_tree, options)
+        rings = _lay_out_rings(envs, blueprint, configuration, obs_tree, options)
 
         layout = Layout()
         layout.add("errors", (workers + 1, ffi.sizeof("shmvec_error")))
@@ -129,34 +129,34 @@ def end_masks(blueprint: Blueprint, options: Options) -> list[str]:
     return masks + (["_episode", "_r", "_l", "_t"] if blueprint.statistics else [])
 
 
-def _plan_rings(
+def _lay_out_rings(
     envs: Any, blueprint: Blueprint, configuration: Configuration, obs_tree: Tree, options: Options
-) -> RingPlan:
+) -> RingLayout:
     count = options.num_envs
-    rings = RingPlan(count, options)
+    rings = RingLayout(count, options)
     outcome = rings.outcome
 
-    def add(slot: Layout, column: Any, key: tuple[Any, ...], field: Field, masked: bool) -> None:
-        column.offset, column.size, column.is_number = field.offset, field.size, field.is_number
+    def add(slot: Layout, route: Any, key: tuple[Any, ...], field: Field, masked: bool) -> None:
+        route.offset, route.size, route.is_number = field.offset, field.size, field.is_number
         dtype = np.float64 if field.is_number else field.dtype
-        column.values = slot.add(key, (count, *field.shape), dtype)
+        route.values = slot.add(key, (count, *field.shape), dtype)
         if masked:
-            column.mask = slot.add((*key, "mask"), (count,), np.bool_)
+            route.mask = slot.add((*key, "mask"), (count,), np.bool_)
         if field.is_number:
-            column.kinds = slot.add((*key, "kinds"), (count,))
+            route.kinds = slot.add((*key, "kinds"), (count,))
 
     # In the order of the space's leaves, which a Dict sorts.
     by_path = dict(
         zip(configuration.observation.paths(), configuration.observation.fields, strict=True)
     )
     for index, path in enumerate(obs_tree.paths):
-        add(rings.obs, envs.obs_columns[index], ("obs", index), by_path[path], False)
+        add(rings.obs, envs.obs_routes[index], ("obs", index), by_path[path], False)
         if options.same_step:
-            add(outcome, envs.final_obs_columns[index], ("final_obs", index), by_path[path], False)
+            add(outcome, envs.final_obs_routes[index], ("final_obs", index), by_path[path], False)
     for index, field in enumerate(blueprint.kernel.info.fields):
-        add(outcome, envs.info_columns[index], ("info", index), field, True)
+        add(outcome, envs.info_routes[index], ("info", index), field, True)
         if options.same_step:
-            add(outcome, envs.final_info_columns[index], ("final_info", index), field, True)
+            add(outcome, envs.final_info_routes[index], ("final_info", index), field, True)
     if blueprint.statistics:
         envs.episode_total = outcome.add("r", (count,), np.float64)
         envs.episode_kind = outcome.add("r_kinds", (count,))

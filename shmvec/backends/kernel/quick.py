@@ -18,11 +18,11 @@ def _slots(ring: Ring, columns: int) -> tuple[Any, ...]:
     )
 
 
-def plan(
+def shortcut(
     memory: Memory, action_shape: tuple[int, ...], obs_is_leaf: bool, is_brief: bool
 ) -> object:
     """Must be made while no slot is leased, and is valid for as long as `memory` is."""
-    return _quick.plan(
+    return _quick.shortcut(
         address_of(ffi.addressof(lib, "shmvec_step")),
         address_of(memory.pool),
         action_shape,

@@ -32,15 +32,15 @@ def in_batch_order(space: Space) -> Space:
     return space
 
 
-def plan(layout: Layout, space: Space, num_envs: int, lanes: int) -> None:
+def lay_out(layout: Layout, space: Space, num_envs: int, channels: int) -> None:
     leaves = Tree(space).spaces
     if all(isinstance(leaf, FIXED_SIZE) for leaf in leaves):
-        layout.add("formats", (lanes, len(leaves)))
+        layout.add("formats", (channels, len(leaves)))
         for index, leaf in enumerate(leaves):
             layout.add(("action", index), (num_envs, *(leaf.shape or ()), _WIDEST))
 
 
-class ActionChannel:
+class SharedActions:
     """A format has a code per leaf. An env's row starts at the same place in every format."""
 
     def __init__(self, arena: Arena, space: Space) -> None:
@@ -50,7 +50,7 @@ class ActionChannel:
         self._shapes = [leaf.shape or () for leaf in self._tree.spaces]
         self._views: dict[bytes, list[Array]] = {}
         self.formats = arena.array("formats") if self._usable else np.empty((0, 0), np.uint8)
-        """The format of each lane's current job."""
+        """The format of each channel's current job."""
         self._format_rows = [row.data for row in self.formats]
 
     def _views_for(self, format: bytes) -> list[Array]:
@@ -95,9 +95,9 @@ class ActionChannel:
         plain = self._tree.is_leaf and not format[0] & _AS_PYTHON
         return self._views_for(format)[0] if plain else None
 
-    def read(self, lane: int, envs: slice | list[int]) -> Any:
+    def read(self, channel: int, envs: slice | list[int]) -> Any:
         """Each env's action, as its own to keep."""
-        format = self._format_rows[lane].tobytes()
+        format = self._format_rows[channel].tobytes()
         if (batch := self.only_batch(format)) is not None:
             return batch[envs].copy()
         batches = [

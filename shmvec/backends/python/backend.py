@@ -9,10 +9,10 @@ from gymnasium.vector.utils import batch_space, iterate
 from shmvec._binding import ffi, lib
 from shmvec.backends.base import Backend, Deadline, ResetRequest, Step, as_array
 from shmvec.backends.python import sizes, spaces
-from shmvec.backends.python.actions import ActionChannel, OnePerEnv
+from shmvec.backends.python.actions import OnePerEnv, SharedActions
+from shmvec.backends.python.arrangement import Arrangement, arrange
 from shmvec.backends.python.group import Description, EnvGroup
 from shmvec.backends.python.messages import HAS_REPORT, SIZE_SHIFT, Mailbox, Report, pack
-from shmvec.backends.python.plan import Plan, make_plan
 from shmvec.backends.python.results import InfoForm, Results
 from shmvec.backends.python.setup import Env, Factory, Legacy, Setup
 from shmvec.backends.python.streams import Streams
@@ -57,17 +57,17 @@ class PythonBackend(Backend):
         sizes.check_count(options.num_envs, workers)
         super().__init__(options, workers)
         self._launcher = Launcher(context or options.start_method, daemon, workers)
-        self._lanes = range(len(self.shares))
+        self._channels = range(len(self.shares))
         self.info_form = InfoForm()
-        self._plan: Plan | None = None
+        self._arrangement: Arrangement | None = None
         self._local: EnvGroup | None = None
         self._local_reply: tuple[int, Report | None] = (0, None)
-        self._jobs_are_plain = False  # every lane's job needs only its op and slots
+        self._jobs_are_plain = False  # every channel's job needs only its op and slots
         self._generation = 0
         self._format: bytes | None = None
         self._pickled_actions: dict[int, bytes] = {}
         self._asked: Sequence[int] = ()
-        self._launched: dict[int, Array | slice] = {}  # by lane, the envs of its staged job
+        self._launched: dict[int, Array | slice] = {}  # by channel, the envs of its staged job
         self._attributes: dict[int, dict[str, bytes]] = {}
         self._reset_options: bytes | None = None
         self._mailboxes: list[Mailbox] = []
@@ -78,29 +78,29 @@ class PythonBackend(Backend):
             self.workers = Workers(workers, tidy=True)
             common = (options, self._file, max_concurrency, survey, workers > 1)
             self._setups = [
-                Setup(lane, envs, factories[envs.start : envs.stop], *common)
-                for lane, envs in enumerate(self.shares)
+                Setup(channel, envs, factories[envs.start : envs.stop], *common)
+                for channel, envs in enumerate(self.shares)
             ]
             if own_streams and workers:
                 streams = Streams.of_caller()
                 for setup in self._setups:
-                    setup.streams = streams.branch(setup.lane)
+                    setup.streams = streams.branch(setup.channel)
             if workers:
-                self._jobs = [self.workers.job(lane) for lane in self._lanes]
-                self._mailboxes += (Mailbox() for _ in self._lanes)
+                self._jobs = [self.workers.job(channel) for channel in self._channels]
+                self._mailboxes += (Mailbox() for _ in self._channels)
             else:
                 self._jobs = [ffi.new("shmvec_job *")]
                 self._local = EnvGroup(self._setups[0], caught=(Exception,))
-            for lane in self._lanes:
-                self._post(lane, lib.SHMVEC_OP_MESSAGE, ("describe", None))
+            for channel in self._channels:
+                self._post(channel, lib.SHMVEC_OP_MESSAGE, ("describe", None))
             if workers:
                 with self._launcher.starting():
                     self.workers.start(self._spawn_if_room)
             self._wait(self._advance, None)
             described: list[Description] = [
-                each for report in self._reports(self._lanes) for each in report.values.values()
+                each for report in self._reports(self._channels) for each in report.values.values()
             ]
-            self._lane_of = [lane for lane, share in enumerate(self.shares) for _ in share]
+            self._channel_of = [channel for channel, share in enumerate(self.shares) for _ in share]
             self._wrappers = [each.wrappers for each in described]
             self.surveys = [each.survey for each in described]
             self.metadata, self.render_mode = described[0].metadata, described[0].render_mode
@@ -115,28 +115,28 @@ class PythonBackend(Backend):
     def opened(self) -> "PythonBackend":
         with self._constructing(self.workers.count):
             single = (self.single_observation_space, self.single_action_space)
-            plan = make_plan(self.options, *single, len(self.shares))
-            arena = Arena(plan.layout, self._file)
+            arrangement = arrange(self.options, *single, len(self.shares))
+            arena = Arena(arrangement.layout, self._file)
             self.obs_tree = Tree(self.single_observation_space)
-            self.obs_ring, self.outcome_ring = plan.rings.open(arena)
+            self.obs_ring, self.outcome_ring = arrangement.rings.open(arena)
             self._slots = self._free_slots()
             self._selected = arena.array("selected")
-            self._actions = ActionChannel(arena, plan.action_space)
-            self._results = Results(plan, arena, self.info_form)
-            self._request("attach", {share.start: plan for share in self.shares})
-            self._plan = plan
+            self._actions = SharedActions(arena, arrangement.action_space)
+            self._results = Results(arrangement, arena, self.info_form)
+            self._request("attach", {share.start: arrangement for share in self.shares})
+            self._arrangement = arrangement
         return self
 
-    def _spawn_if_room(self, lane: int) -> Process:
+    def _spawn_if_room(self, channel: int) -> Process:
         """Starting many workers takes long, so the first ones' fate is not left until the end."""
-        if lane % _WORKERS_PER_LOOK == 0 < lane:
+        if channel % _WORKERS_PER_LOOK == 0 < channel:
             if not self.workers.busy(0):
                 self._reports([0])
             sizes.check_workers(self.num_envs, self.workers.processes, self.workers.count)
-        return self._spawn(lane)
+        return self._spawn(channel)
 
-    def _spawn(self, lane: int) -> Process:
-        return self._launcher.start(self._setups[lane], self.workers, self._mailboxes[lane])
+    def _spawn(self, channel: int) -> Process:
+        return self._launcher.start(self._setups[channel], self.workers, self._mailboxes[channel])
 
     def close(self, timeout: float | None) -> None:
         try:
@@ -173,7 +173,7 @@ class PythonBackend(Backend):
     def finish_step(self, deadline: Deadline) -> Step:
         flags = self._wait(self._advance, deadline)
         if flags & HAS_REPORT:
-            self._absorb(self._lanes)
+            self._absorb(self._channels)
         result = self._results.step(*self._slots, flags, None)
         self.under_way = False
         return result
@@ -191,13 +191,13 @@ class PythonBackend(Backend):
 
     def finish_reset(self, deadline: Deadline) -> tuple[Any, Info]:
         result = super().finish_reset(deadline)
-        self._trim_mailboxes(self._lanes)
+        self._trim_mailboxes(self._channels)
         return result
 
-    def _trim_mailboxes(self, lanes: Iterable[int]) -> None:
-        for lane in () if self._local else lanes:
-            report_size = lib.shmvec_reply(self.workers.handoff, lane) >> SIZE_SHIFT
-            self._mailboxes[lane].trim(self._jobs[lane].message_size + report_size)
+    def _trim_mailboxes(self, channels: Iterable[int]) -> None:
+        for channel in () if self._local else channels:
+            report_size = lib.shmvec_reply(self.workers.handoff, channel) >> SIZE_SHIFT
+            self._mailboxes[channel].trim(self._jobs[channel].message_size + report_size)
 
     def settle(self, deadline: Deadline) -> None:
         self._wait(self._advance, deadline)
@@ -225,19 +225,19 @@ class PythonBackend(Backend):
     def _start(self, op: int, slots: tuple[Slot, Slot], values: dict[int, Any] | None) -> None:
         self._slots = slots
         self.under_way = True
-        by_lane = self._by_lane(values or {})
-        for lane in self._lanes:
-            self._post(lane, op, None if values is None else by_lane.get(lane, {}))
+        by_channel = self._by_channel(values or {})
+        for channel in self._channels:
+            self._post(channel, op, None if values is None else by_channel.get(channel, {}))
 
-    def _by_lane(self, values: dict[int, Any]) -> dict[int, dict[int, Any]]:
-        by_lane: dict[int, dict[int, Any]] = {}
+    def _by_channel(self, values: dict[int, Any]) -> dict[int, dict[int, Any]]:
+        by_channel: dict[int, dict[int, Any]] = {}
         for env, value in values.items():
-            by_lane.setdefault(self._lane_of[env], {})[env] = value
-        return by_lane
+            by_channel.setdefault(self._channel_of[env], {})[env] = value
+        return by_channel
 
-    def _post(self, lane: int, op: int, message: Any, selective: bool = False) -> None:
+    def _post(self, channel: int, op: int, message: Any, selective: bool = False) -> None:
         self._jobs_are_plain = False
-        job = self._jobs[lane]
+        job = self._jobs[channel]
         job.op, job.selective, job.generation = op, selective, self._generation
         if op != lib.SHMVEC_OP_MESSAGE:
             job.obs_slot, job.outcome_slot = self._slots[0].index, self._slots[1].index
@@ -245,8 +245,10 @@ class PythonBackend(Backend):
             flags, report = self._local.run(job, message)
             self._local_reply = flags, report and report.detached()
         else:
-            job.message_size = 0 if message is None else self._mailboxes[lane].write(pack(message))
-            lib.shmvec_post(self.workers.handoff, lane)
+            job.message_size = (
+                0 if message is None else self._mailboxes[channel].write(pack(message))
+            )
+            lib.shmvec_post(self.workers.handoff, channel)
 
     def _advance(self, timeout_ns: int) -> int:
         if self._local:
@@ -255,18 +257,22 @@ class PythonBackend(Backend):
         replies: int = lib.shmvec_await_all(self.workers.handoff, timeout_ns)
         return replies
 
-    def _reports(self, lanes: Iterable[int]) -> list[Report]:
+    def _reports(self, channels: Iterable[int]) -> list[Report]:
         """Raises the last failure, after Gymnasium's warnings about each."""
         reports: list[Report] = []
-        for lane in lanes:
+        for channel in channels:
             if self._local:
                 reports += filter(None, self._local_reply[1:])
-            elif size := lib.shmvec_reply(self.workers.handoff, lane) >> SIZE_SHIFT:
-                reports.append(self._mailboxes[lane].read(size, self._jobs[lane].message_size))
-        if not self._plan and (refusal := next(filter(None, (r.refusal for r in reports)), None)):
+            elif size := lib.shmvec_reply(self.workers.handoff, channel) >> SIZE_SHIFT:
+                reports.append(
+                    self._mailboxes[channel].read(size, self._jobs[channel].message_size)
+                )
+        if not self._arrangement and (
+            refusal := next(filter(None, (r.refusal for r in reports)), None)
+        ):
             raise MemoryError(refusal)
         failures = [failure for report in reports for failure in report.failures]
-        if failures and self._plan:
+        if failures and self._arrangement:
             for failure in failures:
                 gymnasium.logger.error(
                     f"Received the following error from Worker-{failure.env} - Shutting it down"
@@ -274,11 +280,11 @@ class PythonBackend(Backend):
                 gymnasium.logger.error("%s", failure.trace)
             gymnasium.logger.error("Raising the last exception back to the main process.")
         if failures:
-            raise failures[-1 if self._plan else 0].exception()
+            raise failures[-1 if self._arrangement else 0].exception()
         return reports
 
-    def _absorb(self, lanes: Iterable[int]) -> None:
-        for report in self._reports(lanes):
+    def _absorb(self, channels: Iterable[int]) -> None:
+        for report in self._reports(channels):
             self._results.absorb(report)
 
     # Attributes
@@ -291,9 +297,9 @@ class PythonBackend(Backend):
 
     def finish_call(self, deadline: Deadline) -> tuple[Any, ...]:
         self._wait(self._advance, deadline)
-        lanes = sorted({self._lane_of[env] for env in self._asked})
-        reports = self._reports(lanes)
-        self._trim_mailboxes(lanes)
+        channels = sorted({self._channel_of[env] for env in self._asked})
+        reports = self._reports(channels)
+        self._trim_mailboxes(channels)
         values = {env: value for report in reports for env, value in report.values.items()}
         return tuple(map(values.get, self._asked))
 
@@ -308,8 +314,8 @@ class PythonBackend(Backend):
                     kept[name] = value
 
     def _ask(self, request: str, values: dict[int, Any]) -> None:
-        for lane, own in self._by_lane(values).items():
-            self._post(lane, lib.SHMVEC_OP_MESSAGE, (request, own))
+        for channel, own in self._by_channel(values).items():
+            self._post(channel, lib.SHMVEC_OP_MESSAGE, (request, own))
 
     def _request(self, request: str, values: dict[int, Any]) -> tuple[Any, ...]:
         self._ask(request, values)
@@ -324,37 +330,39 @@ class PythonBackend(Backend):
             self._pickled_actions.update(self._pickled(actions, envs.tolist()))
         return format
 
-    def launch(self, lane: int, envs: Array, token: Any) -> None:
+    def launch(self, channel: int, envs: Array, token: Any) -> None:
         if self._slots[0] is not self.obs_ring.staging:  # the first send after a whole batch
             for staged, latest in zip(
                 self.obs_ring.staging.columns, self._slots[0].columns, strict=True
             ):
                 staged[:] = latest
         self._slots, self._format = self._staging_slots(), None
-        self._launched[lane] = envs
+        self._launched[channel] = envs
         if token is None:
-            self._post(lane, _STEP, {env: self._pickled_actions.pop(env) for env in envs.tolist()})
+            self._post(
+                channel, _STEP, {env: self._pickled_actions.pop(env) for env in envs.tolist()}
+            )
         else:
-            self._actions.formats[lane] = list(token)
-            self._post(lane, _STEP, None, self._select(self._selected, lane, envs))
+            self._actions.formats[channel] = list(token)
+            self._post(channel, _STEP, None, self._select(self._selected, channel, envs))
 
-    def land(self, lane: int) -> None:
-        self._absorb([lane])
-        self._results.back_up(self.obs_ring.staging, self._launched[lane])
+    def land(self, channel: int) -> None:
+        self._absorb([channel])
+        self._results.back_up(self.obs_ring.staging, self._launched[channel])
 
     def deliver(self, envs: Array) -> Step:
         return self._results.step(*self._gather(envs), ~0, envs)
 
     # Dead workers
 
-    def _revive(self, lane: int, obituary: str) -> None:
-        if self._plan is None:
+    def _revive(self, channel: int, obituary: str) -> None:
+        if self._arrangement is None:
             raise WorkerDiedError(f"{obituary} Its envs were still being built.")
-        envs = self.shares[lane]
+        envs = self.shares[channel]
         attributes = {env: self._attributes.get(env, {}) for env in envs}
         latest = self._results.latest_of(envs)
-        setup = self._setups[lane]
-        setup.legacy = Legacy(self._plan, attributes, self._reset_options, latest)
+        setup = self._setups[channel]
+        setup.legacy = Legacy(self._arrangement, attributes, self._reset_options, latest)
         setup.streams = setup.streams and Streams.fresh()
         with self._launcher.starting():
-            self.workers.replace(lane, self._spawn, obituary)
+            self.workers.replace(channel, self._spawn, obituary)

@@ -15,11 +15,11 @@ from gymnasium.vector import AutoresetMode
 from shmvec._binding import lib
 from shmvec.backends.base import check_callable, class_names
 from shmvec.backends.python import clones, sizes
-from shmvec.backends.python.actions import ActionChannel
+from shmvec.backends.python.actions import SharedActions
+from shmvec.backends.python.arrangement import FINAL_REPORTED, Arrangement
 from shmvec.backends.python.messages import HAS_END, HAS_PACKED_INFO, Failure, Report
 from shmvec.backends.python.observations import ObservationWriter
 from shmvec.backends.python.packed_infos import InfoPacker
-from shmvec.backends.python.plan import FINAL_REPORTED, Plan
 from shmvec.backends.python.setup import Env, Factory, Legacy, Setup
 from shmvec.batching.infos import Info
 from shmvec.errors import add_note
@@ -108,7 +108,7 @@ class EnvGroup:
             if not legacy:
                 forecast.check_growth(self._built)
         if legacy:
-            self._attach(legacy.plan)
+            self._attach(legacy.arrangement)
 
     def _inherit(self, index: int, legacy: Legacy) -> None:
         env = self._envs[index]
@@ -120,20 +120,24 @@ class EnvGroup:
         self._latest[index] = legacy.observations.get(index, first)
         self._next[index] = _INTERRUPTED
 
-    def _attach(self, plan: Plan) -> None:
-        arena = Arena(plan.layout, self._setup.file, create=False)
-        self._obs_slots, self._outcome_slots = (ring.slots for ring in plan.rings.open(arena))
+    def _attach(self, arrangement: Arrangement) -> None:
+        arena = Arena(arrangement.layout, self._setup.file, create=False)
+        self._obs_slots, self._outcome_slots = (
+            ring.slots for ring in arrangement.rings.open(arena)
+        )
         self._outcomes: list[list[Any]] = [
             [each.data for each in slot.columns[:3]] for slot in self._outcome_slots
         ]
         self._selected = arena.array("selected")
         self._final_forms = arena.array("final_forms")
-        self._actions = ActionChannel(arena, plan.action_space)
-        self._writer = ObservationWriter(plan, lambda text: setattr(self.report, "cast", text))
+        self._actions = SharedActions(arena, arrangement.action_space)
+        self._writer = ObservationWriter(
+            arrangement, lambda text: setattr(self.report, "cast", text)
+        )
         self._plain_shape = self._writer.plain_shape
         self._packer = InfoPacker(arena)
-        self._mode = plan.options.autoreset_mode
-        self._dense = plan.options.final_obs == "dense"
+        self._mode = arrangement.options.autoreset_mode
+        self._dense = arrangement.options.final_obs == "dense"
         if self._watch and not self._setup.legacy:
             self._watch.add(tuple(map(type, _layers(self._envs[self._indices.start]))))
             self._until_look = 2  # this job, and the first reset
@@ -158,7 +162,7 @@ class EnvGroup:
                 self._generation = job.generation
                 self._packer.forget()
             file, limit = self._setup.file, self._setup.max_concurrency
-            permit = limit and host.take_permit(file, limit, self._setup.lane)
+            permit = limit and host.take_permit(file, limit, self._setup.channel)
             try:
                 (self._step if op == _STEP else self._reset)(job, message)
             finally:
@@ -184,7 +188,7 @@ class EnvGroup:
         """
         if self._unbuilt or self._setup.max_concurrency or self._writer.plain_shape is None:
             return None
-        format = self._actions.formats[self._setup.lane]
+        format = self._actions.formats[self._setup.channel]
         if (actions := self._actions.only_batch(format.tobytes())) is None:
             return None
         obs, outcome = self._obs_slots[0], self._outcome_slots[0]
@@ -259,9 +263,9 @@ class EnvGroup:
             indices, actions = list(pickled), list(pickled.values())
         elif job.selective:
             indices = (self._selected[self._rows].nonzero()[0] + self._rows.start).tolist()
-            actions = self._actions.read(self._setup.lane, indices)
+            actions = self._actions.read(self._setup.channel, indices)
         else:
-            actions = self._actions.read(self._setup.lane, self._rows)
+            actions = self._actions.read(self._setup.channel, self._rows)
 
         obs_slot, outcome_slot = job.obs_slot, job.outcome_slot
         for index, action in zip(indices, actions, strict=True):

@@ -6,21 +6,28 @@ from typing import Any
 
 import numpy as np
 
-from shmvec.backends.python.plan import FINAL_REPORTED, FINAL_WITH_INTS, FINAL_WITH_SCALARS, Plan
+from shmvec.backends.python.arrangement import (
+    FINAL_REPORTED,
+    FINAL_WITH_INTS,
+    FINAL_WITH_SCALARS,
+    Arrangement,
+)
 from shmvec.batching.trees import Space, Tree
 from shmvec.transport.arena import Array
 
 
 class ObservationWriter:
-    def __init__(self, plan: Plan, warn: Callable[[str], None]) -> None:
+    def __init__(self, arrangement: Arrangement, warn: Callable[[str], None]) -> None:
         """`warn` is told of the first floats that are cast into an integer space."""
         self._warn = warn
-        self.tree = Tree(plan.observation_space)
-        self._fixed, self._loose = plan.fixed, plan.loose
-        self._shapes = [self.tree.spaces[leaf].shape for leaf in plan.fixed]
-        self.plain_shape = self._shapes[0] if self.tree.is_leaf and plan.fixed else None
+        self.tree = Tree(arrangement.observation_space)
+        self._fixed, self._loose = arrangement.fixed, arrangement.loose
+        self._shapes = [self.tree.spaces[leaf].shape for leaf in arrangement.fixed]
+        self.plain_shape = self._shapes[0] if self.tree.is_leaf and arrangement.fixed else None
         """An ndarray of this shape may be assigned straight to the only column."""
-        self.wary = any(np.dtype(self.tree.spaces[leaf].dtype).kind in "biu" for leaf in plan.fixed)
+        self.wary = any(
+            np.dtype(self.tree.spaces[leaf].dtype).kind in "biu" for leaf in arrangement.fixed
+        )
         """While this is true, floats must go through `write`."""
 
     def write(self, columns: Sequence[Array], env: int, obs: Any) -> list[Any]:

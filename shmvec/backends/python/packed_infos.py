@@ -24,7 +24,7 @@ Entry = tuple[str, type, np.dtype[Any], tuple[int, ...]]
 """A key, and its value's type, dtype and shape."""
 
 
-def plan(layout: Layout, num_envs: int) -> None:
+def lay_out(layout: Layout, num_envs: int) -> None:
     layout.add("schema_ids", (num_envs,), np.int64)
     layout.add("packed_infos", (num_envs, _ROW_BYTES))
 

@@ -9,9 +9,9 @@ from gymnasium.vector.utils import concatenate, create_empty_array
 
 from shmvec.backends.base import Step, outcomes
 from shmvec.backends.python import clones
+from shmvec.backends.python.arrangement import FINAL_WITH_INTS, FINAL_WITH_SCALARS, Arrangement
 from shmvec.backends.python.messages import HAS_END, HAS_PACKED_INFO, Report
 from shmvec.backends.python.packed_infos import InfoUnpacker
-from shmvec.backends.python.plan import FINAL_WITH_INTS, FINAL_WITH_SCALARS, Plan
 from shmvec.batching.infos import Info, add_info, final_objects
 from shmvec.batching.trees import Tree
 from shmvec.transport.arena import Arena, Array
@@ -26,20 +26,22 @@ class InfoForm:
 
 
 class Results:
-    def __init__(self, plan: Plan, arena: Arena, form: InfoForm) -> None:
-        self._plan, self._form = plan, form
+    def __init__(self, arrangement: Arrangement, arena: Arena, form: InfoForm) -> None:
+        self._arrangement, self._form = arrangement, form
         self._comparison = clones.Comparison()
         self._warned: set[str] = set()
-        self._tree = Tree(plan.observation_space)
-        self._plain = self._tree.is_leaf and not plan.loose
+        self._tree = Tree(arrangement.observation_space)
+        self._plain = self._tree.is_leaf and not arrangement.loose
         self._unpacker = InfoUnpacker(arena)
         self._final_forms = arena.array("final_forms")
         self._reported = Report()
         """The parts of reports that have yet to be handed out, but `loose_obs` stays."""
         self._backup: list[Array] = []
-        self._has_backup = np.zeros(plan.options.num_envs, np.bool_)
-        if plan.options.on_worker_failure == "restart":
-            self._backup = [np.zeros(r.shape, r.dtype) for r in plan.rings.obs.regions.values()]
+        self._has_backup = np.zeros(arrangement.options.num_envs, np.bool_)
+        if arrangement.options.on_worker_failure == "restart":
+            self._backup = [
+                np.zeros(r.shape, r.dtype) for r in arrangement.rings.obs.regions.values()
+            ]
 
     def absorb(self, report: Report) -> None:
         self._unpacker.learn(report.schemas)
@@ -74,7 +76,7 @@ class Results:
                 info = self._unpacker.batch(envs, reported.infos)
             else:
                 info["infos"] = self._unpacker.unbatched(reported.infos)
-        if flags & HAS_END and self._plan.options.same_step:
+        if flags & HAS_END and self._arrangement.options.same_step:
             self._add_ends(info, outcome, terminated | truncated, envs)
         if reported.wide_rewards:
             wide = [reported.wide_rewards.pop(env, None) for env in self._listed(envs)]
@@ -90,8 +92,8 @@ class Results:
                 backup[envs] = column[envs]
 
     def observations(self, columns: list[Array], envs: Array | None) -> Any:
-        leaves: dict[int, Any] = dict(zip(self._plan.fixed, columns, strict=True))
-        for position, leaf in enumerate(self._plan.loose):
+        leaves: dict[int, Any] = dict(zip(self._arrangement.fixed, columns, strict=True))
+        for position, leaf in enumerate(self._arrangement.loose):
             space, kept = self._tree.spaces[leaf], self._reported.loose_obs
             listed = self._listed(envs)
             empty: Any = create_empty_array(space, len(listed))
@@ -106,14 +108,18 @@ class Results:
         """The envs' latest observations, for a restarted worker."""
         latest = {}
         for env in filter(self._has_backup.__getitem__, envs):
-            leaves = dict(zip(self._plan.loose, self._reported.loose_obs.get(env, ()), strict=True))
-            for leaf, backup in zip(self._plan.fixed, self._backup, strict=True):
+            leaves = dict(
+                zip(self._arrangement.loose, self._reported.loose_obs.get(env, ()), strict=True)
+            )
+            for leaf, backup in zip(self._arrangement.fixed, self._backup, strict=True):
                 leaves[leaf] = backup.item(env) if self._tree.discrete[leaf] else backup[env].copy()
             latest[env] = self._tree.build([leaves[leaf] for leaf in range(len(leaves))])
         return latest
 
     def _listed(self, envs: Array | None) -> list[int]:
-        return list(range(self._plan.options.num_envs)) if envs is None else list(envs.tolist())
+        return (
+            list(range(self._arrangement.options.num_envs)) if envs is None else list(envs.tolist())
+        )
 
     def _add_ends(self, info: Info, outcome: Slot | Rows, ended: Array, envs: Array | None) -> None:
         rows, count, reported = ended.nonzero()[0], len(ended), self._reported
@@ -121,7 +127,7 @@ class Results:
             return
         owners = rows if envs is None else envs[rows]
         batches = outcome.columns[3:]
-        if dense := self._plan.options.final_obs == "dense":
+        if dense := self._arrangement.options.final_obs == "dense":
             final = self._tree.build([outcome.hand(batch) for batch in batches])
         else:
             forms = self._final_forms[owners]

@@ -8,7 +8,7 @@ from typing import Any
 import cloudpickle
 import gymnasium
 
-from shmvec.backends.python.plan import Plan
+from shmvec.backends.python.arrangement import Arrangement
 from shmvec.backends.python.streams import Streams
 from shmvec.options import Options
 from shmvec.transport import host
@@ -21,7 +21,7 @@ Factory = Callable[[], Env]
 class Legacy:
     """What a worker's successor needs to carry on. Values are pickled, and keyed by env."""
 
-    plan: Plan
+    arrangement: Arrangement
     attributes: dict[int, dict[str, bytes]]
     reset_options: bytes | None
     observations: dict[int, Any]
@@ -30,12 +30,12 @@ class Legacy:
 
 @dataclass
 class Setup:
-    lane: int
+    channel: int
     envs: range
     factories: Sequence[Factory | bytes]
     options: Options
     file: host.Descriptor
-    """The arena's, which is empty until there is a plan."""
+    """The arena's, which is empty until there is an arrangement."""
     max_concurrency: int | None = None
     survey: Callable[[Env], Any] | None = None
     has_peers: bool = False

@@ -72,7 +72,7 @@ class Launcher:
         process: Any = self._context.Process(
             target=_main,
             args=(_Parcel(setup), mailbox, *control, self._threads, self._method),
-            name=f"Worker<AsyncVectorEnv>-{setup.lane}",
+            name=f"Worker<AsyncVectorEnv>-{setup.channel}",
             daemon=self._daemon,
         )
         with host.passing_on(setup.file, mailbox.file, *control[1:]):
@@ -172,7 +172,7 @@ def _main(
     with _failing_promptly():
         group = EnvGroup(setup, caught=(Exception, KeyboardInterrupt))
     with contextlib.closing(group), _failing_promptly():
-        _serve(group, mailbox, control.pointer("handoff", "shmvec_handoff"), setup.lane)
+        _serve(group, mailbox, control.pointer("handoff", "shmvec_handoff"), setup.channel)
 
 
 @contextlib.contextmanager
@@ -189,8 +189,8 @@ def _failing_promptly() -> Iterator[None]:
         raise
 
 
-def _serve(group: EnvGroup, mailbox: Mailbox, handoff: Any, lane: int) -> None:
-    job = lib.shmvec_job_of(handoff, lane)
+def _serve(group: EnvGroup, mailbox: Mailbox, handoff: Any, channel: int) -> None:
+    job = lib.shmvec_job_of(handoff, channel)
 
     def reply(flags: int, report: Report | None) -> int:
         if report is None:
@@ -199,18 +199,20 @@ def _serve(group: EnvGroup, mailbox: Mailbox, handoff: Any, lane: int) -> None:
 
     functions = (ffi.addressof(lib, name) for name in ("shmvec_take", "shmvec_complete"))
     take, complete, address = map(address_of, (*functions, handoff))
-    serve = partial(_quick.serve, take, complete, address, lane, lambda: reply(*group.conclude()))
+    serve = partial(
+        _quick.serve, take, complete, address, channel, lambda: reply(*group.conclude())
+    )
     routine = None
     while True:
-        if not (serve(routine) if routine else lib.shmvec_take(handoff, lane)):
+        if not (serve(routine) if routine else lib.shmvec_take(handoff, channel)):
             if lib.shmvec_orphaned():
                 return
             continue
         if job.op == lib.SHMVEC_OP_EXIT:
-            lib.shmvec_complete(handoff, lane, 0)
+            lib.shmvec_complete(handoff, channel, 0)
             return
         size = job.message_size
         answer = reply(*group.run(job, mailbox.read(size) if size else None))
         if not size and not job.selective:  # a whole step, of a kind that `serve` does not know
             routine = group.routine()
-        lib.shmvec_complete(handoff, lane, answer)
+        lib.shmvec_complete(handoff, channel, answer)

@@ -1,4 +1,4 @@
-"""The backend whose lanes are pools in Ray actors."""
+"""The backend whose channels are pools in Ray actors."""
 
 import contextlib
 import dataclasses
@@ -43,7 +43,7 @@ _SECONDS_TO_CLOSE = 20.0
 
 
 @dataclass
-class _Lane:
+class _Channel:
     """A pool of envs in a shard. It has at most one message on its way."""
 
     index: int
@@ -89,7 +89,7 @@ class RayBackend(Backend):
         self._cpus, self._placement_timeout = cpus, placement_timeout
         self._landed: deque[Step] = deque()
         self._reset_options = pickle.dumps(None)
-        self._asked: list[tuple[_Lane, list[int]]] = []
+        self._asked: list[tuple[_Channel, list[int]]] = []
         self._latest: list[Array] = []
         self.workers = Workers(0)
         actor: Any = ray.remote(Shard).options(
@@ -99,8 +99,8 @@ class RayBackend(Backend):
             max_restarts=-1 if options.on_worker_failure == "restart" else 0,
         )
         self._actors = [actor.remote() for _ in range(shards)]
-        self._lanes = [
-            _Lane(index, envs, index // pools, self._actors[index // pools])
+        self._channels = [
+            _Channel(index, envs, index // pools, self._actors[index // pools])
             for index, envs in enumerate(self.shares)
         ]
         self._streams = Streams.of_caller()
@@ -112,11 +112,11 @@ class RayBackend(Backend):
 
     def _open(self, recipe: Recipe, by_value: bool = False) -> list[Description]:
         self._recipe = recipe.pickled(by_value)
-        for lane in self._lanes:
-            lane.is_open = False
-            self._post(lane, "describe")
+        for channel in self._channels:
+            channel.is_open = False
+            self._post(channel, "describe")
         try:
-            return self._replies(self._lanes, None)
+            return self._replies(self._channels, None)
         except ModuleNotFoundError:
             if by_value:
                 raise
@@ -129,7 +129,7 @@ class RayBackend(Backend):
         count = self.num_envs
         needed = sizes.batch_bytes(count, first.observation_space, 2)
         sizes.require(count, needed + sizes.batch_bytes(count, first.action_space, 1))
-        self._lane_of = [lane for lane in self._lanes for _ in lane.envs]
+        self._channel_of = [channel for channel in self._channels for _ in channel.envs]
         self._wrappers = [names for each in described for names in each.wrappers]
         self.single_observation_space, _ = spaces.observation_spaces(
             [each.observation_space for each in described], "same"
@@ -165,81 +165,85 @@ class RayBackend(Backend):
 
     # Messages
 
-    def _post(self, lane: _Lane, method: str, *args: Any) -> None:
+    def _post(self, channel: _Channel, method: str, *args: Any) -> None:
         if not ray.is_initialized():  # Ray would quietly start a new cluster
             self._fail("`ray.shutdown` has ended this vector env's shards.")
         opening = None
-        if not lane.is_open:
+        if not channel.is_open:
             # A pool with a batch size has `send`, with which it can step some of its envs.
             partly = self.options.batch_size or self.options.on_worker_failure == "restart"
             options = dataclasses.replace(
-                self.options, num_envs=len(lane.envs), batch_size=1 if partly else None
+                self.options, num_envs=len(channel.envs), batch_size=1 if partly else None
             )
-            latest = [column[lane.rows] for column in self._latest] if lane.has_reset else None
-            legacy = Legacy(lane.attributes, self._reset_options, latest)
-            restarted = len(lane.lifetimes) > 1
-            streams = Streams.fresh() if restarted else self._streams.branch(lane.index)
+            latest = (
+                [column[channel.rows] for column in self._latest] if channel.has_reset else None
+            )
+            legacy = Legacy(channel.attributes, self._reset_options, latest)
+            restarted = len(channel.lifetimes) > 1
+            streams = Streams.fresh() if restarted else self._streams.branch(channel.index)
             opening = Opening(self._recipe, options, streams, legacy)
         plain = not opening and method == "step" and type(args[0]) is np.ndarray
-        data = pickled((lane.index, opening, method, args), plain)
-        lane.request, lane.reply, lane.error = (method, args), None, None
+        data = pickled((channel.index, opening, method, args), plain)
+        channel.request, channel.reply, channel.error = (method, args), None, None
         # A step is never retried, since one that was taken twice would go unnoticed.
-        restarts = not lane.is_open and self.options.on_worker_failure == "restart"
+        restarts = not channel.is_open and self.options.on_worker_failure == "restart"
         retries = _OPENING_RETRIES if restarts else 0
-        if not lane.is_open:
-            ping = lane.actor.ping.options(max_task_retries=retries).remote()
-            lane.placing = (ping, time.monotonic() + self._placement_timeout)
-        parts = parts_for(lane.reply_sizes.get(method, 0))
-        if (key := (retries, parts)) not in lane.runs:
-            lane.runs[key] = lane.actor.run.options(max_task_retries=retries, num_returns=parts)
-        references = lane.runs[key].remote(parts, *cut(data, parts_for(len(data))))
-        lane.pending = references if parts > 1 else [references]
+        if not channel.is_open:
+            ping = channel.actor.ping.options(max_task_retries=retries).remote()
+            channel.placing = (ping, time.monotonic() + self._placement_timeout)
+        parts = parts_for(channel.reply_sizes.get(method, 0))
+        if (key := (retries, parts)) not in channel.runs:
+            channel.runs[key] = channel.actor.run.options(
+                max_task_retries=retries, num_returns=parts
+            )
+        references = channel.runs[key].remote(parts, *cut(data, parts_for(len(data))))
+        channel.pending = references if parts > 1 else [references]
 
-    def _collect(self, lane: _Lane, timeout_ns: int) -> int:
-        """Takes the lane's reply or error. If the shard was lost and restarts, it asks again."""
-        if lane.pending is None:
+    def _collect(self, channel: _Channel, timeout_ns: int) -> int:
+        """Takes the channel's reply or error. If the shard was lost and restarts, it asks again."""
+        if channel.pending is None:
             return 0
         # A `ray.get` that times out cancels the transfer from another node, so a reply that takes
         # longer than one slice would never arrive. One that `ray.wait` has begun carries on.
-        if ray.wait(lane.pending, num_returns=len(lane.pending), timeout=timeout_ns / 1e9)[1]:
+        if ray.wait(channel.pending, num_returns=len(channel.pending), timeout=timeout_ns / 1e9)[1]:
             return _WAITING
         try:
-            data = b"".join(ray.get(lane.pending))
+            data = b"".join(ray.get(channel.pending))
         except RayTaskError as error:
             if isinstance(error.cause, ForgottenError):
-                self._revive(lane.index, f"The actor of {lane} was lost.")
+                self._revive(channel.index, f"The actor of {channel} was lost.")
                 return _WAITING
-            lane.error = error.cause
-            error.cause.__cause__ = WorkerTraceback(f"on {lane}\n{error}".rstrip())
+            channel.error = error.cause
+            error.cause.__cause__ = WorkerTraceback(f"on {channel}\n{error}".rstrip())
         except RayError as error:
-            self._revive(lane.index, f"The actor of {lane} was lost. Ray says: {error}")
+            self._revive(channel.index, f"The actor of {channel} was lost. Ray says: {error}")
             return _WAITING
         else:
-            lane.reply = pickle.loads(data)
-            lane.is_open, lane.reply_sizes[lane.request[0]] = True, len(data)
-        lane.pending = lane.placing = None
-        lane.lifetimes[-1] += 1
+            channel.reply = pickle.loads(data)
+            channel.is_open, channel.reply_sizes[channel.request[0]] = True, len(data)
+        channel.pending = channel.placing = None
+        channel.lifetimes[-1] += 1
         return 0
 
-    def _take(self, lane: _Lane) -> Any:
-        reply, error, lane.reply, lane.error = lane.reply, lane.error, None, None
+    def _take(self, channel: _Channel) -> Any:
+        reply, error, channel.reply, channel.error = channel.reply, channel.error, None, None
         if error is None:
             return reply
         if isinstance(error, WorkerDiedError):
-            self._fail(f"On {lane}: {error}")
-        add_note(error, f"Raised on {lane}, which numbers its envs from 0.")
-        if len(self._lanes) > 1 and self.under_way:
+            self._fail(f"On {channel}: {error}")
+        add_note(error, f"Raised on {channel}, which numbers its envs from 0.")
+        if len(self._channels) > 1 and self.under_way:
             add_note(error, "Other shards' envs may have moved on, so `reset` must follow.")
         raise error
 
-    def _replies(self, lanes: Sequence[_Lane], deadline: Deadline) -> list[Any]:
-        for lane in lanes:
-            self._wait(partial(self._collect, lane), deadline)
-        return [self._take(lane) for lane in lanes]
+    def _replies(self, channels: Sequence[_Channel], deadline: Deadline) -> list[Any]:
+        for channel in channels:
+            self._wait(partial(self._collect, channel), deadline)
+        return [self._take(channel) for channel in channels]
 
     def settle(self, deadline: Deadline) -> None:
-        for lane in self._lanes:
-            self._wait(partial(self._collect, lane), deadline)
+        for channel in self._channels:
+            self._wait(partial(self._collect, channel), deadline)
         if self.under_way:
             self._landed.clear()
             self.under_way = False
@@ -249,42 +253,46 @@ class RayBackend(Backend):
     def start_reset(self, request: ResetRequest, staged: bool = False) -> None:
         self._reset_options = cloudpickle.dumps(request.options)
         self.under_way = True
-        for lane in self._lanes:
-            seeds, lane.stepped = request.seeds, None
-            mask = None if request.mask is None else request.mask[lane.rows]
+        for channel in self._channels:
+            seeds, channel.stepped = request.seeds, None
+            mask = None if request.mask is None else request.mask[channel.rows]
             if mask is None or mask.any():
-                own = seeds[lane.rows] if isinstance(seeds, list) else request.seed_of(lane.envs[0])
-                self._post(lane, "reset", ResetRequest(own, request.options, mask))
+                own = (
+                    seeds[channel.rows]
+                    if isinstance(seeds, list)
+                    else request.seed_of(channel.envs[0])
+                )
+                self._post(channel, "reset", ResetRequest(own, request.options, mask))
             else:
-                obs = self._observations(lane.rows)
-                lane.reply, lane.error = batches.as_step(obs, {}, len(lane.envs)), None
+                obs = self._observations(channel.rows)
+                channel.reply, channel.error = batches.as_step(obs, {}, len(channel.envs)), None
 
     def start_step(self, actions: Any) -> None:
         self._require_reset()
         format = self._actions.write(actions, slice(None), self.num_envs)
         self.under_way = True
-        for lane in self._lanes:
-            lane.stepped = None
-            self._post(lane, "step", self._actions.read(format, lane.rows), None)
+        for channel in self._channels:
+            channel.stepped = None
+            self._post(channel, "step", self._actions.read(format, channel.rows), None)
 
     def finish_step(self, deadline: Deadline) -> Step:
-        answering = [lane for lane in self._lanes if lane.pending is not None]
-        steps = self._replies(self._lanes, deadline)
-        for lane in answering:
-            self._note(lane, steps[lane.index])
+        answering = [channel for channel in self._channels if channel.pending is not None]
+        steps = self._replies(self._channels, deadline)
+        for channel in answering:
+            self._note(channel, steps[channel.index])
         result = batches.join(self.obs_tree, steps)
         self.under_way = False
         return result
 
     def _require_reset(self) -> None:
-        if not any(lane.has_reset or lane.pending for lane in self._lanes):
+        if not any(channel.has_reset or channel.pending for channel in self._channels):
             raise ResetNeeded("Cannot call env.step() before calling env.reset()")
 
-    def _note(self, lane: _Lane, step: Step) -> None:
-        rows = lane.rows if lane.stepped is None else lane.stepped
+    def _note(self, channel: _Channel, step: Step) -> None:
+        rows = channel.rows if channel.stepped is None else channel.stepped
         for latest, leaf in zip(self._latest, self.obs_tree.split(step[0]), strict=True):
             latest[rows] = batches.as_column(leaf)
-        lane.has_reset = True
+        channel.has_reset = True
 
     def _observations(self, rows: slice) -> Any:
         return self.obs_tree.build([batches.as_batch(each[rows].copy()) for each in self._latest])
@@ -297,23 +305,25 @@ class RayBackend(Backend):
     def wrappers_of(self, env: int) -> frozenset[str]:
         return self._wrappers[env]
 
-    def _group(self, envs: Sequence[int]) -> list[tuple[_Lane, list[int]]]:
-        """The lanes of these envs, each with its positions in `envs`."""
+    def _group(self, envs: Sequence[int]) -> list[tuple[_Channel, list[int]]]:
+        """The channels of these envs, each with its positions in `envs`."""
         positions: dict[int, list[int]] = {}
         for position, env in enumerate(envs):
-            positions.setdefault(self._lane_of[env].index, []).append(position)
-        return [(self._lanes[index], own) for index, own in positions.items()]
+            positions.setdefault(self._channel_of[env].index, []).append(position)
+        return [(self._channels[index], own) for index, own in positions.items()]
 
     def start_call(
         self, envs: Sequence[int], name: str, args: tuple[Any, ...], kwargs: dict[str, Any]
     ) -> None:
         check_callable(name)
         self._asked = self._group(envs)
-        for lane, own in self._asked:
-            self._post(lane, "call", [envs[at] - lane.envs[0] for at in own], name, args, kwargs)
+        for channel, own in self._asked:
+            self._post(
+                channel, "call", [envs[at] - channel.envs[0] for at in own], name, args, kwargs
+            )
 
     def finish_call(self, deadline: Deadline) -> tuple[Any, ...]:
-        replies = self._replies([lane for lane, _ in self._asked], deadline)
+        replies = self._replies([channel for channel, _ in self._asked], deadline)
         values: dict[int, Any] = {}
         for (_, own), reply in zip(self._asked, replies, strict=True):
             values.update(zip(own, reply, strict=True))
@@ -322,16 +332,16 @@ class RayBackend(Backend):
     def set_attr(self, envs: Sequence[int], name: str, values: Sequence[Any]) -> None:
         lasting = self.options.on_worker_failure == "restart" and "np_random" not in name
         groups = [
-            (lane, [envs[at] - lane.envs[0] for at in own], [values[at] for at in own])
-            for lane, own in self._group(envs)
+            (channel, [envs[at] - channel.envs[0] for at in own], [values[at] for at in own])
+            for channel, own in self._group(envs)
         ]
-        for lane, local, given in groups:
-            self._post(lane, "set_attr", local, name, given)
-        self._replies([lane for lane, _, _ in groups], None)
-        for lane, local, given in groups if lasting else ():
-            kept = lane.attributes.pop(name, {})  # to be set again in the order of last change
+        for channel, local, given in groups:
+            self._post(channel, "set_attr", local, name, given)
+        self._replies([channel for channel, _, _ in groups], None)
+        for channel, local, given in groups if lasting else ():
+            kept = channel.attributes.pop(name, {})  # to be set again in the order of last change
             kept.update(zip(local, map(cloudpickle.dumps, given), strict=True))
-            lane.attributes[name] = kept
+            channel.attributes[name] = kept
 
     def _no_snapshots(self) -> NoReturn:
         raise NotImplementedError("Snapshots are for local vector envs, and this one is on Ray.")
@@ -342,31 +352,33 @@ class RayBackend(Backend):
         self._require_reset()
         return self._actions.write(actions, envs, len(envs))
 
-    def launch(self, lane: int, envs: Array, token: Any) -> None:
-        own = self._lanes[lane]
+    def launch(self, channel: int, envs: Array, token: Any) -> None:
+        own = self._channels[channel]
         whole = len(envs) == len(own.envs) and bool((envs[1:] > envs[:-1]).all())
         own.stepped, local = (None, None) if whole else (envs, envs - own.envs[0])
         self._post(own, "step", self._actions.read(token, envs), local)
 
-    def finished(self, lanes: Iterable[int]) -> list[int]:
-        return self._answered(list(lanes), 0)
+    def finished(self, channels: Iterable[int]) -> list[int]:
+        return self._answered(list(channels), 0)
 
-    def await_lane(self, wanted: Array, deadline: Deadline) -> int:
-        lanes = wanted.nonzero()[0].tolist()
-        return self._wait(lambda ns: [*self._answered(lanes, ns), _WAITING][0], deadline)
+    def await_channel(self, wanted: Array, deadline: Deadline) -> int:
+        channels = wanted.nonzero()[0].tolist()
+        return self._wait(lambda ns: [*self._answered(channels, ns), _WAITING][0], deadline)
 
-    def _answered(self, lanes: list[int], timeout_ns: int) -> list[int]:
-        """Waits for one of the lanes or, with no time to wait, finds all that have a reply."""
-        waiting = {own.pending[0]: own for lane in lanes if (own := self._lanes[lane]).pending}
+    def _answered(self, channels: list[int], timeout_ns: int) -> list[int]:
+        """Waits for one of the channels or, with no time to wait, finds all that have a reply."""
+        waiting = {
+            own.pending[0]: own for channel in channels if (own := self._channels[channel]).pending
+        }
         if waiting:
             most = 1 if timeout_ns else len(waiting)
             for reference in ray.wait([*waiting], num_returns=most, timeout=timeout_ns / 1e9)[0]:
                 self._collect(waiting[reference], timeout_ns)
-        return [lane for lane in lanes if self._lanes[lane].pending is None]
+        return [channel for channel in channels if self._channels[channel].pending is None]
 
-    def land(self, lane: int) -> None:
-        step = self._take(self._lanes[lane])
-        self._note(self._lanes[lane], step)
+    def land(self, channel: int) -> None:
+        step = self._take(self._channels[channel])
+        self._note(self._channels[channel], step)
         self._landed.append(step)
 
     def deliver(self, envs: Array) -> Step:
@@ -384,21 +396,21 @@ class RayBackend(Backend):
     # Lost shards
 
     def _check_workers(self) -> None:
-        for lane in self._lanes:
-            ping, overdue = lane.placing or (None, math.inf)
+        for channel in self._channels:
+            ping, overdue = channel.placing or (None, math.inf)
             if time.monotonic() < overdue:
                 continue
             if not ray.wait([ping], timeout=0)[0]:
                 self._fail(
-                    f"Ray found no node with {self._cpus} free CPUs for {lane} in "
+                    f"Ray found no node with {self._cpus} free CPUs for {channel} in "
                     f"{self._placement_timeout} s. Add nodes, lower `cpus_per_shard`, or raise "
                     "`placement_timeout`."
                 )
-            lane.placing = None
+            channel.placing = None
 
-    def _revive(self, lane: int, obituary: str) -> None:
+    def _revive(self, channel: int, obituary: str) -> None:
         """Ray restarts the actor. The message goes again, with what rebuilds the envs."""
-        own = self._lanes[lane]
+        own = self._channels[channel]
         if self.options.on_worker_failure == "raise":
             self._fail(obituary)
         if crash_loop(own.lifetimes):

@@ -71,15 +71,15 @@ class Shard:
         """Returns once Ray has placed the actor."""
 
     def run(self, parts: int, *message: bytes) -> bytes | list[bytes]:
-        """Calls a method of a lane's pool. With an opening it is safe to repeat."""
-        lane, opening, method, args = pickle.loads(b"".join(message))
+        """Calls a method of a channel's pool. With an opening it is safe to repeat."""
+        channel, opening, method, args = pickle.loads(b"".join(message))
         if opening:
-            if lane in self._pools:
-                self._pools.pop(lane).envs.close()
-            self._pools[lane] = Pool(opening)
-        if lane not in self._pools:
+            if channel in self._pools:
+                self._pools.pop(channel).envs.close()
+            self._pools[channel] = Pool(opening)
+        if channel not in self._pools:
             raise ForgottenError
-        pool = self._pools[lane]
+        pool = self._pools[channel]
         plain = method == "step" and pool.envs.backend == "kernel"
         reply = pickled(getattr(pool, method)(*args), plain)
         return reply if parts == 1 else cut(reply, parts)

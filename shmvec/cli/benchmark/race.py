@@ -42,7 +42,7 @@ class Result:
     start_seconds: float | None = None
 
 
-class _Lane:
+class _Runner:
     """One contender's part in a race."""
 
     def __init__(self, contender: Contender) -> None:
@@ -98,20 +98,20 @@ def race(
     progress: Progress = lambda text: None,
 ) -> list[Result]:
     """A result for each contender, in their order. One's failure does not affect the others."""
-    lanes = [_Lane(contender) for contender in contenders]
+    runners = [_Runner(contender) for contender in contenders]
     with contextlib.ExitStack() as stack:
-        for lane in lanes:
-            progress(f"starting {lane.contender.name} {lane.contender.setting}")
-            stack.callback(lane.close)
-            with lane.attempt():
-                lane.start(launcher, work, schedule)
+        for runner in runners:
+            progress(f"starting {runner.contender.name} {runner.contender.setting}")
+            stack.callback(runner.close)
+            with runner.attempt():
+                runner.start(launcher, work, schedule)
         for round in range(schedule.rounds):
             progress(f"round {round + 1} of {schedule.rounds}")
-            for lane in reversed(lanes) if round % 2 else lanes:
-                if lane.entrants:
-                    with lane.attempt():
-                        lane.take_turn(work, schedule.seconds)
-    return [lane.summary() for lane in lanes]
+            for runner in reversed(runners) if round % 2 else runners:
+                if runner.entrants:
+                    with runner.attempt():
+                        runner.take_turn(work, schedule.seconds)
+    return [runner.summary() for runner in runners]
 
 
 def fastest(results: Iterable[Result]) -> Result | None:

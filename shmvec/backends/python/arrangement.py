@@ -8,7 +8,7 @@ from shmvec.backends.python import actions, packed_infos
 from shmvec.batching.trees import FIXED_SIZE, Space, Tree
 from shmvec.options import Options
 from shmvec.transport.arena import Layout
-from shmvec.transport.ring import RingPlan
+from shmvec.transport.ring import RingLayout
 
 # How a final observation is had back: from the report, or from the ring with each Discrete leaf
 # as a Python int or as a NumPy scalar.
@@ -16,22 +16,24 @@ FINAL_REPORTED, FINAL_WITH_INTS, FINAL_WITH_SCALARS = range(3)
 
 
 @dataclass
-class Plan:
+class Arrangement:
     options: Options
     observation_space: Space
     action_space: Space
     """With its keys in the order that an env's action has."""
     layout: Layout
-    rings: RingPlan
+    rings: RingLayout
     fixed: list[int]
     """The observation's leaves that have a column in the ring, in the columns' order."""
     loose: list[int]
     """The others."""
 
 
-def make_plan(options: Options, observation_space: Space, action_space: Space, lanes: int) -> Plan:
+def arrange(
+    options: Options, observation_space: Space, action_space: Space, channels: int
+) -> Arrangement:
     count = options.num_envs
-    layout, rings = Layout(), RingPlan(count, options)
+    layout, rings = Layout(), RingLayout(count, options)
     fixed, loose = [], []
     for index, leaf in enumerate(Tree(observation_space).spaces):
         if isinstance(leaf, FIXED_SIZE):
@@ -46,7 +48,7 @@ def make_plan(options: Options, observation_space: Space, action_space: Space, l
     layout.add("selected", (count,), np.bool_)
     layout.add("final_forms", (count,))
     action_space = actions.in_batch_order(action_space)
-    actions.plan(layout, action_space, count, lanes)
-    packed_infos.plan(layout, count)
+    actions.lay_out(layout, action_space, count, channels)
+    packed_infos.lay_out(layout, count)
     rings.add_to(layout)
-    return Plan(options, observation_space, action_space, layout, rings, fixed, loose)
+    return Arrangement(options, observation_space, action_space, layout, rings, fixed, loose)
