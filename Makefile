@@ -3,6 +3,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip --disable-pip-version-check install --quiet
+PARALLEL ?= --numprocesses=auto --maxprocesses=4 --dist=worksteal
 C_FILES := $(shell find csrc -type f)
 
 .PHONY: bench demo test test-pygames test-slow test-install test-conda test-integrations lint sanitize model cross clean
@@ -11,13 +12,13 @@ demo: $(VENV)/.built
 	$(BIN)/shmvec bench CartPole-v1
 
 test: $(VENV)/.built $(VENV)/.test
-	$(BIN)/python -m pytest $(PYTEST_ARGS)
+	$(BIN)/python -m pytest $(PARALLEL) $(PYTEST_ARGS)
 
 test-integrations: $(VENV)/.built $(VENV)/.test $(VENV)/.integrations
 	$(BIN)/python -m pytest tests/integrations --timeout=300 $(PYTEST_ARGS)
 
 test-slow: $(VENV)/.built $(VENV)/.test
-	$(BIN)/python -m pytest -m slow $(PYTEST_ARGS)
+	$(BIN)/python -m pytest -m slow $(PARALLEL) $(PYTEST_ARGS)
 
 test-pygames: $(VENV)/.built $(VENV)/.test
 	PATH="$(abspath $(BIN)):$$PATH" tests/raster/other_pygames.sh

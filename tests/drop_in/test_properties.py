@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 import shmvec
 from shmvec.batching.trees import FIXED_SIZE, Tree
 from shmvec.oracle import Oracle, assert_same
-from tests.drop_in.envs import Scripted, fingerprint
+from tests.backends.python.envs import Scripted, fingerprint
 
 shapes = st.lists(st.integers(1, 3), max_size=3).map(tuple)
 dtypes = st.sampled_from(["f2", "f4", "f8", "i1", "u1", "i2", "u4", "i8", "?"])

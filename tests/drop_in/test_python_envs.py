@@ -20,7 +20,7 @@ from gymnasium.vector.async_vector_env import _async_worker
 import shmvec
 from shmvec.backends.python.messages import Mailbox
 from shmvec.oracle import Oracle, assert_same, compare, oracle_for
-from tests.drop_in.envs import Scripted
+from tests.backends.python.envs import Scripted
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*ERROR")
 

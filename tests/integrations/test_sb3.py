@@ -21,7 +21,7 @@ from stable_baselines3.common.vec_env import DummyVecEnv, VecFrameStack, VecMoni
 import shmvec
 from shmvec.oracle import assert_same
 from shmvec.transport import host
-from tests.drop_in.envs import Scripted, fingerprint
+from tests.backends.python.envs import Scripted, fingerprint
 
 backends = pytest.mark.parametrize("backend", ["kernel", "python"])
 torch.set_num_threads(1)

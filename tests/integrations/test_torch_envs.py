@@ -8,7 +8,7 @@ import torch
 from gymnasium.envs.registration import EnvSpec
 
 import shmvec
-from tests.drop_in.envs import Scripted
+from tests.backends.python.envs import Scripted
 
 
 class Learned(Scripted):

@@ -47,8 +47,8 @@ export UBSAN_OPTIONS="print_stacktrace=1:log_path=$tree/finding" PYTHONPATH=$tre
 python -c 'import shmvec._binding as own, sys; assert own.__file__.startswith(sys.argv[1])' "$tree"
 
 # Between them, these reach all of the runtime and every kernel, in both instruction sets.
-(($#)) || set -- tests/envs tests/snapshots tests/faults/test_{restarts,hangs}.py \
-    tests/drop_in/test_usual_steps.py
+(($#)) || set -- tests/envs tests/backends/kernel/snapshots tests/faults/test_{restarts,hangs}.py \
+    tests/backends/python/test_usual_steps.py
 status=0
 python -m pytest -q -p no:cacheprovider --timeout 600 "$@" || status=$?
 if compgen -G "finding.*" >/dev/null; then # a worker's too, which a restart would hide

@@ -6,7 +6,7 @@ import pytest
 
 from shmvec.envs import catalogue
 from shmvec.oracle import assert_same
-from tests.snapshots import saved
+from tests.backends.kernel.snapshots import saved
 
 
 def test_every_family_has_a_saved_snapshot():

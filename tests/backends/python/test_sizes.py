@@ -12,7 +12,7 @@ from gymnasium.envs.registration import EnvSpec
 
 import shmvec
 from shmvec.transport import host
-from tests.drop_in.envs import Scripted
+from tests.backends.python.envs import Scripted
 
 MIB = 2**20
 

@@ -20,7 +20,7 @@ from gymnasium.wrappers import RecordEpisodeStatistics
 import shmvec
 from shmvec.oracle import assert_same, oracle_for
 
-ROOT = Path(__file__).parents[2]
+ROOT = Path(__file__).parents[4]
 IDS = shmvec.list_kernels()
 STATISTICS = {"wrappers": [RecordEpisodeStatistics]}
 

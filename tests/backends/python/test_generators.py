@@ -14,7 +14,7 @@ from gymnasium.envs.registration import EnvSpec
 
 import shmvec
 from shmvec.oracle import assert_same
-from tests.drop_in.envs import Scripted
+from tests.backends.python.envs import Scripted
 
 NOISE = np.random.default_rng(0)
 DICE = random.Random(0)

@@ -10,7 +10,7 @@ from gymnasium import spaces
 
 import shmvec
 from shmvec.oracle import assert_same
-from tests.drop_in.envs import Scripted, fingerprint
+from tests.backends.python.envs import Scripted, fingerprint
 
 PEDALS = spaces.Dict(steer=spaces.Box(-1, 1, (1,)), gas=spaces.Discrete(3))
 

@@ -16,8 +16,8 @@ from shmvec.making.registration import registration_of
 
 pytestmark = pytest.mark.usefixtures("own_registry")
 
-KITCHEN = Path(__file__).parent / "kernels/kitchen.c"
-THERMOSTAT = Path(__file__).parents[1] / "docs/examples/thermostat.c"
+KITCHEN = Path(__file__).parents[1] / "kernels/kitchen.c"
+THERMOSTAT = Path(__file__).parents[2] / "docs/examples/thermostat.c"
 GO, FAIL, CRASH = -1, 0, 1
 
 

@@ -14,7 +14,7 @@ from bench.report.targets import targets
 from shmvec.cli.benchmark import figures
 from shmvec.cli.benchmark.race import Result
 
-DOCS = Path(__file__).parents[1] / "docs"
+DOCS = Path(__file__).parents[2] / "docs"
 PENDULUM = cases.label("Pendulum-v1", 4096)
 
 

@@ -2,7 +2,7 @@
 
 When a kernel's structs change, raise its `state_version` and make its family's snapshot anew:
 
-    python -m tests.snapshots.saved FAMILY...
+    python -m tests.backends.kernel.snapshots.saved FAMILY...
 """
 
 import gzip

@@ -10,7 +10,7 @@ from gymnasium.vector import SyncVectorEnv
 
 import shmvec
 from shmvec.oracle import assert_same
-from tests.drop_in.envs import Scripted, fingerprint
+from tests.backends.python.envs import Scripted, fingerprint
 
 GRID = spaces.Box(-9, 9, (2, 3))
 VALUES = np.arange(6, dtype=np.float32).reshape(2, 3) / 7
