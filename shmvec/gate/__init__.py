@@ -51,5 +51,5 @@ def admit_envs(surveys: Sequence[Survey | str], python: Backend) -> tuple[Backen
 
 
 def _admit(blueprint: Blueprint, options: Options, reason: str) -> tuple[Backend, str]:
-    caveat = machine.require_same(blueprint) if blueprint.built_in else None
+    caveat = machine.require_same(blueprint) if blueprint.has_twin else None
     return KernelBackend(blueprint, options), f"{reason} {caveat}" if caveat else reason

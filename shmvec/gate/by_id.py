@@ -76,7 +76,8 @@ def blueprint(
         sizes.require(num_envs, num_envs * (_BYTES_PER_PLAN + 2 * kernel.params.size))
         each += [twin.draw_arguments(kwargs) for _ in range(1, num_envs)]
     plans = [plan(kwargs if own is None else own) for own in each]
-    return Blueprint(spec.id, kernel, twin, plans, not users, render_mode, statistics)
+    traits = dict.fromkeys(("has_twin", "trusted", "prebuilt"), not users)
+    return Blueprint(spec.id, kernel, twin, plans, render_mode, statistics, **traits)
 
 
 def _twin_of(entry_point: Any) -> Twin | None:

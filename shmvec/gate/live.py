@@ -81,7 +81,7 @@ def blueprint(surveys: Sequence[Survey | str]) -> Blueprint:
     arguments.check_render_mode(name, twin, first.render_mode)
     plans = [each.plan for each in found]
     kernel = library.built_in(twin.kernel)
-    return Blueprint(name, kernel, twin, plans, True, first.render_mode, first.statistics)
+    return Blueprint(name, kernel, twin, plans, first.render_mode, first.statistics)
 
 
 def _survey(env: Env) -> Survey:

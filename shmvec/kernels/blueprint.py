@@ -1,7 +1,7 @@
 """Everything that the kernel backend needs to know about the envs it is to run."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import KW_ONLY, dataclass, field
 from typing import Any
 
 from gymnasium import wrappers
@@ -47,10 +47,15 @@ class Blueprint:
     twin: Twin
     plans: Sequence[EnvPlan]
     """One per env, or one for all."""
-    built_in: bool = True
-    """A user's kernel has no Python twin to match, and by default stays out of the caller."""
     render_mode: str | None = None
     statistics: Statistics | None = None
+    _: KW_ONLY
+    has_twin: bool = True
+    """Whether `twin` describes a Python env, whose numbers and attributes the kernel must match."""
+    trusted: bool = True
+    """Whether the kernel may run in the caller by default, where a crash would end the program."""
+    prebuilt: bool = True
+    """Whether it comes with shmvec. Such a kernel draws as the installed pygame does."""
 
     def plan(self, env: int) -> EnvPlan:
         return self.plans[env if len(self.plans) > 1 else 0]
@@ -68,5 +73,5 @@ class Blueprint:
 
     def check_exact(self, name: str, value: Any) -> None:
         """Refuses a value with which the twin would compute otherwise than the kernel."""
-        if self.built_in:
+        if self.has_twin:
             numbers.require_exact(self.kernel, self.twin, name, value)

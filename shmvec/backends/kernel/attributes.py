@@ -119,7 +119,7 @@ class Attributes:
         return None if not field or field.hidden or name in self._twin.attributes else field
 
     def _is_twins(self, name: str) -> bool:
-        return self._blueprint.built_in and name in sources.own_names(self._twin.entry_point)
+        return self._blueprint.has_twin and name in sources.own_names(self._twin.entry_point)
 
     def _has(self, env: int, name: str) -> bool:
         known = (self._runtime, self._twin.attributes, self._twin.static)
@@ -147,7 +147,7 @@ class Attributes:
             raise AttributeError(f"The {self._blueprint.name} kernel has no {name!r}. {_ADVICE}")
         raise AttributeError(
             f"{self._blueprint.name} has no attribute {name!r}.{did_you_mean(name, visible)} "
-            f"It runs as a kernel. {_ADVICE if self._blueprint.built_in else ''}".strip()
+            f"It runs as a kernel. {_ADVICE if self._blueprint.has_twin else ''}".strip()
         )
 
     def _own_value(self, env: int, name: str) -> Any:
@@ -176,7 +176,7 @@ class Attributes:
         return field.encode(value)
 
     def _read_only(self, name: str) -> AttributeError:
-        advice = f" {_ADVICE}" if self._blueprint.built_in else ""
+        advice = f" {_ADVICE}" if self._blueprint.has_twin else ""
         return AttributeError(f"The {self._blueprint.name} kernel cannot change {name!r}.{advice}")
 
     def _prepare(self, env: int, name: str, value: Any) -> Commit:

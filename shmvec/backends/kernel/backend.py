@@ -62,7 +62,7 @@ def _default_workers(blueprint: Blueprint, options: Options) -> tuple[int, bool]
     work = _step_ns(blueprint, options)
     worthwhile = min(work // _SMALLEST_SHARE_NS, math.isqrt(work // _POST_NS))
     shares = max(1, min(host.usable_cores(), options.num_envs, worthwhile))
-    if blueprint.built_in and options.batch_size is None:
+    if blueprint.trusted and options.batch_size is None:
         return shares - 1, True
     return shares, False
 
@@ -113,13 +113,13 @@ class KernelBackend(Backend):
         self._pool = self.memory.pool
         with shortages_explained(workers):
             store = size and FrameStore(self._pool.envs.frames, self.num_envs, *size)
-        if store and blueprint.built_in:
+        if store and blueprint.prebuilt:
             self._pool.envs.frames.older_rules = pygame_rules.installed_rules()
         self._renderer = Renderer(blueprint, self.attributes, self.has_reset, store)
         self._has_window = self.render_mode == "human"
         self._action_tree = Tree(self.single_action_space)
         self._actions = ActionLoader(
-            self._pool, first.action, self._action_tree, blueprint.built_in
+            self._pool, first.action, self._action_tree, blueprint.has_twin
         )
         self._infos = InfoReader(blueprint, self.obs_tree, options)
         self._snapshots = Snapshots(
@@ -133,7 +133,7 @@ class KernelBackend(Backend):
         if self._action_tree.is_leaf and not self._has_window:
             shape = self.action_space.shape or ()
             is_brief = (
-                blueprint.built_in and not workers and _step_ns(blueprint, options) < _BRIEF_NS
+                blueprint.trusted and not workers and _step_ns(blueprint, options) < _BRIEF_NS
             )
             self._shortcut_when_reset = quick.shortcut(
                 self.memory, shape, self._obs_is_leaf, is_brief
