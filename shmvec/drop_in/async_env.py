@@ -136,14 +136,20 @@ class AsyncVectorEnv(SharedVectorEnv, gymnasium.vector.AsyncVectorEnv):
     @cached_property
     def parent_pipes(self) -> list[Pipe]:  # type: ignore[override]
         """Stand-ins for Gymnasium's pipes, for programs that address single envs through them."""
-        self._backend.require_python_envs("parent_pipes")
+        self._require_python_envs("parent_pipes")
         return [Pipe(weakref.proxy(self), env) for env in range(self.num_envs)]
 
     @cached_property
     def error_queue(self) -> "queue.Queue[Any]":  # type: ignore[override]
         """Always empty, since an env's exception is raised by the call that caused it."""
-        self._backend.require_python_envs("error_queue")
+        self._require_python_envs("error_queue")
         return queue.Queue()
+
+    def _require_python_envs(self, name: str) -> None:
+        if self.backend != "python":
+            raise AttributeError(
+                f'`{name}` does not exist while the envs run as a C kernel. Pass backend="python".'
+            )
 
 
 def _check_max_concurrency(limit: Any) -> None:

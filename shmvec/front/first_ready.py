@@ -7,14 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from shmvec.backends.base import Backend, Deadline, ResetRequest, Step
+from shmvec.backends.base import Backend, Deadline, Start, Step
 from shmvec.transport.arena import Array
 
 
 class FirstReady:
     """An env goes round: sent, queued for its channel, running, ready, received.
 
-    Every queue is first in, first out, so no env starves.
+    Every queue is first in, first out, so no env starves. An exception that cuts a send, a
+    receipt or a drain short leaves the books wrong until `clear`.
     """
 
     def __init__(self, backend: Backend) -> None:
@@ -36,24 +37,23 @@ class FirstReady:
         self._ready_count = 0
         self.outstanding = 0
         """How many envs have been sent and not received."""
-        self.broken = False
-        """Whether an exception cut the bookkeeping short."""
 
-    def reset(self, request: ResetRequest) -> None:
-        self._backend.start_reset(request, staged=True)
-        self.broken, self._backend.under_way = True, False  # from here on, this class keeps track
+    def reset(self, start: Start) -> None:
+        """Takes the start of a staged reset."""
+        start()
         self._away[:] = self._wanted[:] = True
         self.outstanding = self._backend.num_envs
         for channel, share in enumerate(self._backend.shares):
             self._running[channel] = np.arange(share.start, share.stop, dtype=np.int32)
-        self.broken = False
 
-    def send(self, actions: Any, env_id: Any) -> None:
+    def prepare_send(self, actions: Any, env_id: Any) -> Start:
         envs = self._checked(env_id)
         if not len(envs):
-            return
+            return lambda: None
         token = self._backend.load(actions, envs)
-        self.broken = True
+        return lambda: self._send(envs, token)
+
+    def _send(self, envs: Array, token: Any) -> None:
         self.outstanding += len(envs)
         self._away.put(envs, True)
         runs = self._by_channel(envs)
@@ -63,23 +63,23 @@ class FirstReady:
             if channel not in self._running:
                 self._launch(channel)
         self._land_finished()
-        self.broken = False
 
-    def recv(self, count: int, deadline: Deadline) -> Step:
+    def require_outstanding(self, count: int) -> None:
         if self.outstanding < count:
             raise RuntimeError(
                 f"`recv` would wait forever: it needs {count} envs, and "
                 f"{self.outstanding} are on their way. Call `async_reset` or `send` first."
             )
-        self.broken = True
+
+    def recv(self, count: int, deadline: Deadline) -> Step | None:
+        """Gives `None` at the deadline, and has then lost nothing."""
         self._backend.watch_workers()
         self._land_finished()
         while self._ready_count < count:
             try:
                 channel = self._backend.await_channel(self._wanted, deadline)
             except multiprocessing.TimeoutError:
-                self.broken = False
-                raise
+                return None
             self._land(channel)
         envs = self._take_ready(count)
         result = self._backend.deliver(envs)
@@ -87,15 +87,12 @@ class FirstReady:
         result[4]["_env_id"] = np.ones(len(envs), np.bool_)
         self._away.put(envs, False)
         self.outstanding -= len(envs)
-        self.broken = False
         return result
 
     def drain(self) -> None:
         """Lets every sent step finish, so that the workers are free for a call."""
-        self.broken = True
         while self._running:
             self._land(self._backend.await_channel(self._wanted, None))
-        self.broken = False
 
     def _checked(self, env_id: Any) -> Array:
         given = np.asarray(env_id)

@@ -1,4 +1,4 @@
-"""The front end: Gymnasium's vector interface, over either backend."""
+"""The front end: Gymnasium's vector interface, over any backend."""
 
 import copy
 import logging
@@ -8,25 +8,22 @@ import time
 import weakref
 from collections.abc import Callable, Sequence
 from functools import partial, wraps
-from types import SimpleNamespace
 from typing import Any, Protocol, TypeVar
 
 import gymnasium
 import numpy as np
 from gymnasium.error import (
-    AlreadyPendingCallError,
     ClosedEnvironmentError,
-    NoAsyncCallError,
-    ResetNeeded,
 )
 from gymnasium.vector.async_vector_env import AsyncState
 
 from shmvec._quick import Turnstile
-from shmvec.backends.base import Backend, Deadline, Step, as_array
+from shmvec.backends.base import Backend, Deadline, Step
 from shmvec.batching.infos import Info
 from shmvec.front import arguments
 from shmvec.front.arguments import Indices, Seed
 from shmvec.front.first_ready import FirstReady
+from shmvec.front.order import CallOrder, Event, Phase
 from shmvec.transport import host
 
 logger = logging.getLogger("shmvec")
@@ -35,7 +32,7 @@ T = TypeVar("T")
 Self = TypeVar("Self", bound="SharedVectorEnv")
 Method = TypeVar("Method", bound=Callable[..., Any])
 
-_IDLE = AsyncState.DEFAULT
+_FLOWING = Phase.FLOWING
 
 
 class ResetWatcher(Protocol):
@@ -45,22 +42,25 @@ class ResetWatcher(Protocol):
 
 
 def _exclusive(method: Method) -> Method:
-    """Lets one thread at a time into an open env, and keeps the env's state true on a failure."""
+    """Lets one thread at a time into an open env."""
 
     def guarded(self: "SharedVectorEnv", /, *args: Any, **kwargs: Any) -> Any:
         # Shaped like SharedVectorEnv.step, which explains it.
         turnstile = self._turnstile
         try:
             self._enter(turnstile.enter())
-            try:
-                return method(self, *args, **kwargs)
-            except BaseException:
-                self._note_failure()
-                raise
+            return method(self, *args, **kwargs)
         finally:
             turnstile.leave()
 
     return wraps(method)(guarded)  # type: ignore[return-value]
+
+
+class _PendingState:
+    """Gymnasium's `_state`, for its subclasses to read. One that assigns to it has its own."""
+
+    def __get__(self, envs: Any, owner: Any = None) -> Any:
+        return self if envs is None else AsyncState(envs._order.pending or "default")
 
 
 class SharedVectorEnv(gymnasium.vector.VectorEnv):
@@ -70,10 +70,10 @@ class SharedVectorEnv(gymnasium.vector.VectorEnv):
     """`"kernel"` or `"python"`."""
     backend_reason: str
     """Why that backend runs, in a sentence."""
+    _state: Any = _PendingState()
 
     def __init__(self, backend: Backend, reason: str) -> None:
         options = backend.options
-        self.backend, self.backend_reason = backend.name, reason
         self.num_envs = options.num_envs
         self.batch_size = options.batch_size
         self.copy = options.copy
@@ -84,20 +84,39 @@ class SharedVectorEnv(gymnasium.vector.VectorEnv):
         self.action_space = backend.action_space
         self.metadata = {**backend.metadata, "autoreset_mode": options.autoreset_mode}
         self.render_mode = backend.render_mode
-        self.processes: list[Any] = backend.workers.processes
 
-        self._backend = backend
-        self._first_ready = FirstReady(backend) if options.batch_size else None
+        self._order = CallOrder(backend)
         self._turnstile = Turnstile()
-        self._state = _IDLE
-        self._inherited = False
-        self._stale = False  # workers may be busy with a call that was given up
-        self._lost = False  # a step's or reset's result never reached the caller
-        self._deferred: Callable[[], None] | None = None  # starts once the stale call is over
-        self._quick = False  # `step` can go straight to the backend
         self._reset_watchers: list[ResetWatcher] = []
+        self._announce(reason)
         _instances.add(self)
+
+    @property
+    def _backend(self) -> Backend:
+        return self._order.backend
+
+    def _announce(self, reason: str) -> None:
+        self.backend, self.backend_reason = self._backend.name, reason
+        self.processes: list[Any] = self._backend.processes
         logger.info("%d envs run on the %s backend: %s", self.num_envs, self.backend, reason)
+
+    @_exclusive
+    def _hand_over(self, successor: Callable[[Backend], Backend], reason: str) -> None:
+        """Replaces the backend between two calls, and closes the old one.
+
+        `successor` gets the old one, settled, and gives one with the same options and spaces that
+        carries its envs on. If it raises, the old one stays.
+        """
+        order = self._order
+        order.check(Event.HAND_OVER, "hand_over")
+        order.settle()
+        old = order.backend
+        new = successor(old)
+        with host.interrupts_held():
+            order.adopt(new)
+            order.move(Event.HAND_OVER)
+            self._announce(reason)
+        old.close(None)
 
     # Stepping
 
@@ -105,15 +124,16 @@ class SharedVectorEnv(gymnasium.vector.VectorEnv):
         """Steps every env. Gives observations, rewards, terminations, truncations and infos."""
         # Ctrl-C can strike after any call. So entering is inside the `try`, and leaving is the
         # first call of the `finally`, where it does nothing if this thread did not get in.
-        turnstile = self._turnstile
+        turnstile, order = self._turnstile, self._order
         try:
-            if not (turnstile.enter() and self._quick):
+            if not (turnstile.enter() and order.phase is _FLOWING):
                 return self._careful_step(actions)
             try:
-                return self._backend.step(actions)
+                result = order.backend.try_step(actions)
             except BaseException:
-                self._note_failure()
+                order.lose()
                 raise
+            return order.step(actions) if result is None else result
         finally:
             turnstile.leave()
 
@@ -121,39 +141,45 @@ class SharedVectorEnv(gymnasium.vector.VectorEnv):
     def _careful_step(self, actions: Any) -> Step:
         result = self._pair(lambda: self.step_async(actions), self.step_wait)
         # A subclass that overrides either half expects `step` to go through it.
-        self._quick = all(
+        if all(
             getattr(getattr(self, name), "__func__", None) is getattr(SharedVectorEnv, name)
             for name in ("step_async", "step_wait")
-        )
+        ):
+            self._order.move(Event.FLOW)
         return result
 
     @_exclusive
     def step_async(self, actions: Any) -> None:
         """Starts a step. The actions are copied, so the caller may reuse them at once."""
-        self._require_idle("step_async")
-        self._require_no_loss()
-        if not self._settled():
-            actions = copy.deepcopy(as_array(actions))
-        self._start(AsyncState.WAITING_STEP, partial(self._backend.start_step, actions))
+        self._order.check(Event.STEP, "step_async")
+        self._order.start(Event.STEP, self._backend.prepare_step(actions))
 
     @_exclusive
     def step_wait(self, timeout: float | None = None) -> Step:
         """The result of `step_async`. After a timeout the step is lost, and `reset` must follow."""
-        return self._finish(AsyncState.WAITING_STEP, self._backend.finish_step, timeout)
+        return self._finish(Event.STEP_WAIT, "step_wait", self._backend.finish_step, timeout)
 
+    @_exclusive
     def reset(
         self, *, seed: Seed = None, options: dict[str, Any] | None = None
     ) -> tuple[Any, Info]:
-        """Resets every env, or those in `options["reset_mask"]`. Env i gets an int seed plus i."""
+        """Resets every env, or those in `options["reset_mask"]`. Env i gets an int seed plus i.
+
+        A reset of every env drops a pending call, which Ctrl-C may have parted from its `_wait`.
+        """
+        if self._order.pending:
+            request = arguments.reset_request(self.num_envs, seed, options)
+            if request.mask is None:  # else the other envs would lose steps that they have taken
+                self._order.move(Event.GIVE_UP)
         return self._pair(lambda: self.reset_async(seed=seed, options=options), self.reset_wait)
 
     @_exclusive
     def reset_async(self, seed: Seed = None, options: dict[str, Any] | None = None) -> None:
         request = arguments.reset_request(self.num_envs, seed, options)
-        if request.mask is None:  # else the other envs would lose steps that they have taken
-            self._abandon_first_ready()
-        self._require_idle("reset_async")
-        self._start(AsyncState.WAITING_RESET, partial(self._backend.start_reset, request))
+        if request.mask is None:  # as in `reset`
+            self._order.abandon_sent_envs()
+        self._order.check(Event.RESET, "reset_async")
+        self._order.start(Event.RESET, self._backend.prepare_reset(request))
         for watcher in self._reset_watchers:
             watcher.note_reset(arguments.env_indices(self.num_envs, request.mask))
         if options is not None and request.mask is not None:
@@ -161,25 +187,22 @@ class SharedVectorEnv(gymnasium.vector.VectorEnv):
 
     @_exclusive
     def reset_wait(self, timeout: float | None = None) -> tuple[Any, Info]:
-        result = self._finish(AsyncState.WAITING_RESET, self._backend.finish_reset, timeout)
-        self._lost = False
-        return result
+        return self._finish(Event.RESET_WAIT, "reset_wait", self._backend.finish_reset, timeout)
 
     # First-ready stepping
 
     @_exclusive
     def async_reset(self, seed: Seed = None, options: dict[str, Any] | None = None) -> None:
         """Starts to reset every env, dropping outstanding steps. `recv` gives the results."""
-        first_ready = self._require_first_ready("async_reset")
+        order, first_ready = self._order, self._require_first_ready("async_reset")
         request = arguments.reset_request(self.num_envs, seed, options)
         if request.mask is not None:
             raise ValueError("`async_reset` resets every env. Use `reset` for a `reset_mask`.")
-        self._abandon_first_ready()
-        self._require_idle("async_reset")
-        self._settle(None)
-        self._quick = False
-        first_ready.reset(request)
-        self._lost = False
+        order.abandon_sent_envs()
+        order.check(Event.RESTART, "async_reset")
+        start = order.backend.prepare_reset(request, staged=True)
+        order.settle()
+        order.risk(lambda: first_ready.reset(start), Event.RESTART)
 
     def recv(self, timeout: float | None = None) -> Step:
         """The first `batch_size` envs that are ready; `info["env_id"]` says which they are."""
@@ -187,21 +210,22 @@ class SharedVectorEnv(gymnasium.vector.VectorEnv):
 
     @_exclusive
     def _receive(self, count: int, timeout: float | None) -> Step:
-        first_ready = self._require_first_ready("recv")
-        self._require_no_loss()
-        try:
-            return first_ready.recv(count, _deadline(timeout))
-        except multiprocessing.TimeoutError as error:
-            raise _timed_out(error, "recv", timeout) from None
+        order, first_ready = self._order, self._require_first_ready("recv")
+        order.check(Event.RECEIVE, "recv")
+        deadline = _deadline(timeout)
+        first_ready.require_outstanding(count)
+        result = order.risk(lambda: first_ready.recv(count, deadline), Event.RECEIVE)
+        if result is None:
+            raise _timed_out("recv", timeout)
+        return result
 
     @_exclusive
     def send(self, actions: Any, env_id: Any) -> None:
         """Starts a step of the envs in `env_id`, which have been received and not sent since."""
-        first_ready = self._require_first_ready("send")
-        self._require_no_loss()
-        self._settle(None)
-        self._quick = False
-        first_ready.send(actions, env_id)
+        order, first_ready = self._order, self._require_first_ready("send")
+        order.check(Event.SEND, "send")
+        order.settle()
+        order.risk(first_ready.prepare_send(actions, env_id), Event.SEND)
 
     # Attributes and methods of the envs
 
@@ -222,13 +246,13 @@ class SharedVectorEnv(gymnasium.vector.VectorEnv):
     ) -> None:
         envs = arguments.env_indices(self.num_envs, indices)
         arguments.attribute_name(name)
-        self._require_idle("call_async", between_sends=True)
+        self._order.check(Event.CALL, "call_async")
         start = partial(self._backend.start_call, envs, name, args, kwargs)
-        self._start(AsyncState.WAITING_CALL, start)
+        self._order.start(Event.CALL, start)
 
     @_exclusive
     def call_wait(self, timeout: float | None = None) -> tuple[Any, ...]:
-        return self._finish(AsyncState.WAITING_CALL, self._backend.finish_call, timeout)
+        return self._finish(Event.CALL_WAIT, "call_wait", self._backend.finish_call, timeout)
 
     def get_attr(self, name: str, indices: Indices = None) -> tuple[Any, ...]:
         """An attribute of every env, or of those in `indices`."""
@@ -240,11 +264,11 @@ class SharedVectorEnv(gymnasium.vector.VectorEnv):
         envs = arguments.env_indices(self.num_envs, indices)
         arguments.attribute_name(name)
         values = arguments.one_per_env(len(envs), values)
-        self._require_idle("set_attr", between_sends=True)
-        self._settle(None)
-        self._stale, self._quick = True, False  # until it is known to be over
-        self._backend.set_attr(envs, name, values)
-        self._stale = False
+        order = self._order
+        order.check(Event.CALL, "set_attr")
+        order.settle()
+        store = partial(order.backend.set_attr, envs, name, values)
+        self._pair(lambda: order.start(Event.CALL, store), lambda: order.move(Event.CALL_WAIT))
 
     def render(self, indices: Indices = None) -> tuple[Any, ...]:
         """A frame of every env, or of those in `indices`."""
@@ -276,9 +300,9 @@ class SharedVectorEnv(gymnasium.vector.VectorEnv):
     def get_state(self, indices: Indices = None) -> bytes:
         """A snapshot of every env, or of those in `indices`. Only kernels have them."""
         envs = arguments.snapshot_indices(self.num_envs, indices, distinct=False)
-        self._require_idle("get_state", between_sends=True)
-        self._require_no_loss()
-        self._settle(None)
+        self._order.check(Event.SNAPSHOT, "get_state")
+        self._order.settle()
+        self._order.move(Event.SNAPSHOT)
         return self._backend.get_state(envs)
 
     @_exclusive
@@ -291,37 +315,35 @@ class SharedVectorEnv(gymnasium.vector.VectorEnv):
         """
         envs = arguments.snapshot_indices(self.num_envs, indices, distinct=True)
         resume = self._backend.prepare_state(state, envs, arguments.seeds(len(envs), seed))
-        if len(envs) == self.num_envs:  # as in `reset_async`
-            self._abandon_first_ready()
-        self._require_idle("set_state")
-        self._settle(None)
-        result = resume()
+        if len(envs) == self.num_envs:  # as in `reset`
+            self._order.abandon_sent_envs()
+        self._order.check(Event.RESTART, "set_state")
+        self._order.settle()
+        result = self._order.risk(resume, Event.RESTART)
         for watcher in self._reset_watchers:
             watcher.note_reset(envs)
-        self._lost = False
         return result
 
     # Closing
 
     def close_extras(self, timeout: float | None = None, terminate: bool = False) -> None:
         """Ends the workers, within about `timeout` seconds. Returned arrays stay valid."""
-        if self._inherited:
+        order = self._order
+        if order.phase in (Phase.INHERITED, Phase.CLOSED):
             return
         # A step in another thread sees `closed` within one slice of its wait, and then lets go.
-        self.closed = self._backend.closed = True
+        self.closed = order.backend.closed = True
         try:
             while not self._turnstile.enter():
                 time.sleep(0.001)
-            self._quick = False
-            backend = self._backend
-            self._backend, self._first_ready = _CLOSED, None  # lets the arena go
-            backend.close(0 if terminate else timeout)
+            pending = order.pending
+            if backend := order.release():  # unless another thread was closing it too
+                backend.close(0 if terminate else timeout)
         finally:
             self._turnstile.leave()
-        if self._state is not _IDLE:
+        if pending:
             gymnasium.logger.warn(
-                f"Calling `close` while waiting for a pending call to `{self._state.value}` "
-                "to complete."
+                f"Calling `close` while waiting for a pending call to `{pending}` to complete."
             )
 
     def __enter__(self: Self) -> Self:
@@ -339,7 +361,7 @@ class SharedVectorEnv(gymnasium.vector.VectorEnv):
     # The order of calls
 
     def _enter(self, locked: bool) -> None:
-        if self._inherited:
+        if self._order.phase is Phase.INHERITED:
             raise RuntimeError(
                 "This vector env belongs to the process that made it, and cannot be used after "
                 "a fork. Make a new one in this process."
@@ -353,115 +375,33 @@ class SharedVectorEnv(gymnasium.vector.VectorEnv):
                 "Another thread is using this vector env. It serves one thread at a time: "
                 "guard it with a lock, or give each thread its own."
             )
-        if self._backend.failure:
-            raise copy.copy(self._backend.failure)
+        if failure := self._order.backend.failure:
+            raise copy.copy(failure)
 
     @_exclusive
     def _pair(self, start: Callable[[], None], finish: Callable[[], T]) -> T:
         """Both halves of a call, with no other thread and no pending state in between."""
-        before = self._state
+        was_pending = self._order.pending
         try:
             start()
             return finish()
         finally:
-            if before is _IDLE and self._state is not _IDLE:
-                self._give_up()
-
-    def _require_idle(self, caller: str, between_sends: bool = False) -> None:
-        if self._state is not _IDLE:
-            pending = self._state.value
-            stop = "" if caller == "reset_async" else "."
-            raise AlreadyPendingCallError(
-                f"Calling `{caller}` while waiting for a pending call to `{pending}` "
-                f"to complete{stop}",
-                pending,
-            )
-        if self._first_ready and self._first_ready.outstanding:
-            if not between_sends:
-                raise AlreadyPendingCallError(
-                    f"Calling `{caller}` while some envs have yet to be received with `recv`.",
-                    "send",
-                )
-            self._first_ready.drain()
-
-    def _require_no_loss(self) -> None:
-        if self._lost:
-            raise ResetNeeded(
-                "The last step or reset ended in an error, a timeout or an interrupt, so its "
-                "result is lost. Call `reset` before stepping again."
-            )
+            if not was_pending:
+                self._order.move(Event.GIVE_UP)
 
     def _require_first_ready(self, caller: str) -> FirstReady:
-        if self._first_ready is None:
+        if self._order.first_ready is None:
             raise RuntimeError(f"`{caller}` is for first-ready stepping. Pass `batch_size`.")
-        if self._state is not _IDLE:
-            self._require_idle(caller)
-        return self._first_ready
+        return self._order.first_ready
 
-    def _abandon_first_ready(self) -> None:
-        if self._first_ready and self._first_ready.outstanding and self._state is _IDLE:
-            self._drop_sends()
-
-    def _drop_sends(self) -> None:
-        self._backend.under_way = True
-        self._give_up()
-        if self._first_ready:
-            self._first_ready.clear()
-
-    def _settle(self, deadline: Deadline) -> None:
-        if self._stale:
-            self._backend.settle(deadline)
-            self._stale = False
-
-    def _settled(self) -> bool:
+    def _finish(self, wait: Event, caller: str, finish: Callable[[Deadline], T], timeout: Any) -> T:
+        self._order.check(wait, caller)
         try:
-            self._settle(time.monotonic())
-        except multiprocessing.TimeoutError:
-            return False
-        return True
-
-    def _start(self, state: AsyncState, start: Callable[[], None]) -> None:
-        self._quick = False
-        if self._settled():
-            self._stale = True  # should it break off halfway
-            start()
-            self._stale = False
-        else:
-            self._deferred = start  # so that the timeout of the `_wait` bounds the whole call
-        self._state = state
-
-    def _finish(self, state: AsyncState, finish: Callable[[Deadline], T], timeout: Any) -> T:
-        name = state.value
-        if self._state is not state:
-            raise NoAsyncCallError(
-                f"Calling `{name}_wait` without any prior call to `{name}_async`.", name
-            )
-        deadline = _deadline(timeout)
-        try:
-            if self._deferred:
-                self._settle(deadline)
-                start, self._deferred = self._deferred, None
-                start()
-            result = finish(deadline)
-            self._state = _IDLE
-        except BaseException as error:
-            self._give_up()
-            if isinstance(error, multiprocessing.TimeoutError) and not error.args:
-                raise _timed_out(error, f"{name}_wait", timeout) from None
-            raise
-        return result
-
-    def _give_up(self) -> None:
-        self._stale = True
-        self._lost |= self._backend.under_way
-        self._state, self._deferred, self._quick = _IDLE, None, False
-
-    def _note_failure(self) -> None:
-        """After any exception: if it broke off a call, that call's result is given up."""
-        if self._first_ready and self._first_ready.broken:
-            self._drop_sends()
-        elif self._backend.under_way and self._state is _IDLE:
-            self._give_up()
+            return self._order.finish(wait, finish, _deadline(timeout))
+        except multiprocessing.TimeoutError as error:
+            if error.args:  # an env's own
+                raise
+            raise _timed_out(caller, timeout) from None
 
 
 def _deadline(timeout: float | None) -> Deadline:
@@ -470,21 +410,18 @@ def _deadline(timeout: float | None) -> Deadline:
     return None if timeout is None else time.monotonic() + timeout
 
 
-def _timed_out(error: Exception, caller: str, timeout: float | None) -> Exception:
-    if error.args:  # an env's own
-        return error
+def _timed_out(caller: str, timeout: float | None) -> Exception:
     return multiprocessing.TimeoutError(
         f"The call to `{caller}` has timed out after {timeout} second(s)."
     )
 
 
-_CLOSED: Any = SimpleNamespace(under_way=False, closed=True)
 _instances: weakref.WeakSet[SharedVectorEnv] = weakref.WeakSet()
 
 
 def _disown_instances() -> None:
     for envs in _instances:
-        envs._inherited, envs._quick = True, False
+        envs._order.move(Event.FORK)
 
 
 host.on_fork(_disown_instances)

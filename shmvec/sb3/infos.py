@@ -6,9 +6,10 @@ from typing import Any, TypeVar
 import numpy as np
 from gymnasium.vector import VectorEnv
 
-from shmvec.backends.python.backend import PythonBackend
+from shmvec.backends.base import InfoForm
 from shmvec.batching.infos import Info
 from shmvec.drop_in.async_env import AsyncVectorEnv
+from shmvec.front import access
 from shmvec.front.vector_env import SharedVectorEnv
 from shmvec.sb3 import factories
 
@@ -43,9 +44,9 @@ class Unbatched(FromBatches):
     """Has Python envs' infos handed over as they were given. A batch would change their values'
     types, and lose keys that look like its own masks and final values."""
 
-    def __init__(self, envs: SharedVectorEnv, backend: PythonBackend) -> None:
+    def __init__(self, envs: SharedVectorEnv, form: InfoForm) -> None:
         super().__init__(envs)
-        self._form = backend.info_form
+        self._form = form
 
     def call(self, method: Callable[..., T], /, *args: Any, **kwargs: Any) -> T:
         try:
@@ -65,8 +66,8 @@ def reader_for(envs: VectorEnv[Any, Any, Any]) -> FromBatches:
     """A wrapper or a subclass may read the infos on their way, and so needs them batched."""
     own: Any = envs
     plain = type(own) in (SharedVectorEnv, AsyncVectorEnv, factories.AsyncVectorEnv)
-    if plain and isinstance(own._backend, PythonBackend):
-        return Unbatched(own, own._backend)
+    if plain and (form := access.info_form(own)):
+        return Unbatched(own, form)
     return FromBatches(envs)
 
 

@@ -16,7 +16,7 @@ from shmvec.backends.base import Step, class_names
 from shmvec.backends.python.actions import OnePerEnv, in_batch_order
 from shmvec.batching.infos import Info
 from shmvec.batching.trees import Tree
-from shmvec.front import arguments
+from shmvec.front import access, arguments
 from shmvec.front.vector_env import SharedVectorEnv
 from shmvec.sb3 import factories, monitors
 from shmvec.sb3.infos import Unbatched, reader_for
@@ -60,12 +60,12 @@ class VecEnv(vec_env.VecEnv):  # type: ignore[misc]
         self._tree = Tree(envs.single_observation_space)
         self._action_tree = Tree(in_batch_order(envs.single_action_space))
         self._infos, self._core_infos = reader_for(envs), reader_for(core)
-        self._dense = core._backend.options.final_obs == "dense"
+        self._dense = access.options_of(core).final_obs == "dense"
         self._actions: Any = None
         self._monitors = monitors.Monitors(np.array(core.call("has_wrapper_attr", monitors.MARK)))
         self._monitored = bool(self._monitors.marked.any())
         self._statistics = monitors.VectorStatistics(envs)
-        core._reset_watchers += (self._monitors, self._statistics)
+        access.watch_resets(core, self._monitors, self._statistics)
         super().__init__(envs.num_envs, envs.single_observation_space, envs.single_action_space)
         self.render_mode, self.metadata = envs.render_mode, dict(envs.metadata)
 
@@ -199,7 +199,7 @@ class VecEnv(vec_env.VecEnv):  # type: ignore[misc]
         name, by_monitor = class_names([wrapper_class]), issubclass(Monitor, wrapper_class)
         return [
             (by_monitor and bool(self._monitors.marked[env]))
-            or name <= self._core._backend.wrappers_of(env)
+            or name <= access.wrappers_of(self._core, env)
             for env in self._indices(indices)
         ]
 

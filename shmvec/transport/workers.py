@@ -6,6 +6,7 @@ import logging
 import signal
 import time
 from collections.abc import Callable, Iterator, Sequence
+from itertools import pairwise
 from multiprocessing import util
 from typing import Any
 
@@ -27,6 +28,12 @@ _SECONDS_TO_CLOSE_ENVS = 20.0
 # A crash loop is this many deaths in a row of workers that each did fewer than that many jobs.
 # An env that fails in every step gets through two: the truncation and the autoreset.
 _CRASH_LOOPS = ((5, 3), (25, 100))
+
+
+def shares_of(num_envs: int, channels: int) -> list[range]:
+    """The envs of each channel."""
+    bounds = [lib.shmvec_share(num_envs, channels, index) for index in range(channels + 1)]
+    return [range(*pair) for pair in pairwise(bounds)]
 
 
 def crash_loop(lifetimes: Sequence[int]) -> int:

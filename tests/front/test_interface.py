@@ -136,7 +136,7 @@ def test_calls_out_of_order_are_refused_and_harm_nothing(make):
     envs.step_async(PUSH)
     for call in (
         lambda: envs.step(PUSH),
-        envs.reset,
+        envs.reset_async,
         lambda: envs.get_attr("gravity"),
         lambda: envs.set_attr("gravity", 1.0),
     ):

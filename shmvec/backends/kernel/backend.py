@@ -14,13 +14,12 @@ from gymnasium.vector.utils import batch_space
 from shmvec._binding import ffi, lib
 from shmvec._quick import step as _quick_step
 from shmvec.backends.base import (
-    Backend,
     Deadline,
     ResetRequest,
+    Start,
     Step,
     check_callable,
     class_names,
-    outcomes,
 )
 from shmvec.backends.kernel import quick
 from shmvec.backends.kernel.actions import ActionLoader
@@ -31,6 +30,8 @@ from shmvec.backends.kernel.infos import InfoReader
 from shmvec.backends.kernel.memory import Memory
 from shmvec.backends.kernel.rendering import Renderer, frame_size
 from shmvec.backends.kernel.snapshots import Snapshots, rows_of
+from shmvec.backends.local import LocalBackend, outcomes
+from shmvec.backends.waiting import wait
 from shmvec.batching.infos import Info
 from shmvec.batching.trees import Tree
 from shmvec.errors import NoKernelError
@@ -73,8 +74,9 @@ def _lineage(*wrappers: type) -> frozenset[str]:
     return class_names(base for kind in wrappers for base in kind.__mro__)
 
 
-class KernelBackend(Backend):
+class KernelBackend(LocalBackend):
     name = "kernel"
+    info_form = None
 
     def __init__(self, blueprint: Blueprint, options: Options) -> None:
         workers, caller_helps = options.num_workers, False
@@ -189,42 +191,36 @@ class KernelBackend(Backend):
 
     # Whole batches
 
-    def step(self, actions: Any) -> Step:
-        """The hot path. It is `start_step` and `finish_step` in one call to C."""
-        self.under_way = True
+    def try_step(self, actions: Any) -> Step | None:
+        """The hot path. It is `prepare_step`, its start and `finish_step` in one call to C."""
         result = _quick_step(self._shortcut, actions)
-        if type(result) is tuple:
-            self.under_way = False
-            return result
-        if not isinstance(result, int):  # actions in another form, or a fault to be named
-            self.under_way = False
-            self.start_step(actions, blocking=True)
-            return self.finish_step(None)
+        if type(result) is not int:  # `None` for actions in another form, or a fault to be named
+            return result  # type: ignore[return-value]
         job = self._pool.job
         self._slots = self.obs_ring.slots[job.obs_slot], self.outcome_ring.slots[job.outcome_slot]
         return self._results(result) if result >= 0 else self.finish_step(None)
 
-    def start_step(self, actions: Any, blocking: bool = False) -> None:
+    def prepare_step(self, actions: Any, blocking: bool = False) -> Start:
         self._require_reset()
         self._pool.job.action_kind = self._actions.load(actions)
-        self._start(lib.SHMVEC_OP_STEP, False, self._free_slots(), blocking)
+        return lambda: self._start(lib.SHMVEC_OP_STEP, False, self._free_slots(), blocking)
 
     def finish_step(self, deadline: Deadline) -> Step:
-        results = self._results(self._wait(self._advance, deadline))
+        results = self._results(wait(self, self._advance, deadline))
         if self._has_window:
-            self.under_way = True  # an interrupt here loses the results too
             self._renderer.follow(self._draw, deadline)
-            self.under_way = False
         return results
 
-    def start_reset(self, request: ResetRequest, staged: bool = False) -> None:
-        arrays, record = self.memory.arrays, self.blueprint.kernel.options
+    def prepare_reset(self, request: ResetRequest, staged: bool = False) -> Start:
+        record = self.blueprint.kernel.options
         options = record.defaults()
         given = {} if request.options is None else self.blueprint.twin.options(request.options)
         for name, value in given.items():
             record.by_name[name].column(options)[0] = record.by_name[name].encode(value)
+        return lambda: self._start_reset(request, options, staged)
 
-        self.under_way = True
+    def _start_reset(self, request: ResetRequest, options: Array, staged: bool) -> None:
+        arrays = self.memory.arrays
         arrays["options"][:] = options
         arrays["selected"][:] = True if request.mask is None else request.mask
         self.generators.apply(request)
@@ -234,11 +230,17 @@ class KernelBackend(Backend):
         slots = self._staging_slots() if staged else self._free_slots()
         self._start(lib.SHMVEC_OP_RESET, request.mask is not None, slots, not staged)
 
+    def finish_reset(self, deadline: Deadline) -> tuple[Any, Info]:
+        obs, *_, info = self.finish_step(deadline)
+        return obs, info
+
     def settle(self, deadline: Deadline) -> None:
-        self._wait(self._advance, deadline)
+        wait(self, self._advance, deadline)
         if self.workers.count:  # channels that first-ready stepping left busy
-            self._wait(lambda ns: lib.shmvec_await_all(self.workers.handoff, ns), deadline)
-        self.under_way = False
+            wait(self, lambda ns: lib.shmvec_await_all(self.workers.handoff, ns), deadline)
+
+    def drop_results(self) -> None:
+        """They are only in the rings, where the next ones replace them."""
 
     def latest_observations(self) -> Any:
         record = self.configuration.observation
@@ -270,7 +272,6 @@ class KernelBackend(Backend):
     def _start(self, op: int, selective: bool, slots: tuple[Slot, Slot], blocking: bool) -> None:
         self._slots = slots
         self._describe(op, selective, slots)
-        self.under_way = True
         lib.shmvec_start(self._pool, blocking)
 
     def _advance(self, timeout_ns: int) -> int:
@@ -290,12 +291,11 @@ class KernelBackend(Backend):
         if self._any_restarted:
             self._mark_restarts(info, slice(None))
         rewards, terminated, truncated = outcomes(outcome)
-        self.under_way = False
         return observations, rewards, terminated, truncated, info
 
     def _handle_trouble(self, summary: int, channels: Sequence[int] | None = None) -> None:
         if summary & lib.SHMVEC_SAW_SUSPECT_WORKER:
-            self._check_workers()
+            self.check_workers()
         if summary & lib.SHMVEC_SAW_STEP_AFTER_END and self.blueprint.twin.step_after_end:
             gymnasium.logger.warn(self.blueprint.twin.step_after_end)
         if summary & lib.SHMVEC_SAW_FAILURE:
@@ -334,7 +334,7 @@ class KernelBackend(Backend):
     def _draw(self, count: int, deadline: Deadline) -> None:
         self._pool.job.op, self._pool.job.count = lib.SHMVEC_OP_DRAW, count
         lib.shmvec_start(self._pool, True)
-        if (summary := self._wait(self._advance, deadline)) & _TROUBLE:
+        if (summary := wait(self, self._advance, deadline)) & _TROUBLE:
             self._handle_trouble(summary)
 
     def set_attr(self, envs: Sequence[int], name: str, values: Sequence[Any]) -> None:
@@ -355,7 +355,6 @@ class KernelBackend(Backend):
         restore = self._snapshots.prepare(state, envs, seeds)
 
         def resume() -> tuple[Any, Info]:
-            self.under_way = True
             restore()
             selected = self.memory.arrays["selected"]
             selected[:] = False
@@ -393,7 +392,7 @@ class KernelBackend(Backend):
         if self.workers.count:
             summary = lib.shmvec_reply(self.workers.handoff, channel)
         else:
-            summary = self._wait(self._advance, None)
+            summary = wait(self, self._advance, None)
         if summary & _TROUBLE:
             self._handle_trouble(summary, [channel])
 

@@ -1,22 +1,24 @@
 """The Python backend: any Gymnasium env, over the same ring and hand-off as the kernels."""
 
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any
+from typing import Any, NoReturn
 
 import gymnasium
 from gymnasium.vector.utils import batch_space, iterate
 
 from shmvec._binding import ffi, lib
-from shmvec.backends.base import Backend, Deadline, ResetRequest, Step, as_array
+from shmvec.backends.base import Deadline, InfoForm, ResetRequest, Start, Step, as_array
+from shmvec.backends.local import LocalBackend
 from shmvec.backends.python import sizes, spaces
 from shmvec.backends.python.actions import OnePerEnv, SharedActions
 from shmvec.backends.python.arrangement import Arrangement, arrange
 from shmvec.backends.python.group import Description, EnvGroup
 from shmvec.backends.python.messages import HAS_REPORT, SIZE_SHIFT, Mailbox, Report, pack
-from shmvec.backends.python.results import InfoForm, Results
+from shmvec.backends.python.results import Results
 from shmvec.backends.python.setup import Env, Factory, Legacy, Setup
 from shmvec.backends.python.streams import Streams
 from shmvec.backends.python.worker import Launcher
+from shmvec.backends.waiting import wait
 from shmvec.batching.infos import Info
 from shmvec.batching.trees import Tree
 from shmvec.errors import WorkerDiedError
@@ -30,12 +32,14 @@ from shmvec.transport.workers import Workers, shortages_explained
 _STEP: int = lib.SHMVEC_OP_STEP
 _EVERY = slice(None)
 _WORKERS_PER_LOOK = 16
+_NO_SNAPSHOTS = "Snapshots need a kernel, and these are Python envs. `backend_reason` says why."
 
 
-class PythonBackend(Backend):
+class PythonBackend(LocalBackend):
     """Construction builds the envs and reads their spaces; `opened` makes them ready to step."""
 
     name = "python"
+    info_form: InfoForm
 
     def __init__(
         self,
@@ -96,7 +100,7 @@ class PythonBackend(Backend):
             if workers:
                 with self._launcher.starting():
                     self.workers.start(self._spawn_if_room)
-            self._wait(self._advance, None)
+            wait(self, self._advance, None)
             described: list[Description] = [
                 each for report in self._reports(self._channels) for each in report.values.values()
             ]
@@ -147,39 +151,41 @@ class PythonBackend(Backend):
             if self._local:
                 self._local.close()
 
-    def require_python_envs(self, name: str) -> None:
-        """They are."""
-
     # Whole batches
 
-    def start_step(self, actions: Any) -> None:
+    def try_step(self, actions: Any) -> None:
+        """The shorter way is the workers' own, in `EnvGroup.routine`."""
+
+    def prepare_step(self, actions: Any, blocking: bool = False) -> Start:
         format = self._actions.write(actions, _EVERY, self.num_envs)
         if format is None:
             pickled = self._pickled(actions, range(self.num_envs))
-            self._start(_STEP, self._free_slots(), pickled)
-            return
+            return lambda: self._start(_STEP, self._free_slots(), pickled)
         if format != self._format:
             self._format = None
             self._actions.formats[:] = list(format)
             self._format = format
+        return self._start_step
+
+    def _start_step(self) -> None:
         if not self._jobs_are_plain:
             self._start(_STEP, self._free_slots(), None)
             self._jobs_are_plain = self._local is None
             return
         self._slots = obs, outcome = self.obs_ring.free(), self.outcome_ring.free()
-        self.under_way = True
         lib.shmvec_post_all(self.workers.handoff, _STEP, obs.index, outcome.index)
 
     def finish_step(self, deadline: Deadline) -> Step:
-        flags = self._wait(self._advance, deadline)
+        flags = wait(self, self._advance, deadline)
         if flags & HAS_REPORT:
             self._absorb(self._channels)
-        result = self._results.step(*self._slots, flags, None)
-        self.under_way = False
-        return result
+        return self._results.step(*self._slots, flags, None)
 
-    def start_reset(self, request: ResetRequest, staged: bool = False) -> None:
+    def prepare_reset(self, request: ResetRequest, staged: bool = False) -> Start:
         options = None if request.options is None else pack(request.options)
+        return lambda: self._start_reset(request, options, staged)
+
+    def _start_reset(self, request: ResetRequest, options: bytes | None, staged: bool) -> None:
         envs = range(self.num_envs) if request.mask is None else request.mask.nonzero()[0].tolist()
         self._reset_options = options
         if staged:
@@ -190,9 +196,9 @@ class PythonBackend(Backend):
         )
 
     def finish_reset(self, deadline: Deadline) -> tuple[Any, Info]:
-        result = super().finish_reset(deadline)
+        obs, *_, info = self.finish_step(deadline)
         self._trim_mailboxes(self._channels)
-        return result
+        return obs, info
 
     def _trim_mailboxes(self, channels: Iterable[int]) -> None:
         for channel in () if self._local else channels:
@@ -200,11 +206,12 @@ class PythonBackend(Backend):
             self._mailboxes[channel].trim(self._jobs[channel].message_size + report_size)
 
     def settle(self, deadline: Deadline) -> None:
-        self._wait(self._advance, deadline)
-        if self.under_way:
-            self._results.drop()
-            self._generation = (self._generation + 1) % 2**16
-            self._jobs_are_plain = self.under_way = False
+        wait(self, self._advance, deadline)
+
+    def drop_results(self) -> None:
+        self._results.drop()
+        self._jobs_are_plain = False
+        self._generation = (self._generation + 1) % 2**16
 
     def latest_observations(self) -> Any:
         return self._results.observations([each.copy() for each in self._slots[0].columns], None)
@@ -224,7 +231,6 @@ class PythonBackend(Backend):
 
     def _start(self, op: int, slots: tuple[Slot, Slot], values: dict[int, Any] | None) -> None:
         self._slots = slots
-        self.under_way = True
         by_channel = self._by_channel(values or {})
         for channel in self._channels:
             self._post(channel, op, None if values is None else by_channel.get(channel, {}))
@@ -296,7 +302,7 @@ class PythonBackend(Backend):
         self._asked = envs
 
     def finish_call(self, deadline: Deadline) -> tuple[Any, ...]:
-        self._wait(self._advance, deadline)
+        wait(self, self._advance, deadline)
         channels = sorted({self._channel_of[env] for env in self._asked})
         reports = self._reports(channels)
         self._trim_mailboxes(channels)
@@ -321,6 +327,14 @@ class PythonBackend(Backend):
         self._ask(request, values)
         self._asked = list(values)
         return self.finish_call(None)
+
+    # Snapshots
+
+    def get_state(self, envs: Sequence[int]) -> NoReturn:
+        raise NotImplementedError(_NO_SNAPSHOTS)
+
+    def prepare_state(self, state: Any, envs: Sequence[int], seeds: Any) -> NoReturn:
+        raise NotImplementedError(_NO_SNAPSHOTS)
 
     # First-ready stepping
 

@@ -1,13 +1,13 @@
 """Puts a Python backend's results together, from the ring and the workers' reports."""
 
 import warnings
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from gymnasium.vector.utils import concatenate, create_empty_array
 
-from shmvec.backends.base import Step, outcomes
+from shmvec.backends.base import InfoForm, Step
+from shmvec.backends.local import outcomes
 from shmvec.backends.python import clones
 from shmvec.backends.python.arrangement import FINAL_WITH_INTS, FINAL_WITH_SCALARS, Arrangement
 from shmvec.backends.python.messages import HAS_END, HAS_PACKED_INFO, Report
@@ -16,13 +16,6 @@ from shmvec.batching.infos import Info, add_info, final_objects
 from shmvec.batching.trees import Tree
 from shmvec.transport.arena import Arena, Array
 from shmvec.transport.ring import Rows, Slot
-
-
-@dataclass
-class InfoForm:
-    batched: bool = True
-    """If false, a whole step's info may have `infos`, a list of the envs' own. Where episodes
-    end it has `final_obs` as usual, and `final_infos`, a dict by env."""
 
 
 class Results:

@@ -19,8 +19,7 @@ from gymnasium.error import ResetNeeded
 from gymnasium.vector.utils import batch_space
 from ray.exceptions import RayError, RayTaskError
 
-from shmvec._binding import lib
-from shmvec.backends.base import Backend, Deadline, ResetRequest, Step, check_callable
+from shmvec.backends.base import Backend, Deadline, ResetRequest, Start, Step, check_callable
 from shmvec.backends.python import sizes, spaces
 from shmvec.backends.python.messages import WorkerTraceback
 from shmvec.backends.python.streams import Streams
@@ -29,15 +28,17 @@ from shmvec.backends.ray.actions import ActionStore
 from shmvec.backends.ray.recipe import Recipe
 from shmvec.backends.ray.shard import Description, ForgottenError, Legacy, Opening, Shard
 from shmvec.backends.ray.wire import cut, parts_for, pickled
+from shmvec.backends.waiting import WAITING, wait
+from shmvec.batching.infos import Info
 from shmvec.batching.trees import Tree
 from shmvec.errors import WorkerDiedError, add_note
 from shmvec.options import Options
 from shmvec.transport.arena import Array
-from shmvec.transport.workers import Workers, crash_loop
+from shmvec.transport.workers import crash_loop, shares_of
 
 logger = logging.getLogger("shmvec")
 
-_WAITING: int = lib.SHMVEC_WAITING
+_NO_SNAPSHOTS = "Snapshots are for local vector envs, and this one is on Ray."
 _OPENING_RETRIES = 5
 _SECONDS_TO_CLOSE = 20.0
 
@@ -78,6 +79,8 @@ class _Channel:
 
 
 class RayBackend(Backend):
+    info_form = None
+
     def __init__(
         self, recipe: Recipe, options: Options, shards: int, cpus: float, placement_timeout: float
     ) -> None:
@@ -85,13 +88,14 @@ class RayBackend(Backend):
         # travel and its actions are computed.
         count = options.num_envs
         pools = 2 if 2 * max(options.batch_size or count, shards) <= count else 1
-        super().__init__(options, shards * pools)
+        self.options, self.num_envs = options, count
+        self.shares = shares_of(count, shards * pools)
+        self.failure, self.closed = None, False
         self._cpus, self._placement_timeout = cpus, placement_timeout
         self._landed: deque[Step] = deque()
         self._reset_options = pickle.dumps(None)
         self._asked: list[tuple[_Channel, list[int]]] = []
         self._latest: list[Array] = []
-        self.workers = Workers(0)
         actor: Any = ray.remote(Shard).options(
             num_cpus=cpus,
             scheduling_strategy="SPREAD",
@@ -146,8 +150,12 @@ class RayBackend(Backend):
             for leaf in self.obs_tree.spaces
         ]
 
+    @property
+    def processes(self) -> list[Any]:
+        return []
+
     def close(self, timeout: float | None) -> None:
-        super().close(timeout)
+        self.closed = True
         actors, self._actors = self._actors, []
         if not ray.is_initialized():
             return
@@ -206,18 +214,18 @@ class RayBackend(Backend):
         # A `ray.get` that times out cancels the transfer from another node, so a reply that takes
         # longer than one slice would never arrive. One that `ray.wait` has begun carries on.
         if ray.wait(channel.pending, num_returns=len(channel.pending), timeout=timeout_ns / 1e9)[1]:
-            return _WAITING
+            return WAITING
         try:
             data = b"".join(ray.get(channel.pending))
         except RayTaskError as error:
             if isinstance(error.cause, ForgottenError):
                 self._revive(channel.index, f"The actor of {channel} was lost.")
-                return _WAITING
+                return WAITING
             channel.error = error.cause
             error.cause.__cause__ = WorkerTraceback(f"on {channel}\n{error}".rstrip())
         except RayError as error:
             self._revive(channel.index, f"The actor of {channel} was lost. Ray says: {error}")
-            return _WAITING
+            return WAITING
         else:
             channel.reply = pickle.loads(data)
             channel.is_open, channel.reply_sizes[channel.request[0]] = True, len(data)
@@ -232,27 +240,29 @@ class RayBackend(Backend):
         if isinstance(error, WorkerDiedError):
             self._fail(f"On {channel}: {error}")
         add_note(error, f"Raised on {channel}, which numbers its envs from 0.")
-        if len(self._channels) > 1 and self.under_way:
+        if len(self._channels) > 1 and channel.request[0] in ("step", "reset"):
             add_note(error, "Other shards' envs may have moved on, so `reset` must follow.")
         raise error
 
     def _replies(self, channels: Sequence[_Channel], deadline: Deadline) -> list[Any]:
         for channel in channels:
-            self._wait(partial(self._collect, channel), deadline)
+            wait(self, partial(self._collect, channel), deadline)
         return [self._take(channel) for channel in channels]
 
     def settle(self, deadline: Deadline) -> None:
         for channel in self._channels:
-            self._wait(partial(self._collect, channel), deadline)
-        if self.under_way:
-            self._landed.clear()
-            self.under_way = False
+            wait(self, partial(self._collect, channel), deadline)
+
+    def drop_results(self) -> None:
+        self._landed.clear()
 
     # Whole batches
 
-    def start_reset(self, request: ResetRequest, staged: bool = False) -> None:
-        self._reset_options = cloudpickle.dumps(request.options)
-        self.under_way = True
+    def prepare_reset(self, request: ResetRequest, staged: bool = False) -> Start:
+        return partial(self._start_reset, request, cloudpickle.dumps(request.options))
+
+    def _start_reset(self, request: ResetRequest, options: bytes) -> None:
+        self._reset_options = options
         for channel in self._channels:
             seeds, channel.stepped = request.seeds, None
             mask = None if request.mask is None else request.mask[channel.rows]
@@ -267,10 +277,18 @@ class RayBackend(Backend):
                 obs = self._observations(channel.rows)
                 channel.reply, channel.error = batches.as_step(obs, {}, len(channel.envs)), None
 
-    def start_step(self, actions: Any) -> None:
+    def finish_reset(self, deadline: Deadline) -> tuple[Any, Info]:
+        obs, *_, info = self.finish_step(deadline)
+        return obs, info
+
+    def try_step(self, actions: Any) -> None:
+        """There is no shorter way over a network."""
+
+    def prepare_step(self, actions: Any, blocking: bool = False) -> Start:
         self._require_reset()
-        format = self._actions.write(actions, slice(None), self.num_envs)
-        self.under_way = True
+        return partial(self._start_step, self._actions.write(actions, slice(None), self.num_envs))
+
+    def _start_step(self, format: Any) -> None:
         for channel in self._channels:
             channel.stepped = None
             self._post(channel, "step", self._actions.read(format, channel.rows), None)
@@ -280,9 +298,7 @@ class RayBackend(Backend):
         steps = self._replies(self._channels, deadline)
         for channel in answering:
             self._note(channel, steps[channel.index])
-        result = batches.join(self.obs_tree, steps)
-        self.under_way = False
-        return result
+        return batches.join(self.obs_tree, steps)
 
     def _require_reset(self) -> None:
         if not any(channel.has_reset or channel.pending for channel in self._channels):
@@ -343,8 +359,13 @@ class RayBackend(Backend):
             kept.update(zip(local, map(cloudpickle.dumps, given), strict=True))
             channel.attributes[name] = kept
 
-    def _no_snapshots(self) -> NoReturn:
-        raise NotImplementedError("Snapshots are for local vector envs, and this one is on Ray.")
+    # Snapshots
+
+    def get_state(self, envs: Sequence[int]) -> NoReturn:
+        raise NotImplementedError(_NO_SNAPSHOTS)
+
+    def prepare_state(self, state: Any, envs: Sequence[int], seeds: Any) -> NoReturn:
+        raise NotImplementedError(_NO_SNAPSHOTS)
 
     # First-ready stepping
 
@@ -363,7 +384,7 @@ class RayBackend(Backend):
 
     def await_channel(self, wanted: Array, deadline: Deadline) -> int:
         channels = wanted.nonzero()[0].tolist()
-        return self._wait(lambda ns: [*self._answered(channels, ns), _WAITING][0], deadline)
+        return wait(self, lambda ns: [*self._answered(channels, ns), WAITING][0], deadline)
 
     def _answered(self, channels: list[int], timeout_ns: int) -> list[int]:
         """Waits for one of the channels or, with no time to wait, finds all that have a reply."""
@@ -395,7 +416,10 @@ class RayBackend(Backend):
 
     # Lost shards
 
-    def _check_workers(self) -> None:
+    def watch_workers(self) -> None:
+        self.check_workers()
+
+    def check_workers(self) -> None:
         for channel in self._channels:
             ping, overdue = channel.placing or (None, math.inf)
             if time.monotonic() < overdue:

@@ -17,7 +17,7 @@ from shmvec.backends.ray.recipe import Recipe
 from shmvec.backends.ray.wire import cut, pickled
 from shmvec.batching.infos import final_objects
 from shmvec.batching.trees import Space, Tree
-from shmvec.front import arguments
+from shmvec.front import access, arguments
 from shmvec.making import registration, vector
 from shmvec.options import Options
 from shmvec.transport import host
@@ -132,7 +132,7 @@ class Pool:
             envs.single_action_space,
             envs.metadata,
             envs.render_mode,
-            [envs._backend.wrappers_of(env) for env in range(envs.num_envs)],
+            [access.wrappers_of(envs, env) for env in range(envs.num_envs)],
         )
 
     def reset(self, request: ResetRequest) -> Step:
@@ -156,7 +156,7 @@ class Pool:
         steps, owners = [], []
         if len(rows := np.flatnonzero(upcoming == _RUNS)):
             self.envs.send(self._some(actions, rows), envs[rows])
-            steps.append(self.envs._receive(len(rows), None))
+            steps.append(access.receive(self.envs, len(rows)))
             owners.append(steps[-1][4].pop("env_id"))
         if len(beginning := envs[upcoming == _BEGINS]):
             self._next[beginning] = _RUNS

@@ -1,0 +1,29 @@
+"""What the front end offers to shmvec's own adapters, beyond a vector env's public methods."""
+
+from shmvec.backends.base import InfoForm, Step
+from shmvec.front.vector_env import ResetWatcher, SharedVectorEnv
+from shmvec.options import Options
+
+
+def options_of(envs: SharedVectorEnv) -> Options:
+    return envs._backend.options
+
+
+def wrappers_of(envs: SharedVectorEnv, env: int) -> frozenset[str]:
+    """The `class_names` of the wrappers that an env has, or that a kernel stands for."""
+    return envs._backend.wrappers_of(env)
+
+
+def info_form(envs: SharedVectorEnv) -> InfoForm | None:
+    """The switch for unbatched infos, where the backend has each env's own to give."""
+    return envs._backend.info_form
+
+
+def watch_resets(envs: SharedVectorEnv, *watchers: ResetWatcher) -> None:
+    """The vector env keeps the watchers alive."""
+    envs._reset_watchers += watchers
+
+
+def receive(envs: SharedVectorEnv, count: int) -> Step:
+    """`recv`, for any number of the envs that are on their way."""
+    return envs._receive(count, None)
