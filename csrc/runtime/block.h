@@ -36,6 +36,8 @@ static inline shmvec_block shmvec_block_at(const shmvec_envs *envs, const shmvec
         .info_size = kernel->info.size,
         .scenery = envs->scenery ? envs->scenery + first * kernel->scenery_size : NULL,
         .scenery_size = envs->scenery ? kernel->scenery_size : 0,
+        .workspace = envs->workspace,
+        .warning = envs->warning,
     };
 }
 

@@ -18,6 +18,7 @@ enum shmvec_summary {
     SHMVEC_SAW_NARROW_NUMBER = 4, /* a shmvec_number that is not a float64 to NumPy */
     SHMVEC_SAW_STEP_AFTER_END = 8,
     SHMVEC_SAW_SUSPECT_WORKER = 16, /* from the pool: time to check that the workers live */
+    SHMVEC_SAW_WARNING = 64,
     SHMVEC_SAW_INFO = 256,
 };
 
@@ -58,6 +59,8 @@ typedef struct shmvec_envs {
     int32_t count;
     uint8_t autoreset; /* enum shmvec_autoreset */
     bool rendering;
+    void *workspace;       /* the kernel's own, and not in the arena */
+    shmvec_error *warning; /* one; the caller empties its text, and it is never written again */
 
     /* One element per env, unless said otherwise. */
     char *shared_params; /* one */

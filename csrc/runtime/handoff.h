@@ -2,8 +2,8 @@
  *
  * Each worker has a channel that holds at most one job. The caller posts a job only to an idle
  * channel, and whoever runs it marks it done. From the post to that mark, the job's envs and its
- * rows of the ring belong to the runner; at all other times they belong to the caller. All of the
- * runtime's memory ordering is in handoff.c. */
+ * rows of the ring belong to the runner, or in a dealt job to whoever takes them; at all other
+ * times they belong to the caller. All of the runtime's memory ordering is in handoff.c. */
 #ifndef SHMVEC_HANDOFF_H
 #define SHMVEC_HANDOFF_H
 
@@ -29,6 +29,7 @@ typedef struct shmvec_job {
     bool selective;      /* only for the envs that are marked as selected */
     bool own_params;     /* kernels: each env has parameters of its own */
     uint16_t generation; /* Python workers: changes when the caller has dropped a reply */
+    bool dealt; /* kernels: others have the same envs, and each takes those that are left */
     int32_t first, count;
     int32_t obs_slot, outcome_slot;
     uint64_t message_size; /* Python workers: bytes that wait in the mailbox */

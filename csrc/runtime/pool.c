@@ -36,6 +36,47 @@ int shmvec_try_configure(const shmvec_kernel *kernel, shmvec_setup *setup, int l
     return pid;
 }
 
+int shmvec_try_open(const shmvec_kernel *kernel, shmvec_opening *opening, int lifeline) {
+    int pid = shmvec_fork_bare(lifeline);
+    if (pid == 0) {
+        kernel->open(opening);
+        _Exit(0);
+    }
+    return pid;
+}
+
+/* Takes the next of a dealt job's envs: few enough that the runners end together, and about a
+ * millisecond's worth at most. The cursor orders no memory, since the hand-off does. */
+static bool deal(const shmvec_pool *pool, shmvec_job *part) {
+    const int64_t most = 1 + 1000000 / (1 + (int64_t)pool->envs.kernel->step_ns);
+    int32_t first = __atomic_load_n(pool->cursor, __ATOMIC_RELAXED), count;
+    do {
+        const int32_t left = pool->envs.count - first;
+        if (left == 0) {
+            return false;
+        }
+        count = 1 + left / (2 * (pool->workers + 1) + 1);
+        count = count < most ? count : (int32_t)most;
+    } while (!__atomic_compare_exchange_n(pool->cursor, &first, first + count, true,
+                                          __ATOMIC_RELAXED, __ATOMIC_RELAXED));
+    part->first = first;
+    part->count = count;
+    return true;
+}
+
+static uint64_t run(const shmvec_pool *pool, const shmvec_job *job, shmvec_error *error) {
+    const uint64_t summary = shmvec_run(&pool->envs, job, error);
+    return summary | (pool->envs.warning->text[0] ? SHMVEC_SAW_WARNING : 0);
+}
+
+static uint64_t run_dealt(const shmvec_pool *pool, shmvec_job part, shmvec_error *error) {
+    uint64_t summary = 0;
+    while (deal(pool, &part)) {
+        summary |= run(pool, &part, error);
+    }
+    return summary;
+}
+
 int shmvec_spawn(const shmvec_pool *pool, int32_t channel, int lifeline,
                  const uintptr_t *unneeded) {
     int pid = shmvec_fork_bare(lifeline);
@@ -50,7 +91,8 @@ int shmvec_spawn(const shmvec_pool *pool, int32_t channel, int lifeline,
         const shmvec_job *job = shmvec_take(pool->handoff, channel);
         if (job) {
             clear_error(error);
-            shmvec_complete(pool->handoff, channel, shmvec_run(&pool->envs, job, error));
+            shmvec_complete(pool->handoff, channel,
+                            job->dealt ? run_dealt(pool, *job, error) : run(pool, job, error));
         }
     }
 }
@@ -92,6 +134,16 @@ void shmvec_start(shmvec_pool *pool, bool blocking) {
     if (!pool->posted) {
         return;
     }
+    if (pool->cursor && !is_drawing(pool)) {
+        *pool->cursor = 0;
+        pool->own.dealt = true;
+        for (int32_t channel = 0; channel < pool->workers; channel++) {
+            *shmvec_job_of(pool->handoff, channel) = pool->own;
+        }
+        pool->own.count = joins ? count : 0;
+        shmvec_post_each(pool->handoff);
+        return;
+    }
     const int32_t shares = pool->workers + joins;
     int32_t first = pool->own.count = shmvec_share(count, shares, joins);
     for (int32_t channel = 0; channel < pool->workers; channel++) {
@@ -107,12 +159,20 @@ void shmvec_start(shmvec_pool *pool, bool blocking) {
 /* Runs about a millisecond of the caller's own share. */
 static void work(shmvec_pool *pool) {
     shmvec_job part = pool->own;
+    if (part.dealt) {
+        if (deal(pool, &part)) {
+            pool->summary |= run(pool, &part, &pool->errors[pool->workers]);
+        } else {
+            pool->own.count = 0;
+        }
+        return;
+    }
     if (part.count * step_ns(pool) > 1000000) {
         int32_t block = pool->envs.kernel->block_size ? (int32_t)pool->envs.kernel->block_size : 16;
         int32_t most = (int32_t)(1000000 / step_ns(pool) / block + 1) * block;
         part.count = most < part.count ? most : part.count;
     }
-    pool->summary |= shmvec_run(&pool->envs, &part, &pool->errors[pool->workers]);
+    pool->summary |= run(pool, &part, &pool->errors[pool->workers]);
     pool->own.first += part.count;
     pool->own.count -= part.count;
 }

@@ -4,6 +4,8 @@
 
 #include "envs.h"
 
+#include <shmvec/engine.h>
+
 /* Binding: begin */
 
 /* What the pool's calls return when it is not a summary. */
@@ -19,6 +21,7 @@ typedef struct shmvec_pool {
     shmvec_field action_fields[SHMVEC_MAX_FIELDS];
     shmvec_handoff *handoff;
     shmvec_error *errors; /* one per worker, then the caller's */
+    int32_t *cursor;      /* for jobs that are dealt out, in the arena; NULL for fixed shares */
     int32_t workers;
     bool caller_helps; /* the hand-off is then contested */
     bool steps_alone;  /* the workers are there only to draw */
@@ -39,8 +42,10 @@ int32_t shmvec_share(int32_t count, int32_t shares, int32_t index);
  * of an address and a size in turn, and ends with a 0. */
 int shmvec_spawn(const shmvec_pool *pool, int32_t channel, int lifeline, const uintptr_t *unneeded);
 
-/* Runs the kernel's `configure` in a child, which then exits with 0. Returns as shmvec_spawn. */
+/* These run a kernel's function in a child, which then exits with 0. They return as shmvec_spawn.
+ */
 int shmvec_try_configure(const shmvec_kernel *kernel, shmvec_setup *setup, int lifeline);
+int shmvec_try_open(const shmvec_kernel *kernel, shmvec_opening *opening, int lifeline);
 
 /* Starts pool->job on all envs, or a drawing on its first `count` orders.
  * `blocking` promises that shmvec_finish follows at once. */

@@ -6,8 +6,9 @@
  * Usage: driver ENVS TIME_LIMIT RENDERING SECONDS PARENT. Standard input has the params struct as
  * it is before `configure`, then the default options, state, obs and info structs, then ENVS
  * actions for each step. With RENDERING as 1, the first env is drawn too. The program ends when a
- * call of the kernel has taken SECONDS, and when its parent, whose pid is PARENT, has ended. */
-#include <shmvec/kernel.h>
+ * call of the kernel has taken SECONDS, and when its parent, whose pid is PARENT, has ended.
+ * For a kernel with `open`, the params struct as it is declared comes before all that. */
+#include <shmvec/engine.h>
 
 #include <signal.h>
 #include <stdlib.h>
@@ -21,7 +22,7 @@ enum { EXIT_HUNG = 124 };
 void __sanitizer_print_stack_trace(void);
 
 extern const shmvec_kernel SHMVEC_KERNEL_SYMBOL;
-static const shmvec_kernel *const kernel = &SHMVEC_KERNEL_SYMBOL;
+static shmvec_kernel kernel[1];
 
 static struct itimerval patience;
 
@@ -167,11 +168,37 @@ static void run(const shmvec_block *block, void (*many)(const shmvec_block *),
     exit_on(block->error);
 }
 
+/* Makes `kernel` what `open` makes of the declaration, and gives the workspace. */
+static void *open_engine(void) {
+    *kernel = SHMVEC_KERNEL_SYMBOL;
+    if (kernel->open == NULL) {
+        return NULL;
+    }
+    shmvec_record *records[] = {&kernel->params,      &kernel->options, &kernel->state,
+                                &kernel->observation, &kernel->action,  &kernel->info};
+    for (int i = 0; i < 6; i++) {
+        const uint32_t count = records[i]->count;
+        shmvec_field *fields = allocate(count + SHMVEC_MAX_OPENED_FIELDS, sizeof *fields);
+        for (uint32_t field = 0; field < count; field++) {
+            fields[field] = records[i]->fields[field];
+        }
+        records[i]->fields = fields;
+    }
+    shmvec_opening opening = {.kernel = kernel,
+                              .params = read_copies(1, kernel->params.size),
+                              .error = allocate(1, sizeof(shmvec_error))};
+    start_timing_a_call();
+    kernel->open(&opening);
+    exit_on(opening.error);
+    return opening.workspace;
+}
+
 int main(int argc, char **argv) {
     if (argc != 6) {
         return 2;
     }
     limit_own_life(atof(argv[4]), atoi(argv[5]));
+    void *workspace = open_engine();
     int count = atoi(argv[1]);
     long time_limit = atol(argv[2]);
     if (kernel->block_size != 0 && (uint32_t)count > kernel->block_size) {
@@ -200,6 +227,7 @@ int main(int argc, char **argv) {
         .state_size = kernel->state.size,
         .obs_size = kernel->observation.size,
         .info_size = kernel->info.size,
+        .workspace = workspace,
     };
     block.options = read_copies(1, kernel->options.size);
     block.state = read_copies(count, block.state_size);

@@ -36,12 +36,15 @@ def build(sources: compiler.Sources) -> Path:
 
 
 def first_report(
-    program: Path, kernel: UserKernel, arguments: Fields, steps: int, watchdog: Watchdog
+    program: Path, declared: UserKernel, arguments: Fields, steps: int, watchdog: Watchdog
 ) -> str | None:
     """What the sanitizers say of random episodes, if anything. The program times its own calls."""
+    kernel = declared.opened(arguments) if declared.c.open else declared
     configuration = kernel.configure(arguments)
     records = (kernel.options, kernel.state, configuration.observation, kernel.info)
     structs = [kernel.params.filled(arguments), *(record.defaults() for record in records)]
+    if declared.c.open:
+        structs.insert(0, declared.params.filled(arguments))
     runs = [(count, False) for count in _BLOCK_SIZES] + [(1, True)] * bool(kernel.c.draw)
     for count, rendering in runs:
         actions = _random_actions(configuration.action, count * steps)

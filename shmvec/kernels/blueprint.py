@@ -57,6 +57,13 @@ class Blueprint:
     prebuilt: bool = True
     """Whether it comes with shmvec. Such a kernel draws as the installed pygame does."""
 
+    def __post_init__(self) -> None:
+        """Opens a kernel that is on an engine, so that it is like any other from here on."""
+        if self.kernel.c.open and self.twin.open:
+            self.kernel, self.twin = self.twin.open(self)
+        elif self.kernel.c.open:
+            self.kernel = self.kernel.opened(self.plans[0].fields)
+
     def plan(self, env: int) -> EnvPlan:
         return self.plans[env if len(self.plans) > 1 else 0]
 

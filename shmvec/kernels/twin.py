@@ -2,10 +2,14 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
+
+if TYPE_CHECKING:
+    from shmvec.kernels.abi.library import Kernel
+    from shmvec.kernels.blueprint import Blueprint
 
 Fields = dict[str, Any]
 """Values of one env's described params and state members, hidden ones too, by Python name.
@@ -108,6 +112,11 @@ class Twin:
     libraries: tuple[str, ...] = ()
     """The packages besides NumPy that the class computes with."""
     trial: Trial = field(default_factory=Trial)
+    open: "Callable[[Blueprint], tuple[Kernel, Twin]] | None" = None
+    """For a kernel on an engine: opens it with links to that, and completes the plans' fields.
+
+    It also gives the twin for these envs, whose metadata and attributes may depend on the engine.
+    """
 
     @property
     def module(self) -> str:

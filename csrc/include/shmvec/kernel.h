@@ -2,7 +2,7 @@
  *
  * A kernel owns dynamics. The runtime owns seeding, time limits, autoreset and episode statistics.
  * Any process may step any env, so state is flat and free of pointers, and `reset` and `step` use
- * no allocation, no mutable global and no I/O. */
+ * no allocation, no mutable global and no I/O. engine.h adds what a kernel on a library needs. */
 #ifndef SHMVEC_KERNEL_H
 #define SHMVEC_KERNEL_H
 
@@ -14,7 +14,8 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-#define SHMVEC_HEADER_VERSION 1
+/* A version only adds members at the ends of structs, so libraries of earlier ones still load. */
+#define SHMVEC_HEADER_VERSION 2
 
 /* The first failure of a call. Write it with shmvec_fail. */
 typedef struct shmvec_error {
@@ -44,6 +45,9 @@ typedef struct shmvec_env {
     bool rendering;      /* whether the env has a render mode */
     shmvec_error *error;
     void *scenery; /* NULL without a render mode */
+
+    void *workspace; /* this process's copy of what `open` made */
+    shmvec_error *warning;
 } shmvec_env;
 
 /* Consecutive envs, for a kernel that works on many at once. It has shmvec_env's members, as
@@ -76,6 +80,8 @@ typedef struct shmvec_block {
     uint32_t action_size, state_size, obs_size, info_size;
     void *scenery;
     uint32_t scenery_size; /* 0 without a render mode */
+    void *workspace;
+    shmvec_error *warning;
 } shmvec_block;
 
 /* What `configure` may change. The spaces and the frame start as the kernel declared them. */
@@ -86,6 +92,8 @@ typedef struct shmvec_setup {
     shmvec_error *error;
     uint32_t frame_width, frame_height;
 } shmvec_setup;
+
+struct shmvec_opening;
 
 typedef struct shmvec_kernel {
     uint32_t header_version; /* set by SHMVEC_KERNEL */
@@ -124,6 +132,12 @@ typedef struct shmvec_kernel {
     /* The size of a struct for state that only the frames need. It starts as zeros, and takes no
      * memory unless the env has a render mode. */
     uint32_t scenery_size;
+
+    /* Since version 2. Optional, for a kernel on an engine: see engine.h. */
+    void (*open)(struct shmvec_opening *opening);
+    void (*close)(void *workspace);
+    /* Steps take microseconds and differ in cost, so each process takes more envs as it is free. */
+    bool uneven;
 } shmvec_kernel;
 
 #define SHMVEC_MAX_BLOCK 256
@@ -153,7 +167,16 @@ shmvec_report_(shmvec_error *error, const void *state, const char *format, ...) 
 /* Makes the caller's `reset` or `step` raise, with a printf-style message. Return after it. */
 #define shmvec_fail(env, ...) shmvec_report_((env)->error, (env)->state, __VA_ARGS__)
 
-/* Makes the constructor raise ValueError, from `configure`. */
+/* Has the caller issue a warning, and goes on. A vector env gives only its first. */
+#define shmvec_warn(env, ...)                                                                      \
+    do {                                                                                           \
+        if ((env)->warning && !(env)->warning->state &&                                            \
+            __sync_bool_compare_and_swap(&(env)->warning->state, NULL, (env)->state)) {            \
+            shmvec_report_((env)->warning, (env)->state, __VA_ARGS__);                             \
+        }                                                                                          \
+    } while (0)
+
+/* Makes the constructor raise ValueError, from `open` or `configure`. */
 #define shmvec_refuse(setup, ...) shmvec_report_((setup)->error, NULL, __VA_ARGS__)
 
 /* The i-th env of a block. */
@@ -170,6 +193,8 @@ static inline shmvec_env shmvec_env_at(const shmvec_block *block, int32_t i) {
         .rendering = block->rendering,
         .error = block->error,
         .scenery = block->scenery ? (char *)block->scenery + (size_t)i * block->scenery_size : NULL,
+        .workspace = block->workspace,
+        .warning = block->warning,
     };
 }
 

@@ -3,6 +3,7 @@
 import functools
 import math
 import time
+import warnings
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -45,7 +46,10 @@ from shmvec.transport.ring import Slot
 from shmvec.transport.workers import SLICE_NS, Workers, shortages_explained
 
 _TROUBLE: int = (
-    lib.SHMVEC_SAW_FAILURE | lib.SHMVEC_SAW_STEP_AFTER_END | lib.SHMVEC_SAW_SUSPECT_WORKER
+    lib.SHMVEC_SAW_FAILURE
+    | lib.SHMVEC_SAW_WARNING
+    | lib.SHMVEC_SAW_STEP_AFTER_END
+    | lib.SHMVEC_SAW_SUSPECT_WORKER
 )
 _SMALLEST_SHARE_NS = 4000  # below this, handing a share over costs more than it saves
 _POST_NS = 150
@@ -298,6 +302,9 @@ class KernelBackend(LocalBackend):
             self.check_workers()
         if summary & lib.SHMVEC_SAW_STEP_AFTER_END and self.blueprint.twin.step_after_end:
             gymnasium.logger.warn(self.blueprint.twin.step_after_end)
+        if summary & lib.SHMVEC_SAW_WARNING and ffi.string(self._pool.envs.warning.text):
+            env, text = self._take_failure(self._pool.envs.warning)
+            warnings.warn(f"Env {env} of {self.blueprint.name}: {text}", RuntimeWarning, 2)
         if summary & lib.SHMVEC_SAW_FAILURE:
             every = range(self.workers.count + 1)
             errors = [self._pool.errors + channel for channel in channels or every]

@@ -45,6 +45,10 @@ class Memory:
 
         layout = Layout()
         layout.add("errors", (workers + 1, ffi.sizeof("shmvec_error")))
+        layout.add("warning", (1, ffi.sizeof("shmvec_error")))
+        # A restart must know which envs the dead worker had, so it needs fixed shares.
+        if kernel.c.uneven and options.on_worker_failure != "restart":
+            layout.add("cursor", (16,), np.int32)  # a cache line
         layout.add("shared_params", (1, kernel.params.size))
         layout.add("own_params", (count, kernel.params.size), lazy=True)
         layout.add("default_options", (1, kernel.options.size))
@@ -71,9 +75,9 @@ class Memory:
         self.arrays: dict[str, Array] = {name: self.arena.array(name) for name in layout.regions}
         self.obs_ring, self.outcome_ring = rings.open(self.arena)
         for name in layout.regions:
-            owner = self.pool if name == "errors" else envs
+            owner = self.pool if name in ("errors", "cursor") else envs
             setattr(owner, name, self.arena.pointer(name, "void"))
-        envs.kernel, envs.count = kernel.c, count
+        envs.kernel, envs.count, envs.workspace = kernel.c, count, kernel.workspace
         envs.autoreset = _MODES[options.autoreset_mode]
         envs.rendering = blueprint.render_mode is not None
         self.pool.action_fields = configuration.setup.action

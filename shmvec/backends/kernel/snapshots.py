@@ -59,6 +59,7 @@ class Snapshots:
             "layout": _digest([[each.size, *map(_place, each.fields)] for each in records]),
             "spaces": _digest([list(map(_extent, each.fields)) for each in spaces]),
             "frame": [setup.frame_width, setup.frame_height] if kernel.c.draw else None,
+            **({"engine": kernel.fingerprint} if kernel.fingerprint else {}),
         }
 
     def take(self, envs: Sequence[int], has_reset: Array) -> bytes:
@@ -105,6 +106,11 @@ class Snapshots:
             raise ValueError(
                 f"The snapshot has version {header['state_version']} of the state of {name}, and "
                 f"this kernel has version {ours['state_version']}."
+            )
+        if header.get("engine") != ours.get("engine"):
+            raise ValueError(
+                f"The snapshot was taken with {header.get('engine')}, and these envs have "
+                f"{ours.get('engine')}."
             )
         if header["layout"] != ours["layout"]:
             raise ValueError(f"The snapshot is from a kernel for {name} with other structs.")

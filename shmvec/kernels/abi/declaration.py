@@ -91,6 +91,8 @@ def _pointer_faults(record: Record, configuration: Configuration) -> Iterator[st
     params = configuration.params
     for field in record.fields:
         for setting, address in field.addresses.items():
+            if address in configuration.lasting:
+                continue
             if not (0 <= address - params.ctypes.data < params.size or is_static(address)):
                 yield (
                     f"the .{setting} of `{field.name}` must outlive `configure`; keep that array "

@@ -1,10 +1,11 @@
 """Loads kernels from shared libraries, and configures them for given arguments."""
 
+import copy
 import ctypes
 import difflib
 import functools
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -13,9 +14,12 @@ import numpy as np
 
 from shmvec import _binding
 from shmvec._binding import ffi, lib
+from shmvec.kernels.abi import engine
 from shmvec.kernels.abi.records import Record
 from shmvec.kernels.twin import Fields
 from shmvec.transport.arena import Array
+
+_DECLARED_SIZES = {1: ffi.offsetof("shmvec_kernel", "open"), 2: ffi.sizeof("shmvec_kernel")}
 
 
 def usable_instruction_sets() -> list[str]:
@@ -54,24 +58,47 @@ class Configuration:
     action: Record
     setup: Any
     """The `shmvec_setup *` as `configure` left it."""
+    lasting: frozenset[int]
+    """The addresses that `open` has left in the spaces' fields, which may be on the heap."""
 
 
 class Kernel:
     """A `shmvec_kernel` in a library that stays loaded."""
 
+    _opening: engine.Opening | None = None
+
     def __init__(self, library: Path, symbol: str = "shmvec_export") -> None:
         self.library = library
         address = ctypes.addressof(ctypes.c_char.in_dll(ctypes.CDLL(str(library)), symbol))
-        self.c = ffi.cast("const shmvec_kernel *", address)
-        if self.c.header_version != lib.SHMVEC_HEADER_VERSION:
+        declared = ffi.cast("const shmvec_kernel *", address)
+        if declared.header_version not in _DECLARED_SIZES:
             raise ValueError(
-                f"{library} was built against version {self.c.header_version} of the kernel "
+                f"{library} was built against version {declared.header_version} of the kernel "
                 f"header, and this shmvec has version {lib.SHMVEC_HEADER_VERSION}. Rebuild it."
             )
+        self.c = ffi.new("shmvec_kernel *")
+        ffi.memmove(self.c, declared, _DECLARED_SIZES[declared.header_version])
+        self.workspace: Any = ffi.NULL
+        self.fingerprint: str | None = None
+        self._read_records()
+
+    def _read_records(self) -> None:
         self.params = Record(self.c.params)
         self.options = Record(self.c.options)
         self.state = Record(self.c.state)
         self.info = Record(self.c.info)
+
+    def opened(self, fields: Fields, links: Mapping[str, engine.Link] | None = None) -> "Kernel":
+        """For a kernel with `open`: one without, which has the sizes and a workspace of its own."""
+        own = copy.copy(self)
+        own._opening = opening = engine.Opening(self.c, self.params.filled(fields), links or {})
+        self._run_open(opening.c)
+        own.c, own.workspace, own.fingerprint = opening.finish()
+        own._read_records()
+        return own
+
+    def _run_open(self, opening: Any) -> None:
+        self.c.open(opening)
 
     def configure(self, fields: Fields) -> Configuration:
         """Applies the parameters among `fields`, then the kernel's own `configure`."""
@@ -94,7 +121,8 @@ class Kernel:
         for index, field in enumerate(action.fields):
             if setup.action[index].nvec:
                 setup.action[index].nvec = ffi.from_buffer("int64_t[]", field.choices)
-        return Configuration(params, observation, action, setup)
+        lasting = self._opening.lasting if self._opening else frozenset()
+        return Configuration(params, observation, action, setup, lasting)
 
     def _run_configure(self, setup: Any) -> None:
         self.c.configure(setup)

@@ -4,7 +4,7 @@ import contextlib
 import functools
 import logging
 import signal
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from importlib import metadata
 from pathlib import Path
@@ -16,6 +16,7 @@ from gymnasium.envs.registration import parse_env_id
 from shmvec._binding import lib
 from shmvec.errors import CompileError, WorkerDiedError, add_note
 from shmvec.kernels.abi import declaration
+from shmvec.kernels.abi.engine import Link
 from shmvec.kernels.abi.library import Configuration, Kernel, did_you_mean
 from shmvec.kernels.twin import Fields, Twin
 from shmvec.kernels.user import compiler
@@ -51,7 +52,7 @@ class UserKernel(Kernel):
                 self._load_prebuilt(code)
             else:
                 super().__init__(compiler.build(code))
-            found = list(declaration.faults(self))
+            found = [] if self.c.open else list(declaration.faults(self))
         except (OSError, ValueError) as error:
             reason = str(error)
             if "undefined symbol: shmvec_export" in reason:
@@ -59,6 +60,8 @@ class UserKernel(Kernel):
             raise ValueError(f"Cannot load the kernel for {registration.id}: {reason}") from None
         declaration.refuse(registration.id, found)
         self.twin = self._stand_in_twin()
+        if self.c.open:  # its declaration is complete only for given arguments
+            return
 
         try:
             by_default = super().configure({})
@@ -71,6 +74,11 @@ class UserKernel(Kernel):
         declaration.refuse(self.registration.id, declaration.space_faults(configuration))
         return configuration
 
+    def opened(self, fields: Fields, links: Mapping[str, Link] | None = None) -> Kernel:
+        kernel = super().opened(fields, links)
+        declaration.refuse(self.registration.id, declaration.faults(kernel))
+        return kernel
+
     def _load_prebuilt(self, code: Prebuilt) -> None:
         """Prefers a copy, since rebuilding a library that is loaded would crash this process."""
         try:
@@ -82,9 +90,17 @@ class UserKernel(Kernel):
             super().__init__(original)
 
     def _run_configure(self, setup: Any) -> None:
+        self._try_apart("configure", lib.shmvec_try_configure, setup)
+        super()._run_configure(setup)
+
+    def _run_open(self, opening: Any) -> None:
+        self._try_apart("open", lib.shmvec_try_open, opening)
+        super()._run_open(opening)
+
+    def _try_apart(self, name: str, start: Callable[..., int], argument: Any) -> None:
         """Has a child try first, so that a crash cannot end the caller."""
         with contextlib.closing(host.Lifeline()) as lifeline:
-            pid = lib.shmvec_try_configure(self.c, setup, lifeline.watched.number)
+            pid = start(self.c, argument, lifeline.watched.number)
             if pid < 0:
                 raise host.c_error("starting a worker")
             child = host.BareProcess(pid)
@@ -96,10 +112,8 @@ class UserKernel(Kernel):
         if code := child.exitcode:
             how = signal.strsignal(-code) if code < 0 else f"exit code {code}"
             raise WorkerDiedError(
-                f"The `configure` of {self.registration.id} ended the process that tried it "
-                f"({how})."
+                f"The `{name}` of {self.registration.id} ended the process that tried it ({how})."
             )
-        super()._run_configure(setup)
 
     def _stand_in_twin(self) -> Twin:
         """Python derives from the declaration what a built-in kernel takes from Gymnasium."""
