@@ -31,9 +31,7 @@ static void reset_listed(span *of, const int32_t *positions, int32_t count) {
     for (const int32_t *i = positions; i < positions + count; i++) {
         envs->elapsed[of->first + *i] = 0;
     }
-    if (envs->statistics) {
-        shmvec_start_episodes(of, positions, count);
-    }
+    shmvec_start_episodes(of, positions, count);
 }
 
 static void apply_time_limits(span *of) {
@@ -81,9 +79,7 @@ static void step_span(span *of) {
             block->terminated[*i] = block->truncated[*i] = 0;
         }
     }
-    if (envs->statistics) {
-        shmvec_count_rewards(of);
-    }
+    shmvec_count_rewards(of);
     reset_listed(of, positions, skipped);
 
     uint8_t ended_here[SHMVEC_MAX_BLOCK];
@@ -98,9 +94,7 @@ static void step_span(span *of) {
     if (envs->end_mask_count > 0) {
         int32_t ends = list_marked(ended, block->count, positions);
         shmvec_publish_ends(of, ended, positions, ends);
-        if (envs->statistics) {
-            shmvec_finish_episodes(of, positions, ends);
-        }
+        shmvec_finish_episodes(of, positions, ends);
         if (envs->autoreset == SHMVEC_SAME_STEP) {
             reset_listed(of, positions, ends);
         }
@@ -131,9 +125,7 @@ static void reset_span(span *of, bool selected, bool restored) {
     int32_t positions[SHMVEC_MAX_BLOCK];
     fill_outcomes(of, false, positions);
     shmvec_publish_ends(of, NONE_MARKED, positions, 0);
-    if (of->envs->statistics) {
-        shmvec_finish_episodes(of, positions, 0);
-    }
+    shmvec_finish_episodes(of, positions, 0);
     if (selected && !restored) {
         of->block.options = of->envs->options;
         reset_listed(of, positions, of->block.count);
@@ -156,9 +148,7 @@ static void abort_span(span *of) {
     fill_outcomes(of, true, positions);
     memset(of->block.omitted_info, 0xff, (size_t)count * sizeof *of->block.omitted_info);
     shmvec_publish_ends(of, of->block.truncated, positions, count);
-    if (envs->statistics) {
-        shmvec_finish_episodes(of, positions, count);
-    }
+    shmvec_finish_episodes(of, positions, count);
     shmvec_publish_obs(of);
     reset_listed(of, positions, count);
     memset(envs->ended + of->first, envs->autoreset == SHMVEC_NEXT_STEP, (size_t)count);

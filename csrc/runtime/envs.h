@@ -4,6 +4,7 @@
 
 #include "../raster/rules.h"
 #include "handoff.h"
+#include "statistics.h"
 
 #include <shmvec/kernel.h>
 
@@ -28,17 +29,6 @@ typedef struct shmvec_route {
     bool is_number;
     size_t values, mask, kinds; /* offsets in the slot; the last two for info only */
 } shmvec_route;
-
-typedef struct shmvec_episode {
-    shmvec_number total; /* of the rewards */
-    int64_t length;
-    double seconds;
-} shmvec_episode;
-
-typedef struct shmvec_statistics {
-    shmvec_episode current; /* `seconds` is the clock at its start */
-    int64_t finished;
-} shmvec_statistics;
 
 typedef struct shmvec_order {
     int32_t env, cell;
@@ -72,9 +62,7 @@ typedef struct shmvec_envs {
     uint8_t *ended;                 /* awaits its next-step reset, or with none, has terminated */
     uint32_t *omitted_info;
     uint8_t *selected;
-    shmvec_statistics *statistics; /* NULL if not recorded */
-    shmvec_episode *history;       /* a circular queue of `history_length` per env */
-    int32_t history_length;
+    shmvec_recorder recorder;
 
     char *obs_ring, *outcome_ring;
     size_t obs_slot_size, outcome_slot_size;
@@ -84,7 +72,6 @@ typedef struct shmvec_envs {
     size_t reward, terminated, truncated;
     shmvec_route info_routes[SHMVEC_MAX_FIELDS];
     shmvec_route final_obs_routes[SHMVEC_MAX_FIELDS], final_info_routes[SHMVEC_MAX_FIELDS];
-    size_t episode_total, episode_kind, episode_length, episode_seconds;
     size_t end_masks[6]; /* copies of one mask, so that no two keys of the info share an array */
     int32_t end_mask_count;
 

@@ -21,6 +21,10 @@ int32_t shmvec_share(int32_t count, int32_t shares, int32_t index) {
     return (int32_t)((int64_t)count * index / shares) / grain * grain;
 }
 
+uint32_t shmvec_step_ns(const shmvec_kernel *kernel) {
+    return kernel->step_ns ? kernel->step_ns : 1000;
+}
+
 static void clear_error(shmvec_error *error) {
     if (error->text[0]) { /* reading first keeps the cache line shared */
         error->text[0] = '\0';
@@ -109,7 +113,7 @@ static int64_t step_ns(const shmvec_pool *pool) {
     if (is_drawing(pool)) {
         return SHMVEC_DRAW_NS;
     }
-    return pool->envs.kernel->step_ns ? pool->envs.kernel->step_ns : 1000;
+    return shmvec_step_ns(pool->envs.kernel);
 }
 
 /* After a pause the workers are asleep, and a light batch is done before they could join in. */

@@ -38,6 +38,9 @@ typedef struct shmvec_pool {
 /* The first env of share `index`, when `count` envs are split into `shares`. */
 int32_t shmvec_share(int32_t count, int32_t shares, int32_t index);
 
+/* The rough time of one env's step: the kernel's own figure, or else a default. */
+uint32_t shmvec_step_ns(const shmvec_kernel *kernel);
+
 /* Returns the new worker's pid, or -1 with errno set. The worker unmaps `unneeded`, which is a list
  * of an address and a size in turn, and ends with a 0. */
 int shmvec_spawn(const shmvec_pool *pool, int32_t channel, int lifeline, const uintptr_t *unneeded);

@@ -48,11 +48,6 @@ void shmvec_publish_info(span *of);
  * observations and infos. */
 void shmvec_publish_ends(span *of, const uint8_t *ended, const int32_t *positions, int32_t count);
 
-/* RecordEpisodeStatistics. */
-void shmvec_start_episodes(span *of, const int32_t *positions, int32_t count);
-void shmvec_count_rewards(span *of);
-void shmvec_finish_episodes(span *of, const int32_t *positions, int32_t count);
-
 static inline void note_kind(span *of, int64_t kind) {
     if (kind == SHMVEC_NP_FLOAT32 || kind == SHMVEC_PY_INT) {
         of->summary |= SHMVEC_SAW_NARROW_NUMBER;

@@ -1,4 +1,5 @@
-/* What gymnasium.wrappers.RecordEpisodeStatistics records. */
+#include "statistics.h"
+
 #include "os.h"
 #include "span.h"
 
@@ -7,9 +8,13 @@ static double clock_seconds(void) {
 }
 
 void shmvec_start_episodes(span *of, const int32_t *positions, int32_t count) {
+    const shmvec_recorder *recorder = &of->envs->recorder;
+    if (!recorder->statistics) {
+        return;
+    }
     double now = clock_seconds();
     for (const int32_t *i = positions; i < positions + count; i++) {
-        of->envs->statistics[of->first + *i].current = (shmvec_episode){.seconds = now};
+        recorder->statistics[of->first + *i].current = (shmvec_episode){.seconds = now};
     }
 }
 
@@ -27,8 +32,12 @@ static void add_reward(shmvec_number *total, double reward, uint8_t kind) {
 }
 
 void shmvec_count_rewards(span *of) {
+    const shmvec_recorder *recorder = &of->envs->recorder;
+    if (!recorder->statistics) {
+        return;
+    }
     const shmvec_block *block = &of->block;
-    shmvec_statistics *statistics = of->envs->statistics + of->first;
+    shmvec_statistics *statistics = recorder->statistics + of->first;
     for (int32_t i = 0; i < block->count; i++) {
         add_reward(&statistics[i].current.total, block->reward[i], block->reward_kind[i]);
         statistics[i].current.length++;
@@ -36,10 +45,13 @@ void shmvec_count_rewards(span *of) {
 }
 
 void shmvec_finish_episodes(span *of, const int32_t *positions, int32_t count) {
-    const shmvec_envs *envs = of->envs;
-    double *total = OUTCOME(of, double, envs->episode_total);
-    int64_t *length = OUTCOME(of, int64_t, envs->episode_length);
-    double *seconds = OUTCOME(of, double, envs->episode_seconds);
+    const shmvec_recorder *recorder = &of->envs->recorder;
+    if (!recorder->statistics) {
+        return;
+    }
+    double *total = OUTCOME(of, double, recorder->total);
+    int64_t *length = OUTCOME(of, int64_t, recorder->length);
+    double *seconds = OUTCOME(of, double, recorder->seconds);
     size_t bytes = 8 * (size_t)of->block.count;
     memset(total, 0, bytes);
     memset(length, 0, bytes);
@@ -48,7 +60,7 @@ void shmvec_finish_episodes(span *of, const int32_t *positions, int32_t count) {
     double now = count > 0 ? clock_seconds() : 0;
     for (const int32_t *i = positions; i < positions + count; i++) {
         size_t env = of->first + *i;
-        shmvec_statistics *statistics = &envs->statistics[env];
+        shmvec_statistics *statistics = &recorder->statistics[env];
         shmvec_episode episode = statistics->current;
         episode.seconds = (double)(int64_t)((now - episode.seconds) * 1e6 + 0.5) / 1e6;
         statistics->current.seconds = now;
@@ -56,11 +68,11 @@ void shmvec_finish_episodes(span *of, const int32_t *positions, int32_t count) {
         total[*i] = episode.total.value;
         length[*i] = episode.length;
         seconds[*i] = episode.seconds;
-        OUTCOME(of, uint8_t, envs->episode_kind)[*i] = (uint8_t)episode.total.kind;
+        OUTCOME(of, uint8_t, recorder->kind)[*i] = (uint8_t)episode.total.kind;
         note_kind(of, episode.total.kind);
-        if (envs->history_length > 0) {
-            envs->history[env * envs->history_length +
-                          statistics->finished % envs->history_length] = episode;
+        if (recorder->history_length > 0) {
+            recorder->history[env * recorder->history_length +
+                              statistics->finished % recorder->history_length] = episode;
         }
         statistics->finished++;
     }

@@ -99,7 +99,7 @@ def _default_counts(env: str) -> Sequence[int]:
     if find_factory(env):
         return (16,)
     try:
-        step_ns = by_id.blueprint(find_spec(env), 1, (), {}).kernel.c.step_ns or 1000
+        step_ns = by_id.blueprint(find_spec(env), 1, (), {}).kernel.step_ns
     except NoKernelError:
         return (16,)
     return (64, 4096) if step_ns < 500 else (16, 256) if step_ns < 30_000 else (8,)

@@ -2,19 +2,19 @@
 
 import dataclasses
 import functools
-import inspect
 import sys
 from collections.abc import Sequence
 from typing import Any
 
-from gymnasium.envs.registration import EnvSpec, WrapperSpec
-from gymnasium.wrappers import common
+import gymnasium
+from gymnasium.envs.registration import EnvSpec
 
 from shmvec.backends.python import sizes
 from shmvec.envs import catalogue
 from shmvec.envs.catalogue import Wrapper
 from shmvec.errors import NoKernelError
-from shmvec.gate import arguments, code, layers
+from shmvec.gate import arguments, code
+from shmvec.gate.statistics import recognise, wrapper_spec
 from shmvec.kernels.abi import library
 from shmvec.kernels.blueprint import Blueprint, EnvPlan, Statistics
 from shmvec.kernels.twin import Twin
@@ -50,7 +50,7 @@ def blueprint(
         spec, kwargs.pop("max_episode_steps", None), kwargs.pop("disable_env_checker", None)
     )
     if statistics:
-        spec.additional_wrappers = (_wrapper_spec(statistics),)
+        spec.additional_wrappers = (wrapper_spec(statistics),)
     kernel = users or library.built_in(twin.kernel)
     if users:
         try:
@@ -107,17 +107,8 @@ def _statistics_of(wrappers: Sequence[Wrapper]) -> Statistics | None:
     """Reads a lone `RecordEpisodeStatistics`, or a `functools.partial` of it; refuses the rest."""
     found = None
     for wrapper in wrappers:
-        function, keywords = wrapper, {}
-        if type(wrapper) is functools.partial and not wrapper.args:
-            function, keywords = wrapper.func, wrapper.keywords
-        if function is not common.RecordEpisodeStatistics or found:
+        if found or not (found := recognise(wrapper)) or isinstance(wrapper, gymnasium.Env):
+            function = wrapper.func if type(wrapper) is functools.partial else wrapper
             name = getattr(function, "__name__", function)
             raise NoKernelError(f"The wrapper {name} needs Python envs.")
-        inspect.signature(common.RecordEpisodeStatistics).bind(None, **keywords)
-        found = layers.checked(Statistics(**keywords))
     return found
-
-
-def _wrapper_spec(statistics: Statistics) -> WrapperSpec:
-    name = "RecordEpisodeStatistics"
-    return WrapperSpec(name, f"{common.__name__}:{name}", dataclasses.asdict(statistics))

@@ -8,12 +8,12 @@ from gymnasium.wrappers import common
 
 from shmvec.errors import NoKernelError
 from shmvec.gate import code, values
+from shmvec.gate.statistics import recognise
 from shmvec.kernels import sources
 from shmvec.kernels.blueprint import EnvPlan, Statistics
 from shmvec.kernels.twin import Twin
 from shmvec.options import whole_number
 
-_LONGEST_QUEUE = 10**5
 _WITHOUT_EFFECT = {
     "env",
     "_cached_spec",
@@ -50,21 +50,9 @@ def read(twin: Twin, layers: Sequence[Any], plan: EnvPlan) -> Statistics | None:
                 raise NoKernelError("The time limit is outside of RecordEpisodeStatistics.")
             _read_time_limit(layer, plan)
             arguments = {"max_episode_steps": 1}
-        elif kind is common.RecordEpisodeStatistics:
-            if layer.episode_count or layer.episode_lengths:
-                raise NoKernelError("RecordEpisodeStatistics has already counted steps.")
-            statistics = checked(Statistics(layer.return_queue.maxlen, layer._stats_key))
-            arguments = vars(statistics)
+        elif recognised := recognise(layer):
+            statistics, arguments = recognised, vars(recognised)
         _compare(twin, layer, vars(kind(layer.env, **arguments)), plan)
-    return statistics
-
-
-def checked(statistics: Statistics) -> Statistics:
-    length = statistics.buffer_length
-    if type(length) is not int or not 0 <= length <= _LONGEST_QUEUE:
-        raise NoKernelError(f"A kernel keeps no queue of {length} episodes.")
-    if type(statistics.stats_key) is not str:
-        raise NoKernelError(f"A kernel's `stats_key` is a string, not {statistics.stats_key!r}.")
     return statistics
 
 

@@ -1,7 +1,6 @@
 """Serves `call`, `get_attr` and `set_attr` from the arena, under Gymnasium's names."""
 
 import copy
-from collections import deque
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -13,7 +12,7 @@ from shmvec.backends.kernel.memory import Memory
 from shmvec.errors import NoKernelError, add_note
 from shmvec.kernels import sources
 from shmvec.kernels.abi.library import did_you_mean
-from shmvec.kernels.abi.records import KINDS, Field
+from shmvec.kernels.abi.records import Field
 from shmvec.kernels.blueprint import Blueprint
 from shmvec.kernels.twin import Fields
 from shmvec.options import whole_number
@@ -32,10 +31,6 @@ class _LazyFields(dict[str, Any]):
 
     def __missing__(self, name: str) -> Any:
         return self._read(name)
-
-
-def _total(episode: Any) -> Any:
-    return KINDS[int(episode["total"]["kind"])](episode["total"]["value"])
 
 
 class Attributes:
@@ -68,7 +63,7 @@ class Attributes:
             "_elapsed_steps": lambda env: int(arrays["elapsed"][env]) if has_reset[env] else None,
             "spec": lambda env: copy.deepcopy(blueprint.plan(env).spec),
             **{name: _copier(blueprint, name, value) for name, value in constants.items()},
-            **(_statistics_readers(arrays) if blueprint.statistics else {}),
+            **(memory.recorder.attributes(arrays) if memory.recorder else {}),
         }
 
     def call(
@@ -224,27 +219,3 @@ def _detached(value: Any) -> Any:
 
 def _copier(blueprint: Blueprint, name: str, shared: Any) -> Callable[[int], Any]:
     return lambda env: copy.deepcopy(blueprint.plan(env).constants.get(name, shared))
-
-
-def _statistics_readers(arrays: dict[str, Array]) -> dict[str, Callable[[int], Any]]:
-    """The attributes of `RecordEpisodeStatistics`."""
-    statistics, history = arrays["statistics"], arrays["history"]
-    length = history.shape[1]
-
-    def queue(read: Callable[[Any], Any]) -> Callable[[int], deque[Any]]:
-        def of(env: int) -> deque[Any]:
-            end = int(statistics["finished"][env])
-            kept = range(max(0, end - length), end)
-            return deque((read(history[env, episode % length]) for episode in kept), length)
-
-        return of
-
-    return {
-        "episode_count": lambda env: int(statistics["finished"][env]),
-        "episode_returns": lambda env: _total(statistics["current"][env]),
-        "episode_lengths": lambda env: int(statistics["current"]["length"][env]),
-        "episode_start_time": lambda env: float(statistics["current"]["seconds"][env]) or -1,
-        "return_queue": queue(_total),
-        "length_queue": queue(lambda episode: int(episode["length"])),
-        "time_queue": queue(lambda episode: float(episode["seconds"])),
-    }

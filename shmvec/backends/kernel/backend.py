@@ -2,7 +2,6 @@
 
 import functools
 import math
-import time
 import warnings
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -14,6 +13,7 @@ from gymnasium.vector.utils import batch_space
 
 from shmvec._binding import ffi, lib
 from shmvec._quick import step as _quick_step
+from shmvec.backends import restarts
 from shmvec.backends.base import (
     Deadline,
     ResetRequest,
@@ -59,7 +59,7 @@ _MOST_PAINTERS = 8  # drawing is bound by the speed of memory
 
 def _step_ns(blueprint: Blueprint, options: Options) -> int:
     """Roughly how long one core takes to step all envs."""
-    return options.num_envs * int(blueprint.kernel.c.step_ns or 1000)
+    return options.num_envs * blueprint.kernel.step_ns
 
 
 def _default_workers(blueprint: Blueprint, options: Options) -> tuple[int, bool]:
@@ -127,7 +127,7 @@ class KernelBackend(LocalBackend):
         self._actions = ActionLoader(
             self._pool, first.action, self._action_tree, blueprint.has_twin
         )
-        self._infos = InfoReader(blueprint, self.obs_tree, options)
+        self._infos = InfoReader(blueprint, self.obs_tree, options, self.memory.recorder)
         self._snapshots = Snapshots(
             blueprint, first, self.memory, self.generators, options.autoreset_mode
         )
@@ -178,8 +178,8 @@ class KernelBackend(LocalBackend):
             self.attributes.write_fields(rows, state)
             self.memory.arrays["time_limit"][rows] = min(plan.max_episode_steps or 0, 2**32 - 1)
             self.has_reset[rows] = plan.has_reset
-            if plan.has_reset and blueprint.statistics:
-                self.memory.arrays["statistics"]["current"]["seconds"][rows] = time.monotonic()
+            if plan.has_reset and self.memory.recorder:
+                self.memory.recorder.start_clock(self.memory.arrays, rows)
             for name, value in plan.attributes.items():
                 self.attributes.set(envs, name, [value] * len(envs))
             if plan.seed is not None:
@@ -441,8 +441,6 @@ class KernelBackend(LocalBackend):
         self.workers.replace(channel, self._spawn, obituary)
 
     def _mark_restarts(self, info: Info, envs: Array | slice) -> None:
-        marks = self._restarted[envs].copy()
-        if marks.any():
-            info["restarted"], info["_restarted"] = marks, marks.copy()
+        restarts.mark(info, self._restarted[envs].copy())
         self._restarted[envs] = False
         self._any_restarted = bool(self._restarted.any())

@@ -5,26 +5,28 @@ from typing import Any
 import numpy as np
 
 from shmvec._binding import lib
+from shmvec.backends.kernel.memory import end_masks
+from shmvec.backends.kernel.numbers import NARROW, narrowed
+from shmvec.backends.kernel.statistics import Recorder
 from shmvec.batching.infos import Info, final_objects
 from shmvec.batching.trees import Tree
-from shmvec.kernels.abi.records import KINDS
 from shmvec.kernels.blueprint import Blueprint
 from shmvec.options import Options
-from shmvec.transport.arena import Array
 from shmvec.transport.ring import Rows, Slot
 
 _END: int = lib.SHMVEC_SAW_END
-_NARROW: int = lib.SHMVEC_SAW_NARROW_NUMBER
 
 
 class InfoReader:
-    def __init__(self, blueprint: Blueprint, obs_tree: Tree, options: Options) -> None:
+    def __init__(
+        self, blueprint: Blueprint, obs_tree: Tree, options: Options, recorder: Recorder | None
+    ) -> None:
         self._tree = obs_tree
         self._same_step = options.same_step
         self._dense = options.final_obs == "dense"
         self._final_keys = [("final_obs", leaf) for leaf in range(len(obs_tree.paths))]
-        self._stats_key = blueprint.statistics.stats_key if blueprint.statistics else None
-        self._stats_mask = f"_{self._stats_key}"
+        self._recorder = recorder
+        self._end_mask = next(iter(end_masks(recorder, options)), None)
         self._fields = {
             group: [
                 (
@@ -42,8 +44,8 @@ class InfoReader:
 
     def survey(self, slot: Slot | Rows) -> int:
         """The summary that a job would have given for these rows."""
-        summary = _NARROW | self._present(slot, "info")
-        end = slot.arrays.get("_final_obs" if self._same_step else "_episode")
+        summary = NARROW | self._present(slot, "info")
+        end = slot.arrays.get(self._end_mask)
         return summary | (_END if end is not None and np.count_nonzero(end) else 0)
 
     def read(self, slot: Slot | Rows, summary: int) -> Info:
@@ -52,7 +54,7 @@ class InfoReader:
             return info
         hand, arrays, ending = slot.hand, slot.arrays, info
         if self._same_step:
-            present = self._present(slot, "final_info") | summary & _NARROW
+            present = self._present(slot, "final_info") | summary & NARROW
             ending = info["final_info"] = self._read_fields(slot, "final_info", present)
             info["_final_info"] = hand(arrays["_final_info"])
             ended = info["_final_obs"] = hand(arrays["_final_obs"])
@@ -62,19 +64,8 @@ class InfoReader:
             else:
                 objects = np.empty(len(ended), object)
                 info["final_obs"] = final_objects(self._tree, batches, ended.nonzero()[0], objects)
-        if self._stats_key is not None:
-            totals = hand(arrays["r"])
-            if summary & _NARROW:
-                totals = _narrowed(totals, arrays["r_kinds"], arrays["_r"])
-            ending[self._stats_key] = {
-                "r": totals,
-                "_r": hand(arrays["_r"]),
-                "l": hand(arrays["l"]),
-                "_l": hand(arrays["_l"]),
-                "t": hand(arrays["t"]),
-                "_t": hand(arrays["_t"]),
-            }
-            ending[self._stats_mask] = hand(arrays["_episode"])
+        if self._recorder:
+            self._recorder.report(ending, slot, summary)
         return info
 
     def _present(self, slot: Slot | Rows, group: str) -> int:
@@ -88,16 +79,6 @@ class InfoReader:
             if summary & bit:
                 info[name] = hand(arrays[values])
                 info[mask_name] = hand(arrays[mask])
-                if kinds and summary & _NARROW:
-                    info[name] = _narrowed(info[name], arrays[kinds], arrays[mask])
+                if kinds and summary & NARROW:
+                    info[name] = narrowed(info[name], arrays[kinds], arrays[mask])
         return info
-
-
-def _narrowed(values: Array, kinds: Array, mask: Array) -> Array:
-    """Gives a column the type of its first value, as Gymnasium does, unless that loses a value."""
-    first = KINDS[kinds.item(mask.argmax())]
-    if first is float or first is np.float64:
-        return values
-    with np.errstate(all="ignore"):
-        narrow: Array = values.astype(first)
-    return values if np.count_nonzero(narrow != values) else narrow

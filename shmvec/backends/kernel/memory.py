@@ -6,17 +6,16 @@ import numpy as np
 from gymnasium.vector import AutoresetMode
 
 from shmvec._binding import ffi, lib
+from shmvec.backends.kernel.statistics import Recorder
 from shmvec.batching.trees import Tree
 from shmvec.kernels.abi.library import Configuration
-from shmvec.kernels.abi.records import NUMBER, Field
+from shmvec.kernels.abi.records import Field
 from shmvec.kernels.blueprint import Blueprint
 from shmvec.options import Options
 from shmvec.transport.arena import Arena, Array, Layout
 from shmvec.transport.ring import RingLayout
 
 RNG = np.dtype([("state", "<u8", 2), ("inc", "<u8", 2), ("has_uint32", "<u4"), ("uinteger", "<u4")])
-EPISODE = np.dtype([("total", NUMBER), ("length", np.int64), ("seconds", np.float64)])
-STATISTICS = np.dtype([("current", EPISODE), ("finished", np.int64)])
 _MODES = {
     AutoresetMode.NEXT_STEP: lib.SHMVEC_NEXT_STEP,
     AutoresetMode.SAME_STEP: lib.SHMVEC_SAME_STEP,
@@ -41,7 +40,9 @@ class Memory:
         kernel, count = blueprint.kernel, options.num_envs
         self.pool = ffi.new("shmvec_pool *")
         envs = self.pool.envs
-        rings = _lay_out_rings(envs, blueprint, configuration, obs_tree, options)
+        statistics = blueprint.statistics
+        self.recorder = Recorder(statistics, count, envs.recorder) if statistics else None
+        rings = _lay_out_rings(envs, blueprint, self.recorder, configuration, obs_tree, options)
 
         layout = Layout()
         layout.add("errors", (workers + 1, ffi.sizeof("shmvec_error")))
@@ -62,10 +63,8 @@ class Memory:
             layout.add(name, (count,), np.uint32)
         for name in ("ended", "selected"):
             layout.add(name, (count,), np.bool_)
-        if blueprint.statistics:
-            envs.history_length = blueprint.statistics.buffer_length
-            layout.add("statistics", (count,), STATISTICS)
-            layout.add("history", (count, envs.history_length), EPISODE)
+        if self.recorder:
+            self.recorder.add_tables(layout)
         if blueprint.render_mode is not None and kernel.c.scenery_size:
             # Never committed: it is sized for the worst case, and most of it stays untouched.
             layout.add("scenery", (count, kernel.c.scenery_size), lazy=True)
@@ -75,7 +74,7 @@ class Memory:
         self.arrays: dict[str, Array] = {name: self.arena.array(name) for name in layout.regions}
         self.obs_ring, self.outcome_ring = rings.open(self.arena)
         for name in layout.regions:
-            owner = self.pool if name in ("errors", "cursor") else envs
+            owner = next(each for each in (envs, envs.recorder, self.pool) if hasattr(each, name))
             setattr(owner, name, self.arena.pointer(name, "void"))
         envs.kernel, envs.count, envs.workspace = kernel.c, count, kernel.workspace
         envs.autoreset = _MODES[options.autoreset_mode]
@@ -127,14 +126,19 @@ class Memory:
         return self.arrays["own_params"]
 
 
-def end_masks(blueprint: Blueprint, options: Options) -> list[str]:
+def end_masks(recorder: Recorder | None, options: Options) -> list[str]:
     """The keys of the info's masks that mark an episode's end."""
     masks = ["_final_obs", "_final_info"] if options.same_step else []
-    return masks + (["_episode", "_r", "_l", "_t"] if blueprint.statistics else [])
+    return [*masks, *(recorder.end_masks if recorder else ())]
 
 
 def _lay_out_rings(
-    envs: Any, blueprint: Blueprint, configuration: Configuration, obs_tree: Tree, options: Options
+    envs: Any,
+    blueprint: Blueprint,
+    recorder: Recorder | None,
+    configuration: Configuration,
+    obs_tree: Tree,
+    options: Options,
 ) -> RingLayout:
     count = options.num_envs
     rings = RingLayout(count, options)
@@ -161,12 +165,9 @@ def _lay_out_rings(
         add(outcome, envs.info_routes[index], ("info", index), field, True)
         if options.same_step:
             add(outcome, envs.final_info_routes[index], ("final_info", index), field, True)
-    if blueprint.statistics:
-        envs.episode_total = outcome.add("r", (count,), np.float64)
-        envs.episode_kind = outcome.add("r_kinds", (count,))
-        envs.episode_length = outcome.add("l", (count,), np.int64)
-        envs.episode_seconds = outcome.add("t", (count,), np.float64)
-    for index, name in enumerate(end_masks(blueprint, options)):
+    if recorder:
+        recorder.add_columns(outcome)
+    for index, name in enumerate(end_masks(recorder, options)):
         envs.end_masks[index] = outcome.add(name, (count,), np.bool_)
         envs.end_mask_count += 1
     for name in ("reward", "terminated", "truncated"):

@@ -3,7 +3,6 @@
 import functools
 import hashlib
 import json
-import time
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -12,9 +11,9 @@ from gymnasium.error import ResetNeeded
 from gymnasium.vector import AutoresetMode
 
 from shmvec.backends.base import ResetRequest
-from shmvec.backends.kernel import snapshot_format
+from shmvec.backends.kernel import snapshot_format, statistics
 from shmvec.backends.kernel.generators import Generators
-from shmvec.backends.kernel.memory import STATISTICS, Memory
+from shmvec.backends.kernel.memory import Memory
 from shmvec.backends.kernel.snapshot_format import Snapshot
 from shmvec.kernels.abi.library import Configuration
 from shmvec.kernels.abi.records import Field
@@ -23,7 +22,7 @@ from shmvec.transport.arena import Array
 
 Seeds = int | list[int | None] | None
 _ALWAYS = ("state", "obs", "info", "omitted_info", "rng", "elapsed", "time_limit", "ended")
-_IF_PRESENT = ("statistics", "history", "scenery")
+_IF_PRESENT = (*statistics.TABLES, "scenery")
 
 
 class Snapshots:
@@ -71,8 +70,8 @@ class Snapshots:
         params = memory.params()[slice(1) if memory.params_are_shared else rows]
         tables = {"params": params[:1] if (params[1:] == params[0]).all() else params}
         tables.update((name, table[rows]) for name, table in self._tables.items())
-        if "statistics" in tables:
-            tables["statistics"] = _with_clock_turned(tables["statistics"])
+        if memory.recorder:
+            memory.recorder.turn_clock(tables)
         header = {
             **self._identity,
             "id": self._blueprint.name,
@@ -135,14 +134,8 @@ class Snapshots:
                     f"The snapshot has an env at the end of an episode, so it needs its own "
                     f"autoreset_mode, {mode!r}, and not {self._mode!r}."
                 )
-        if self._blueprint.statistics and (
-            "history" not in tables
-            or tables["history"].shape[1] != self._tables["history"].shape[1]
-        ):
-            raise ValueError(
-                "These envs record episode statistics, and the snapshot has none, or has them "
-                "with another buffer_length."
-            )
+        if self._memory.recorder:
+            self._memory.recorder.check_snapshot(tables)
 
     def _restore(self, snapshot: Snapshot, envs: Sequence[int], seeds: Seeds) -> None:
         rows, memory, tables = rows_of(envs), self._memory, dict(snapshot.tables)
@@ -153,8 +146,8 @@ class Snapshots:
         else:
             memory.own_params()[rows] = params
 
-        if "statistics" in tables:
-            tables["statistics"] = _with_clock_turned(tables["statistics"])
+        if memory.recorder:
+            memory.recorder.turn_clock(tables)
         for name, table in self._tables.items():
             table[rows] = tables.get(name, 0)
 
@@ -173,14 +166,6 @@ def rows_of(envs: Sequence[int]) -> slice | Array:
     if isinstance(envs, range) and envs.step == 1:
         return slice(envs.start, envs.stop)
     return np.array(envs, np.intp)
-
-
-def _with_clock_turned(statistics: Array) -> Array:
-    """Turns the clock at each episode's start into the time since, and the reverse."""
-    turned = statistics.copy()
-    seconds = turned.view(STATISTICS)["current"]["seconds"]
-    seconds[:] = time.monotonic() - seconds
-    return turned
 
 
 def _place(field: Field) -> list[Any]:

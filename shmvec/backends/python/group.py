@@ -13,6 +13,7 @@ import numpy as np
 from gymnasium.vector import AutoresetMode
 
 from shmvec._binding import lib
+from shmvec.backends import restarts
 from shmvec.backends.base import check_callable, class_names
 from shmvec.backends.python import clones, sizes
 from shmvec.backends.python.actions import SharedActions
@@ -34,8 +35,6 @@ __all__ = ["Description", "Env", "EnvGroup", "Factory", "build_env"]
 _ndarray = np.ndarray
 _STEP: int = lib.SHMVEC_OP_STEP
 _RESET: int = lib.SHMVEC_OP_RESET
-# What the next step does with an env.
-_RUNNING, _ENDED, _INTERRUPTED = range(3)
 _NOTHING_YET = object()
 
 
@@ -61,7 +60,7 @@ class EnvGroup:
         self._rows = slice(setup.envs.start, setup.envs.stop)
         self._envs: dict[int, Env] = {}
         self._latest: list[Any] = [_NOTHING_YET] * setup.envs.stop
-        self._next = np.full(setup.envs.stop, _RUNNING, np.uint8).data
+        self._next = np.full(setup.envs.stop, restarts.RUNS, np.uint8).data
         self._report: Report | None = None
         self._flags = 0
         self._generation = 0
@@ -118,7 +117,7 @@ class EnvGroup:
         options = _unpickled(legacy.reset_options)
         first, _ = env.reset(seed=secrets.randbits(31), options=options)
         self._latest[index] = legacy.observations.get(index, first)
-        self._next[index] = _INTERRUPTED
+        self._next[index] = restarts.IS_CUT_SHORT
 
     def _attach(self, arrangement: Arrangement) -> None:
         arena = Arena(arrangement.layout, self._setup.file, create=False)
@@ -245,9 +244,9 @@ class EnvGroup:
                 if index in requests:
                     seed, options = requests[index]
                     obs, info = env.reset(seed=seed, options=_unpickled(options))
-                    if self._next[index] == _INTERRUPTED:
-                        info = {**info, "restarted": True}
-                    self._next[index], self._latest[index] = _RUNNING, obs
+                    if self._next[index] == restarts.IS_CUT_SHORT:
+                        info = {**info, restarts.MARK: True}
+                    self._next[index], self._latest[index] = restarts.RUNS, obs
                     self._put_info(index, info)
                 if self._latest[index] is not _NOTHING_YET:
                     self._put_obs(slot, index, self._latest[index])
@@ -319,18 +318,17 @@ class EnvGroup:
         self.report.failures.append(Failure(index, "in `step`", error))
 
     def _step_otherwise(self, outcome_slot: int, index: int) -> tuple[Any, float, bool, bool, Info]:
-        if self._next[index] == _ENDED:
+        if self._next[index] == restarts.BEGINS:
             obs, info = self._envs[index].reset()
-            self._next[index] = _RUNNING
+            self._next[index] = restarts.RUNS
             return obs, 0.0, False, False, info
-        self._next[index] = _RUNNING
         obs, info = self._end(outcome_slot, index, self._latest[index], {})
-        return obs, 0.0, False, True, {**info, "restarted": True}
+        info = {**info, restarts.MARK: True}
+        return obs, restarts.REWARD, restarts.TERMINATED, restarts.TRUNCATED, info
 
     def _end(self, outcome_slot: int, index: int, obs: Any, info: Info) -> tuple[Any, Info]:
         """What the step that ends an episode gives, by the autoreset mode."""
-        if self._mode is AutoresetMode.NEXT_STEP:
-            self._next[index] = _ENDED
+        self._next[index] = restarts.after_end(self._mode)
         if self._mode is not AutoresetMode.SAME_STEP:
             return obs, info
         # Stored or copied now, since the reset may reuse the env's buffers.

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 import ray
-from gymnasium.vector import AutoresetMode
 
+from shmvec.backends import restarts
 from shmvec.backends.base import ResetRequest, Step
 from shmvec.backends.python.streams import Streams
 from shmvec.backends.ray import batches
@@ -22,9 +22,6 @@ from shmvec.making import registration, vector
 from shmvec.options import Options
 from shmvec.transport import host
 from shmvec.transport.arena import Array
-
-# What the next step does with an env. The last two follow a restart.
-_RUNS, _BEGINS, _IS_CUT_SHORT = range(3)
 
 
 class ForgottenError(Exception):
@@ -106,7 +103,7 @@ class Pool:
         self._tree = Tree(self.envs.single_observation_space)
         self._action_tree = Tree(self.envs.single_action_space)
         self._every = np.arange(options.num_envs)
-        self._next = np.full(options.num_envs, _RUNS, np.uint8)
+        self._next = np.full(options.num_envs, restarts.RUNS, np.uint8)
         if opening.legacy:
             self._inherit(opening.legacy)
 
@@ -121,7 +118,7 @@ class Pool:
         )
         self._first = batches.as_step(obs, info, len(self._every))
         self._last = legacy.observations
-        self._next[:] = _IS_CUT_SHORT
+        self._next[:] = restarts.IS_CUT_SHORT
 
     def describe(self) -> Description:
         envs = self.envs
@@ -142,9 +139,8 @@ class Pool:
             options = kind(options or {}, reset_mask=mask)
         obs, info = self.envs.reset(seed=request.seeds, options=options)
         chosen = np.ones(len(self._every), np.bool_) if mask is None else mask
-        if (restarted := chosen & (self._next == _IS_CUT_SHORT)).any():
-            info.update(restarted=restarted, _restarted=restarted.copy())
-        self._next[chosen] = _RUNS
+        restarts.mark(info, chosen & (self._next == restarts.IS_CUT_SHORT))
+        self._next[chosen] = restarts.RUNS
         return batches.as_step(obs, info, len(self._every))
 
     def step(self, actions: Any, envs: Array | None) -> Step:
@@ -154,15 +150,15 @@ class Pool:
         envs = self._every if envs is None else envs
         upcoming = self._next[envs]
         steps, owners = [], []
-        if len(rows := np.flatnonzero(upcoming == _RUNS)):
+        if len(rows := np.flatnonzero(upcoming == restarts.RUNS)):
             self.envs.send(self._some(actions, rows), envs[rows])
             steps.append(access.receive(self.envs, len(rows)))
             owners.append(steps[-1][4].pop("env_id"))
-        if len(beginning := envs[upcoming == _BEGINS]):
-            self._next[beginning] = _RUNS
+        if len(beginning := envs[upcoming == restarts.BEGINS]):
+            self._next[beginning] = restarts.RUNS
             steps.append(batches.take(self._tree, self._first, beginning))
             owners.append(beginning)
-        if len(interrupted := envs[upcoming == _IS_CUT_SHORT]):
+        if len(interrupted := envs[upcoming == restarts.IS_CUT_SHORT]):
             steps.append(self._cut_short(interrupted))
             owners.append(interrupted)
         row_of = np.empty_like(self._every)
@@ -183,16 +179,18 @@ class Pool:
         columns = [column[envs] for column in self._last]
         obs = last = tree.build([*map(batches.as_batch, columns)])
         info: dict[str, Any] = {}
-        masks = ["restarted", "_restarted"]
+        every = np.ones(count, np.bool_)
         if options.same_step:
             obs, *_, info = batches.take(tree, self._first, envs)
             if options.final_obs == "object":
                 last = final_objects(tree, columns, np.arange(count), np.empty(count, object))
             info.update(final_obs=last, final_info={})
-            masks += ["_final_obs", "_final_info"]
-        info.update({key: np.ones(count, np.bool_) for key in masks})
-        self._next[envs] = _BEGINS if options.autoreset_mode is AutoresetMode.NEXT_STEP else _RUNS
-        return obs, np.zeros(count), np.zeros(count, np.bool_), np.ones(count, np.bool_), info
+            info.update(_final_obs=every.copy(), _final_info=every.copy())
+        restarts.mark(info, every)
+        self._next[envs] = restarts.after_end(options.autoreset_mode)
+        outcome = restarts.REWARD, restarts.TERMINATED, restarts.TRUNCATED
+        rewards, terminated, truncated = (np.full(count, each) for each in outcome)
+        return obs, rewards, terminated, truncated, info
 
     def call(
         self, envs: list[int], name: str, args: tuple[Any, ...], kwargs: dict[str, Any]

@@ -83,6 +83,7 @@ class Kernel:
         self._read_records()
 
     def _read_records(self) -> None:
+        self.step_ns: int = lib.shmvec_step_ns(self.c)
         self.params = Record(self.c.params)
         self.options = Record(self.c.options)
         self.state = Record(self.c.state)

@@ -12,7 +12,25 @@ from shmvec._binding import ffi, lib
 from shmvec.batching.trees import Path, Space
 from shmvec.transport.arena import Array, address_of
 
-NUMBER = np.dtype([("value", np.float64), ("kind", np.int64)])
+_SCALARS = {"double": np.float64, "int64_t": np.int64}
+
+
+def dtype_of(name: str) -> np.dtype[Any]:
+    """A C struct of doubles, 64-bit integers and such structs, laid out as the compiler has it."""
+    if name in _SCALARS:
+        return np.dtype(_SCALARS[name])
+    names, members = zip(*ffi.typeof(name).fields, strict=True)
+    layout: Any = {
+        "names": names,
+        "formats": [dtype_of(member.type.cname) for member in members],
+        "offsets": [member.offset for member in members],
+        "itemsize": ffi.sizeof(name),
+    }
+    dtype: np.dtype[Any] = np.dtype(layout)
+    return dtype
+
+
+NUMBER = dtype_of("shmvec_number")
 KINDS: dict[int, type] = {
     lib.SHMVEC_PY_FLOAT: float,
     lib.SHMVEC_NP_FLOAT32: np.float32,
