@@ -85,14 +85,18 @@ endforeach()
 file(CONFIGURE OUTPUT instruction_sets.inc CONTENT "${cpu_checks}")
 install(DIRECTORY include DESTINATION shmvec)
 
-# The runtime and its cffi binding: one extension module for every Python from 3.10 on.
+# The runtime is one library, so that both extension modules share its code and its state.
 file(GLOB runtime_sources CONFIGURE_DEPENDS runtime/*.c)
-add_library(runtime STATIC ${runtime_sources} raster/painter.c raster/aalines.c)
-set_target_properties(runtime PROPERTIES POSITION_INDEPENDENT_CODE ON)
+add_library(runtime SHARED ${runtime_sources} raster/painter.c raster/aalines.c)
+set_target_properties(runtime PROPERTIES OUTPUT_NAME shmvec_runtime C_VISIBILITY_PRESET default)
+target_compile_options(runtime PRIVATE -fno-semantic-interposition)
+target_link_options(runtime PRIVATE -Wl,-z,now -Wl,-Bsymbolic)
 target_include_directories(runtime PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(runtime PUBLIC m rt pthread)
 
+# The extension modules, each of which serves every Python from 3.10 on.
 if(NOT CMAKE_CROSSCOMPILING OR SKBUILD)
+  set(CMAKE_INSTALL_RPATH $ORIGIN)
   find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.SABIModule)
   file(GLOB headers CONFIGURE_DEPENDS runtime/*.h include/shmvec/*.h raster/rules.h)
   add_custom_command(
@@ -105,8 +109,9 @@ if(NOT CMAKE_CROSSCOMPILING OR SKBUILD)
   execute_process(COMMAND ${Python_EXECUTABLE} -c "import numpy; print(numpy.get_include())"
                   OUTPUT_VARIABLE numpy_headers OUTPUT_STRIP_TRAILING_WHITESPACE
                   COMMAND_ERROR_IS_FATAL ANY)
-  Python_add_library(_quick MODULE USE_SABI 3.10 WITH_SOABI binding/quick.c binding/kernel_step.c
-                     binding/python_step.c binding/turnstile.c)
+  file(GLOB quick_sources CONFIGURE_DEPENDS binding/*.c)
+  Python_add_library(_quick MODULE USE_SABI 3.10 WITH_SOABI ${quick_sources})
+  target_link_libraries(_quick PRIVATE runtime)
   target_include_directories(_quick SYSTEM PRIVATE ${numpy_headers})
-  install(TARGETS _binding _quick DESTINATION shmvec)
+  install(TARGETS runtime _binding _quick DESTINATION shmvec)
 endif()

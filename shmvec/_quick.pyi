@@ -1,7 +1,11 @@
-"""The extension in csrc/binding/quick.h. Functions and C objects go by their addresses."""
+"""The extension in csrc/binding/quick.h. A struct of the runtime's comes as an array of bytes."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Protocol
+
+from numpy.typing import NDArray
+
+_Array = NDArray[Any]
 
 class Turnstile:
     def enter(self) -> bool:
@@ -13,34 +17,77 @@ class Turnstile:
 def references(views: tuple[Any, ...], /) -> int:
     """The sum of the reference counts of these arrays' bases."""
 
-def shortcut(
-    step: int,
-    pool: int,
-    action_shape: tuple[int, ...],
-    obs_ring: tuple[Any, ...],
-    outcome_ring: tuple[Any, ...],
-    obs_is_leaf: bool,
-    is_brief: bool,
-    /,
-) -> object:
-    """What `step` needs. A brief step keeps the GIL.
+class _Slot(Protocol):
+    witnesses: tuple[_Array, ...]
+    columns: tuple[_Array, ...]
+    @property
+    def copies(self) -> bool: ...
 
-    A ring has, for each slot, its witnesses, whether to copy it, and then its columns.
-    """
+class Ring:
+    """Chooses among slots. It must be made while none of them is leased."""
 
-def step(shortcut: object, actions: Any, /) -> tuple[Any, Any, Any, Any, Any] | int | None:
-    """The five results; or the pool's summary or status; or `None` if no env was stepped."""
+    def __init__(self, leased: list[Any], spare: _Slot) -> None: ...
+    def free(self) -> int:
+        """The position of the first slot that nothing refers to, or else of the spare."""
 
-def serve(
-    take: int,
-    complete: int,
-    handoff: int,
-    channel: int,
-    conclude: Callable[[], int],
-    routine: tuple[Any, ...],
-    /,
-) -> bool:
-    """Runs a Python worker's usual jobs. Gives true at another job, and false at a signal.
+class Shortcut:
+    """A kernel's usual step. It is valid for as long as the arena that the pool points into."""
 
-    `conclude` gives the reply to a job in which the group had a hand.
-    """
+    def __init__(
+        self,
+        *,
+        pool: _Array,
+        action_shape: tuple[int, ...],
+        obs: Ring,
+        outcomes: Ring,
+        obs_is_leaf: bool,
+        is_brief: bool,
+    ) -> None:
+        """A brief step keeps the GIL."""
+
+    def step(self, actions: Any, /) -> tuple[Any, Any, Any, Any, Any] | int | None:
+        """The five results; or the pool's summary or status; or `None` if no env was stepped."""
+
+class _Group(Protocol):
+    def record(self, obs_slot: int, outcome_slot: int, index: int, result: Any) -> None: ...
+    def fail(self, index: int, error: BaseException) -> None: ...
+
+class Routine:
+    """A Python worker's usual step. All but the plainest results go to its group."""
+
+    def __init__(
+        self,
+        *,
+        group: _Group,
+        envs: tuple[Any, ...],
+        first: int,
+        latest: list[Any],
+        upcoming: _Array,
+        schema_ids: _Array,
+        generation: int,
+        format: int,
+        posted_format: _Array,
+        actions: _Array,
+        obs: _Array,
+        obs_slot_size: int,
+        rewards: _Array,
+        terminations: _Array,
+        truncations: _Array,
+        outcome_slot_size: int,
+    ) -> None:
+        """`first` is the index of the first of `envs`. All that is per env goes by such indices.
+
+        Args:
+            latest: Gets each env's observation.
+            upcoming: A byte per env, which is 0 unless the group is to make its next step.
+            schema_ids: An int64 per env, which is 0 unless its last info was packed.
+            generation: A job is usual if it has this generation, and its actions this `format`.
+            posted_format: The byte in which the caller gives the format of a job's actions.
+            obs: Like the three outcomes, a column of its ring's first slot.
+        """
+
+    def serve(self, handoff: _Array, channel: int, conclude: Callable[[], int], /) -> bool:
+        """Runs usual jobs. Gives true at another job, and false at a signal.
+
+        `conclude` gives the reply to a job in which the group had a hand.
+        """

@@ -12,8 +12,10 @@ typedef struct column {
     Py_ssize_t slot_size;
 } column;
 
-/* See EnvGroup.routine in shmvec/backends/python/group.py. */
+/* Its members are described in shmvec/_quick.pyi. */
 typedef struct routine {
+    PyObject head;
+    PyObject *arguments; /* a list, which keeps alive all that the other members point to */
     PyObject *group, *envs, *latest;
     Py_ssize_t first;
     int generation;
@@ -25,19 +27,10 @@ typedef struct routine {
     PyObject *step_name;
 } routine;
 
-static int to_column(PyObject *pair, void *address) {
-    column *own = address;
-    return PyArg_ParseTuple(pair, "O!n", &PyArray_Type, &own->first, &own->slot_size);
-}
-
 static int to_data(PyObject *array, void *address) {
-    if (!PyArray_Check(array)) {
-        PyErr_SetString(PyExc_TypeError, "an ndarray is needed");
-        return false;
-    }
-    void *data = PyArray_DATA((PyArrayObject *)array);
+    void *data = struct_in(array, 0);
     memcpy(address, &data, sizeof data);
-    return true;
+    return data != NULL;
 }
 
 static void *row_of(const column *of, int32_t slot, Py_ssize_t env) {
@@ -153,40 +146,82 @@ static int64_t step_envs(const routine *own, const shmvec_job *job, PyObject *co
     return reply;
 }
 
-static int to_routine(PyObject *items, void *address) {
-    routine *own = address;
-    return PyArg_ParseTuple(items, "OUO!O!nibO&O&O&O!O&O&O&O&", &own->group, &own->step_name,
-                            &PyTuple_Type, &own->envs, &PyList_Type, &own->latest, &own->first,
-                            &own->generation, &own->format, to_data, &own->posted_format, to_data,
-                            &own->upcoming, to_data, &own->schema_ids, &PyArray_Type, &own->actions,
-                            to_column, &own->obs, to_column, &own->rewards, to_column,
-                            &own->terminations, to_column, &own->truncations);
+static PyObject *create(PyTypeObject *type, PyObject *arguments, PyObject *keywords) {
+    static char *names[] = {"group",
+                            "envs",
+                            "first",
+                            "latest",
+                            "upcoming",
+                            "schema_ids",
+                            "generation",
+                            "format",
+                            "posted_format",
+                            "actions",
+                            "obs",
+                            "obs_slot_size",
+                            "rewards",
+                            "terminations",
+                            "truncations",
+                            "outcome_slot_size",
+                            NULL};
+    if (PyTuple_Size(arguments) > 0 || !keywords) {
+        return PyErr_Format(PyExc_TypeError, "Routine takes only keywords");
+    }
+    PyObject *self = PyType_GenericAlloc(type, 0);
+    routine *own = (routine *)self;
+    PyTypeObject *array = &PyArray_Type;
+    if (!self ||
+        !PyArg_ParseTupleAndKeywords(
+            arguments, keywords, "OO!nO!O&O&ibO&O!O!nO!O!O!n", names, &own->group, &PyTuple_Type,
+            &own->envs, &own->first, &PyList_Type, &own->latest, to_data, &own->upcoming, to_data,
+            &own->schema_ids, &own->generation, &own->format, to_data, &own->posted_format, array,
+            &own->actions, array, &own->obs.first, &own->obs.slot_size, array, &own->rewards.first,
+            array, &own->terminations.first, array, &own->truncations.first,
+            &own->rewards.slot_size) ||
+        !(own->arguments = PyDict_Values(keywords)) ||
+        !(own->step_name = PyUnicode_InternFromString("step"))) {
+        Py_XDECREF(self);
+        return NULL;
+    }
+    own->terminations.slot_size = own->truncations.slot_size = own->rewards.slot_size;
+    return self;
 }
 
-PyObject *quick_serve(PyObject *module, PyObject *arguments) {
-    (void)module;
-    __typeof__(shmvec_take) *take;
-    __typeof__(shmvec_complete) *complete;
-    shmvec_handoff *handoff;
+static void destroy(PyObject *self) {
+    Py_XDECREF(((routine *)self)->arguments);
+    Py_XDECREF(((routine *)self)->step_name);
+    free_instance(self);
+}
+
+static PyObject *serve(PyObject *self, PyObject *arguments) {
+    const routine *own = (routine *)self;
+    PyObject *memory, *conclude;
     int channel;
-    PyObject *conclude;
-    routine own;
-    if (!PyArg_ParseTuple(arguments, "O&O&O&iOO&", to_address, &take, to_address, &complete,
-                          to_address, &handoff, &channel, &conclude, to_routine, &own)) {
+    shmvec_handoff *handoff;
+    if (!PyArg_ParseTuple(arguments, "OiO", &memory, &channel, &conclude) ||
+        !(handoff = struct_in(memory, shmvec_handoff_size(channel + 1)))) {
         return NULL;
     }
     for (int64_t reply = -1;;) {
         PyThreadState *thread = PyEval_SaveThread();
         if (reply >= 0) {
-            complete(handoff, channel, (uint64_t)reply);
+            shmvec_complete(handoff, channel, (uint64_t)reply);
         }
-        const shmvec_job *job = take(handoff, channel);
+        const shmvec_job *job = shmvec_take(handoff, channel);
         PyEval_RestoreThread(thread);
-        if (!job || !is_usual(&own, job)) {
+        if (!job || !is_usual(own, job)) {
             return PyBool_FromLong(job != NULL);
         }
-        if ((reply = step_envs(&own, job, conclude)) < 0) {
+        if ((reply = step_envs(own, job, conclude)) < 0) {
             return NULL;
         }
     }
+}
+
+PyObject *quick_routine_type(void) {
+    static PyMethodDef methods[] = {{"serve", serve, METH_VARARGS, NULL}, {NULL, NULL, 0, NULL}};
+    static PyType_Slot slots[] = {
+        {Py_tp_new, create}, {Py_tp_dealloc, destroy}, {Py_tp_methods, methods}, {0, NULL}};
+    static PyType_Spec spec = {"shmvec._quick.Routine", sizeof(routine), 0, TYPE_FLAGS, slots};
+    return PyType_FromSpec(&spec);
 }

@@ -1,8 +1,8 @@
 /* The extension shmvec._quick: the usual step of each backend, without the interpreter.
  *
  * Everything else reaches the runtime through cffi. These two paths are written against CPython's
- * stable ABI and NumPy's, because for light envs the interpreter's share was most of a step. They
- * get the runtime's functions by address, since it lives in the cffi extension. */
+ * stable ABI and NumPy's, because for light envs the interpreter's share was most of a step. Both
+ * extensions link to the one library that holds the runtime. */
 #ifndef SHMVEC_QUICK_H
 #define SHMVEC_QUICK_H
 
@@ -20,10 +20,29 @@
 
 /* Each is described in shmvec/_quick.pyi. */
 PyObject *quick_references(PyObject *module, PyObject *views);
-PyObject *quick_shortcut(PyObject *module, PyObject *arguments);
-PyObject *quick_step(PyObject *module, PyObject *const *arguments, Py_ssize_t count);
-PyObject *quick_serve(PyObject *module, PyObject *arguments);
 PyObject *quick_turnstile_type(void);
+PyObject *quick_ring_type(void);
+PyObject *quick_shortcut_type(void);
+PyObject *quick_routine_type(void);
+
+#define TYPE_FLAGS (Py_TPFLAGS_DEFAULT | Py_TPFLAGS_IMMUTABLETYPE)
+
+/* The end of each type's destructor. */
+static inline void free_instance(PyObject *self) {
+    PyTypeObject *type = Py_TYPE(self);
+    PyObject_Free(self);
+    Py_DECREF(type);
+}
+
+/* The data of a writable array of at least `size` bytes, or NULL with an exception set. */
+static inline void *struct_in(PyObject *object, size_t size) {
+    PyArrayObject *array = (PyArrayObject *)object;
+    if (!PyArray_Check(object) || !PyArray_ISCARRAY(array) ||
+        (size_t)PyArray_NBYTES(array) < size) {
+        return PyErr_Format(PyExc_TypeError, "a writable array of %zu bytes is needed", size);
+    }
+    return PyArray_DATA(array);
+}
 
 /* Whether it is an ndarray, and no subclass, of this shape in C's order and byte order. */
 static inline bool is_plain_array(PyObject *object, int rank, const npy_intp *shape) {
@@ -38,13 +57,6 @@ static inline bool is_plain_array(PyObject *object, int rank, const npy_intp *sh
         }
     }
     return true;
-}
-
-/* For "O&" in an argument format. */
-static inline int to_address(PyObject *number, void *address) {
-    void *value = PyLong_AsVoidPtr(number);
-    memcpy(address, &value, sizeof value);
-    return !PyErr_Occurred();
 }
 
 #endif

@@ -35,7 +35,6 @@ PyObject *quick_turnstile_type(void) {
         {NULL, NULL, 0, NULL},
     };
     static PyType_Slot slots[] = {{Py_tp_methods, methods}, {0, NULL}};
-    static PyType_Spec spec = {"shmvec._quick.Turnstile", sizeof(turnstile), 0,
-                               Py_TPFLAGS_DEFAULT | Py_TPFLAGS_IMMUTABLETYPE, slots};
+    static PyType_Spec spec = {"shmvec._quick.Turnstile", sizeof(turnstile), 0, TYPE_FLAGS, slots};
     return PyType_FromSpec(&spec);
 }

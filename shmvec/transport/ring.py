@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from shmvec._quick import references
+from shmvec import _quick
 from shmvec.options import Options
 from shmvec.transport.arena import Arena, Array, Layout, Region
 from shmvec.transport.pages import PAGE
@@ -14,7 +14,7 @@ from shmvec.transport.pages import PAGE
 class Slot:
     """One batch of results."""
 
-    __slots__ = ("arrays", "columns", "hand", "idle", "index", "size", "witnesses")
+    __slots__ = ("arrays", "columns", "hand", "index", "size", "witnesses")
 
     def __init__(self, arena: Arena, name: str, layout: Layout, index: int) -> None:
         self.index, self.size = index, layout.size
@@ -25,7 +25,10 @@ class Slot:
         self.hand: Callable[[Array], Array] = np.ndarray.view
         """Turns one of `arrays`, or a part of one, into what the caller may keep."""
         self.witnesses = tuple(lease.arrays[0] for lease in leases)
-        self.idle = references(self.witnesses)
+
+    @property
+    def copies(self) -> bool:
+        return self.hand is np.ndarray.copy
 
 
 def _groups(layout: Layout) -> list[list[Region]]:
@@ -46,19 +49,13 @@ class Ring:
         self._arena = arena  # whose end is the end of lending
         count = arena.layout.regions[name].shape[0]
         self.slots = [Slot(arena, name, layout, index) for index in range(count)]
-        self._leased = tuple(self.slots[:leased])
-        self._spare = self.slots[leased]
-        self.candidates = (*self._leased, self._spare)
-        self.staging = self.slots[-1]
+        self.staging, spare = self.slots[-1], self.slots[leased]
         if safe:
-            self._spare.hand = np.ndarray.copy
+            spare.hand = np.ndarray.copy
+        self.chooser = _quick.Ring(self.slots[:leased], spare)
 
     def free(self) -> Slot:
-        """The first slot that nothing refers to, so that a loop stays on the same warm ones."""
-        for slot in self._leased:
-            if references(slot.witnesses) == slot.idle:
-                return slot
-        return self._spare
+        return self.slots[self.chooser.free()]
 
     def gather(self, ids: Array) -> Slot:
         """Copies some envs' rows from the staging slot to the first rows of a free one."""

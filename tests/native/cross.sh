@@ -10,7 +10,7 @@ cmake -S csrc -B $out -G Ninja -DSHMVEC_WERROR=ON -DCMAKE_C_COMPILER=$compiler \
 cmake --build $out -- --quiet
 for driver in handoff_driver kernel_driver; do
     $compiler -std=gnu11 -O2 -Wall -Wextra -Werror -Icsrc -Icsrc/include tests/native/$driver.c \
-        $out/libruntime.a -lm -ldl -pthread -o $out/$driver
+        -L$out -lshmvec_runtime -Wl,-rpath,"$PWD/$out" -lm -ldl -pthread -o $out/$driver
 done
 
 "${emulate[@]}" $out/handoff_driver

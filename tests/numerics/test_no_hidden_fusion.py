@@ -10,7 +10,7 @@ import pytest
 from shmvec import _binding
 
 FOLDER = Path(_binding.__file__).parent
-LIBRARIES = [Path(_binding.__file__), *sorted(FOLDER.glob("kernels/libkernels_*.so"))]
+LIBRARIES = [FOLDER / "libshmvec_runtime.so", *sorted(FOLDER.glob("kernels/libkernels_*.so"))]
 
 
 @pytest.mark.skipif(not shutil.which("objdump"), reason="needs objdump")

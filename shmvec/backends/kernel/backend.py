@@ -12,7 +12,7 @@ from gymnasium.error import ResetNeeded
 from gymnasium.vector.utils import batch_space
 
 from shmvec._binding import ffi, lib
-from shmvec._quick import step as _quick_step
+from shmvec._quick import Shortcut
 from shmvec.backends import restarts
 from shmvec.backends.base import (
     Deadline,
@@ -22,7 +22,6 @@ from shmvec.backends.base import (
     check_callable,
     class_names,
 )
-from shmvec.backends.kernel import quick
 from shmvec.backends.kernel.actions import ActionLoader
 from shmvec.backends.kernel.attributes import Attributes
 from shmvec.backends.kernel.frames import FrameStore
@@ -134,15 +133,20 @@ class KernelBackend(LocalBackend):
         self._slots = (self.obs_ring.free(), self.outcome_ring.free())
         self._obs_is_leaf = self.obs_tree.is_leaf
         self._all_reset = False
-        self._shortcut: object = None  # set once `step` may take the short way
+        self._shortcut: Shortcut | None = None  # set once `step` may take the short way
         self._shortcut_when_reset = None
         if self._action_tree.is_leaf and not self._has_window:
             shape = self.action_space.shape or ()
             is_brief = (
                 blueprint.trusted and not workers and _step_ns(blueprint, options) < _BRIEF_NS
             )
-            self._shortcut_when_reset = quick.shortcut(
-                self.memory, shape, self._obs_is_leaf, is_brief
+            self._shortcut_when_reset = Shortcut(
+                pool=np.frombuffer(ffi.buffer(self._pool), np.uint8),
+                action_shape=shape,
+                obs=self.obs_ring.chooser,
+                outcomes=self.outcome_ring.chooser,
+                obs_is_leaf=self._obs_is_leaf,
+                is_brief=is_brief,
             )
         self._call: tuple[Sequence[int], str, tuple[Any, ...], dict[str, Any]] = ((), "", (), {})
         self._before_reset: Array | None = None
@@ -197,7 +201,9 @@ class KernelBackend(LocalBackend):
 
     def try_step(self, actions: Any) -> Step | None:
         """The hot path. It is `prepare_step`, its start and `finish_step` in one call to C."""
-        result = _quick_step(self._shortcut, actions)
+        if self._shortcut is None:
+            return None
+        result = self._shortcut.step(actions)
         if type(result) is not int:  # `None` for actions in another form, or a fault to be named
             return result  # type: ignore[return-value]
         job = self._pool.job

@@ -13,6 +13,7 @@ import numpy as np
 from gymnasium.vector import AutoresetMode
 
 from shmvec._binding import lib
+from shmvec._quick import Routine
 from shmvec.backends import restarts
 from shmvec.backends.base import check_callable, class_names
 from shmvec.backends.python import clones, sizes
@@ -180,23 +181,32 @@ class EnvGroup:
         outcome, self._flags, self._report = (self._flags, self._report), 0, None
         return outcome
 
-    def routine(self) -> tuple[Any, ...] | None:
-        """What csrc/binding/python_step.c needs to take further steps like this job's, if it can.
-
-        It calls `record` and `fail` for all but the plainest results.
-        """
+    def routine(self) -> Routine | None:
+        """Takes further steps like this job's in C, if they are of a kind that it knows."""
         if self._unbuilt or self._setup.max_concurrency or self._writer.plain_shape is None:
             return None
         format = self._actions.formats[self._setup.channel]
         if (actions := self._actions.only_batch(format.tobytes())) is None:
             return None
         obs, outcome = self._obs_slots[0], self._outcome_slots[0]
-        return (
-            *(self, "step", tuple(self._envs.values()), self._latest, self._indices.start),
-            *(self._generation, format.item(), format, self._next.obj, self._packer.ids.obj),
-            actions,
-            (obs.columns[0], obs.size),
-            *((column, outcome.size) for column in outcome.columns[:3]),
+        rewards, terminations, truncations = outcome.columns[:3]
+        return Routine(
+            group=self,
+            envs=tuple(self._envs.values()),
+            first=self._indices.start,
+            latest=self._latest,
+            upcoming=np.asarray(self._next),
+            schema_ids=np.asarray(self._packer.ids),
+            generation=self._generation,
+            format=format.item(),
+            posted_format=format,
+            actions=actions,
+            obs=obs.columns[0],
+            obs_slot_size=obs.size,
+            rewards=rewards,
+            terminations=terminations,
+            truncations=truncations,
+            outcome_slot_size=outcome.size,
         )
 
     def close(self) -> None:

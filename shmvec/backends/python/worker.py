@@ -8,7 +8,6 @@ import os
 import sys
 import threading
 from collections.abc import Iterator
-from functools import partial
 from multiprocessing import forkserver, resource_tracker
 from multiprocessing.reduction import ForkingPickler
 from typing import Any, cast
@@ -16,13 +15,13 @@ from typing import Any, cast
 import threadpoolctl
 from gymnasium.vector.utils import clear_mpi_env_vars
 
-from shmvec import _quick
-from shmvec._binding import ffi, lib
+from shmvec._binding import lib
+from shmvec._quick import Routine
 from shmvec.backends.python.group import EnvGroup
 from shmvec.backends.python.messages import HAS_REPORT, SIZE_SHIFT, Mailbox, Report
 from shmvec.backends.python.setup import Setup
 from shmvec.transport import host
-from shmvec.transport.arena import Arena, Layout, address_of
+from shmvec.transport.arena import Arena, Layout
 from shmvec.transport.processes import Process, adopt
 from shmvec.transport.workers import Workers
 
@@ -172,7 +171,7 @@ def _main(
     with _failing_promptly():
         group = EnvGroup(setup, caught=(Exception, KeyboardInterrupt))
     with contextlib.closing(group), _failing_promptly():
-        _serve(group, mailbox, control.pointer("handoff", "shmvec_handoff"), setup.channel)
+        _serve(group, mailbox, control, setup.channel)
 
 
 @contextlib.contextmanager
@@ -189,7 +188,8 @@ def _failing_promptly() -> Iterator[None]:
         raise
 
 
-def _serve(group: EnvGroup, mailbox: Mailbox, handoff: Any, channel: int) -> None:
+def _serve(group: EnvGroup, mailbox: Mailbox, control: Arena, channel: int) -> None:
+    handoff, memory = control.pointer("handoff", "shmvec_handoff"), control.array("handoff")
     job = lib.shmvec_job_of(handoff, channel)
 
     def reply(flags: int, report: Report | None) -> int:
@@ -197,14 +197,16 @@ def _serve(group: EnvGroup, mailbox: Mailbox, handoff: Any, channel: int) -> Non
             return flags
         return flags | HAS_REPORT | mailbox.write(report.packed(), job.message_size) << SIZE_SHIFT
 
-    functions = (ffi.addressof(lib, name) for name in ("shmvec_take", "shmvec_complete"))
-    take, complete, address = map(address_of, (*functions, handoff))
-    serve = partial(
-        _quick.serve, take, complete, address, channel, lambda: reply(*group.conclude())
-    )
-    routine = None
+    def conclude() -> int:
+        return reply(*group.conclude())
+
+    routine: Routine | None = None
     while True:
-        if not (serve(routine) if routine else lib.shmvec_take(handoff, channel)):
+        if routine:
+            has_job = routine.serve(memory, channel, conclude)
+        else:
+            has_job = bool(lib.shmvec_take(handoff, channel))
+        if not has_job:
             if lib.shmvec_orphaned():
                 return
             continue
