@@ -2,6 +2,7 @@
 #include "block.h"
 #include "frames.h"
 #include "span.h"
+#include "stack.h"
 
 static void reset_listed(span *of, const int32_t *positions, int32_t count) {
     if (count == 0) {
@@ -165,6 +166,9 @@ uint64_t shmvec_run(const shmvec_envs *envs, const shmvec_job *job, shmvec_error
     if (job->op == SHMVEC_OP_DRAW) {
         return shmvec_draw_frames(envs, job, error);
     }
+    if (envs->stack) {
+        return shmvec_run_stack(envs, job, error);
+    }
     const int32_t longest =
         envs->kernel->block_size ? (int32_t)envs->kernel->block_size : SHMVEC_MAX_BLOCK;
     const int32_t end = job->first + job->count;
@@ -177,11 +181,7 @@ uint64_t shmvec_run(const shmvec_envs *envs, const shmvec_job *job, shmvec_error
     };
     for (int32_t first = job->first, count; first < end; first += count) {
         count = end - first < longest ? end - first : longest;
-        bool selected = !job->selective || envs->selected[first];
-        if (job->selective) { /* a span is selected as a whole or not at all */
-            const uint8_t *change = memchr(envs->selected + first, !selected, (size_t)count);
-            count = change ? (int32_t)(change - envs->selected) - first : count;
-        }
+        const bool selected = select_alike(envs, job, first, &count);
         if (!selected && !begins) {
             continue;
         }

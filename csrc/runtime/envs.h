@@ -19,6 +19,7 @@ enum shmvec_summary {
     SHMVEC_SAW_NARROW_NUMBER = 4, /* a shmvec_number that is not a float64 to NumPy */
     SHMVEC_SAW_STEP_AFTER_END = 8,
     SHMVEC_SAW_SUSPECT_WORKER = 16, /* from the pool: time to check that the workers live */
+    SHMVEC_SAW_LEAVER = 32,         /* an env with a stack is left for Python to run */
     SHMVEC_SAW_WARNING = 64,
     SHMVEC_SAW_INFO = 256,
 };
@@ -77,6 +78,8 @@ typedef struct shmvec_envs {
 
     char *scenery; /* one per env; NULL without a render mode */
     shmvec_frames frames;
+
+    const struct shmvec_stack *stack; /* NULL unless translated wrappers lie over the kernel */
 } shmvec_envs;
 
 /* Does what the job's op says to its envs. Returns bits of enum shmvec_summary. */

@@ -3,6 +3,7 @@
 #include "actions.h"
 #include "frames.h"
 #include "os.h"
+#include "stack.h"
 
 #include <stdlib.h>
 
@@ -112,6 +113,9 @@ static int32_t job_size(const shmvec_pool *pool) {
 static int64_t step_ns(const shmvec_pool *pool) {
     if (is_drawing(pool)) {
         return SHMVEC_DRAW_NS;
+    }
+    if (pool->envs.stack) {
+        return pool->envs.stack->step_ns;
     }
     return shmvec_step_ns(pool->envs.kernel);
 }

@@ -40,6 +40,18 @@ static inline int32_t list_marked(const uint8_t *mask, int32_t count, int32_t *p
     return found;
 }
 
+/* Whether the job is for the env `first`. Shortens `count` to the envs of which the same holds. */
+static inline bool select_alike(const shmvec_envs *envs, const shmvec_job *job, int32_t first,
+                                int32_t *count) {
+    if (!job->selective) {
+        return true;
+    }
+    const bool selected = envs->selected[first];
+    const uint8_t *change = memchr(envs->selected + first, !selected, (size_t)*count);
+    *count = change ? (int32_t)(change - envs->selected) - first : *count;
+    return selected;
+}
+
 void shmvec_publish_obs(span *of);
 void shmvec_recall_obs(span *of); /* the reverse */
 void shmvec_publish_info(span *of);

@@ -56,14 +56,14 @@ _BRIEF_NS = 4000  # no other thread could make use of the GIL in this time
 _MOST_PAINTERS = 8  # drawing is bound by the speed of memory
 
 
-def _step_ns(blueprint: Blueprint, options: Options) -> int:
+def _step_ns(blueprint: Blueprint, options: Options, wrappers_ns: int = 0) -> int:
     """Roughly how long one core takes to step all envs."""
-    return options.num_envs * blueprint.kernel.step_ns
+    return options.num_envs * (blueprint.kernel.step_ns + wrappers_ns)
 
 
-def _default_workers(blueprint: Blueprint, options: Options) -> tuple[int, bool]:
+def _default_workers(blueprint: Blueprint, options: Options, wrappers_ns: int) -> tuple[int, bool]:
     """How many workers to start, and whether the caller steps envs too."""
-    work = _step_ns(blueprint, options)
+    work = _step_ns(blueprint, options, wrappers_ns)
     worthwhile = min(work // _SMALLEST_SHARE_NS, math.isqrt(work // _POST_NS))
     shares = max(1, min(host.usable_cores(), options.num_envs, worthwhile))
     if blueprint.trusted and options.batch_size is None:
@@ -80,11 +80,15 @@ def _lineage(*wrappers: type) -> frozenset[str]:
 class KernelBackend(LocalBackend):
     name = "kernel"
     info_form = None
+    _wrappers_ns = 0
+    """What a subclass's wrappers add to the cost of one env's step."""
+    _more_pointers: tuple[Any, ...] = ()
+    """Into the other mappings that a subclass's workers need."""
 
     def __init__(self, blueprint: Blueprint, options: Options) -> None:
         workers, caller_helps = options.num_workers, False
         if workers is None:
-            workers, caller_helps = _default_workers(blueprint, options)
+            workers, caller_helps = _default_workers(blueprint, options, self._wrappers_ns)
         self.blueprint = blueprint
         configurations = [self._configure(plan.fields) for plan in blueprint.plans]
         self.configuration = first = configurations[0]
@@ -155,11 +159,15 @@ class KernelBackend(LocalBackend):
         self._build_envs(configurations)
 
         with self._constructing(workers):
+            self._complete()
             self.workers = Workers(workers, contested=caller_helps)
             self._pool.handoff, self._pool.workers = self.workers.handoff, workers
             self._pool.caller_helps, self._pool.slice_ns = caller_helps, SLICE_NS
             self._pool.steps_alone = steps_alone
             self.workers.start(self._spawn)
+
+    def _complete(self) -> None:
+        """A subclass's last chance to change what the workers inherit."""
 
     def _configure(self, fields: dict[str, Any]) -> Configuration:
         for name, value in fields.items():
@@ -191,7 +199,8 @@ class KernelBackend(LocalBackend):
 
     def _spawn(self, channel: int) -> host.BareProcess:
         pool = self._pool
-        with forks.unneeded_beside(pool.handoff, pool.errors, pool.envs.frames.orders) as unneeded:
+        needed = (pool.handoff, pool.errors, pool.envs.frames.orders, *self._more_pointers)
+        with forks.unneeded_beside(*needed) as unneeded:
             pid = lib.shmvec_spawn(pool, channel, self.workers.lifeline.watched.number, unneeded)
         if pid < 0:
             raise host.c_error("starting a worker")
