@@ -5,7 +5,7 @@ import queue
 import weakref
 from collections.abc import Callable, Sequence
 from functools import cached_property
-from types import GenericAlias
+from types import GenericAlias, SimpleNamespace
 from typing import Any
 
 import gymnasium
@@ -18,6 +18,7 @@ from shmvec.backends.base import Backend
 from shmvec.backends.python import sizes, spaces
 from shmvec.backends.python.backend import PythonBackend
 from shmvec.backends.python.group import Env, Factory, build_env
+from shmvec.drop_in import scout
 from shmvec.drop_in.protocol import Pipe, hand_to_gymnasium
 from shmvec.errors import NoKernelError, add_note
 from shmvec.front.vector_env import SharedVectorEnv
@@ -82,9 +83,15 @@ class AsyncVectorEnv(SharedVectorEnv, gymnasium.vector.AsyncVectorEnv):
 
     def _choose(self, options: Options) -> tuple[Backend, str]:
         reason = 'backend="python" was asked for.' if options.backend == "python" else None
-        action_space = None
+        first = None
         if options.num_workers is None:
-            action_space, reason = self._build_in_caller(reason)
+            first, reason = self._build_in_caller(reason)
+        if first is not None and not reason:
+            try:
+                if findings := scout.survey_all(self.env_fns, options, self.context, self.daemon):
+                    return gate.admit_envs(findings, options, self._appearance(first, options))
+            except NoKernelError:
+                pass  # with a process each, envs that share an object have a copy each
         if reason and options.backend == "kernel":
             raise NoKernelError(reason)
         python = PythonBackend(
@@ -99,14 +106,14 @@ class AsyncVectorEnv(SharedVectorEnv, gymnasium.vector.AsyncVectorEnv):
         )
         with contextlib.ExitStack() as on_leaving:
             on_leaving.callback(python.close, None)
-            if action_space is not None:  # with the caller's seed, if the factory set one
-                python.single_action_space = action_space
-                python.action_space = batch_space(action_space, options.num_envs)
+            if first is not None:  # with the caller's seed, if the factory set one
+                python.single_action_space = first.action_space
+                python.action_space = batch_space(first.action_space, options.num_envs)
             if self.shared_memory:
                 spaces.refuse_custom(python.single_observation_space)
             if not reason:
                 try:
-                    return gate.admit_envs(python.surveys, python)
+                    return gate.admit_envs(python.surveys, options, python)
                 except NoKernelError as refusal:
                     if options.backend == "kernel":
                         raise
@@ -115,7 +122,7 @@ class AsyncVectorEnv(SharedVectorEnv, gymnasium.vector.AsyncVectorEnv):
         return python.opened(), reason
 
     def _build_in_caller(self, reason: str | None) -> tuple[Any, str | None]:
-        """Gives the first env's action space, and why it can have no kernel.
+        """Gives the first env, which is closed, and why it can have no kernel.
 
         Gymnasium builds the same envs in the caller, and forked workers inherit what that does:
         the imports, and the state of any counter or generator that the factories use.
@@ -124,7 +131,19 @@ class AsyncVectorEnv(SharedVectorEnv, gymnasium.vector.AsyncVectorEnv):
             for index in range(len(self.env_fns)) if self.observation_mode == "different" else ():
                 self._build(index).close()
             found = reason or gate.survey(env)
-        return env.action_space, found if isinstance(found, str) else None
+        return env, found if isinstance(found, str) else None
+
+    def _appearance(self, env: Env, options: Options) -> SimpleNamespace:
+        """The spaces and metadata of a vector env of such envs."""
+        each = [env.observation_space] * options.num_envs
+        single, batched = spaces.observation_spaces(each, self.observation_mode)
+        return SimpleNamespace(
+            single_observation_space=single,
+            observation_space=batched,
+            single_action_space=env.action_space,
+            action_space=batch_space(env.action_space, options.num_envs),
+            metadata=dict(env.metadata),
+        )
 
     def _build(self, index: int) -> Env:
         try:

@@ -14,11 +14,12 @@ from shmvec.backends.kernel.backend import KernelBackend
 from shmvec.envs.catalogue import Wrapper
 from shmvec.errors import NoKernelError
 from shmvec.gate import by_id, live, machine
-from shmvec.gate.live import Survey, survey
+from shmvec.gate.layers import peel
+from shmvec.gate.live import Survey, Surveyor, survey
 from shmvec.kernels.blueprint import Blueprint
 from shmvec.options import Options
 
-__all__ = ["Survey", "admit_envs", "admit_id", "survey"]
+__all__ = ["Survey", "Surveyor", "admit_envs", "admit_id", "peel", "survey"]
 
 _SPACES = ("single_observation_space", "single_action_space", "observation_space", "action_space")
 
@@ -31,12 +32,14 @@ def admit_id(
     return _admit(blueprint, options, f"{spec.id} has a kernel.")
 
 
-def admit_envs(surveys: Sequence[Survey | str], python: Backend) -> tuple[Backend, str]:
-    """For envs that factories have built. `python` holds them, and is left as it is."""
+def admit_envs(
+    surveys: Sequence[Survey | str], options: Options, python: Any
+) -> tuple[Backend, str]:
+    """For envs that factories have built. `python` has their vector env's spaces and metadata."""
     blueprint = live.blueprint(surveys)
     try:
         kernel, reason = _admit(
-            blueprint, python.options, f"The factories build a stock {blueprint.name}."
+            blueprint, options, f"The factories build a stock {blueprint.name}."
         )
     except NoKernelError:
         raise

@@ -5,15 +5,18 @@ differ. Whatever the kernel cannot take over keeps the Python envs.
 """
 
 import copy
+import dataclasses
+import operator
 import os
 import sys
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import cloudpickle
 import gymnasium
+from gymnasium.envs.registration import EnvSpec
 from gymnasium.wrappers import common
 
 from shmvec.backends.kernel.generators import Generators
@@ -26,6 +29,8 @@ from shmvec.kernels.blueprint import Blueprint, EnvPlan, Statistics
 from shmvec.kernels.twin import Twin
 
 Env = gymnasium.Env[Any, Any]
+Model = Callable[[type, dict[str, Any]], dict[str, Any]]
+"""Gives the attributes of a stock env of a class, built from these arguments."""
 _HANDLED = {
     "spec",
     "render_mode",
@@ -50,15 +55,68 @@ class Survey:
 
 def survey(env: Env) -> Survey | str:
     """Gives the reason in a sentence, if the env must stay in Python."""
-    try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # the factory has given them once
-            found: Survey = cloudpickle.loads(cloudpickle.dumps(_survey(env)))
-            return found
-    except NoKernelError as refusal:
-        return str(refusal)
-    except Exception as error:  # an env that cannot be understood is one that must stay
-        return f"The env could not be compared with a stock one ({error!r})."
+    return Surveyor()(env)
+
+
+class Surveyor:
+    """`survey`, for many envs. Work for one env is not repeated for the next that is like it.
+
+    The search for patches is repeated only if the env's module or classes have changed, so a last
+    `survey` must follow.
+    """
+
+    def __init__(self) -> None:
+        self._latest_model: tuple[type, dict[str, Any], dict[str, Any]] | None = None
+        self._plain: tuple[list[Any], Survey] | None = None
+        self._checked: list[Any] = []
+
+    def __call__(self, env: Env) -> Survey | str:
+        try:
+            with warnings.catch_warnings():
+                warnings.simplefilter("ignore")  # the factory has given them once
+                return self._survey(env)
+        except NoKernelError as refusal:
+            return str(refusal)
+        except Exception as error:  # an env that cannot be understood is one that must stay
+            return f"The env could not be compared with a stock one ({error!r})."
+
+    def _survey(self, env: Env) -> Survey:
+        *wrappers, core = stack = list(layers.peel(env))
+        kind = type(core)
+        twin = catalogue.twins().get(f"{kind.__module__}:{kind.__qualname__}")
+        if twin is None or kind is not getattr(sys.modules[twin.module], twin.class_name):
+            raise NoKernelError(f"There is no kernel for {kind.__qualname__}.")
+        self._require_stock(twin, stack)
+        if self._plain and _repeats(twin, self._plain[0], stack):
+            return dataclasses.replace(self._plain[1], owned=[(os.getpid(), id(core))])
+        plan = _plan(twin, core, self._model)
+        statistics = layers.read(twin, wrappers[::-1], plan)
+        state = {*library.built_in(twin.kernel).state.by_name, *twin.attributes}
+        if not any(type(each) is common.OrderEnforcing for each in wrappers):
+            plan.has_reset |= not state.isdisjoint(plan.attributes)  # only the env's state tells
+        plan.spec = env.spec
+        plan.constants = {
+            name: getattr(env, name) for name in ("action_space", "observation_space")
+        }
+        owned = [(os.getpid(), each) for each in (id(core), *_owned(plan, {*state, "np_random"}))]
+        plan = cloudpickle.loads(cloudpickle.dumps(plan))
+        found = Survey(twin.entry_point, plan, core.render_mode, statistics, owned)
+        self._plain = None if plan.attributes else (stack, found)
+        return found
+
+    def _require_stock(self, twin: Twin, objects: Sequence[Any]) -> None:
+        classes = {base: None for each in objects for base in type(each).__mro__[:-1]}
+        members = [v for each in (sys.modules[twin.module], *classes) for v in vars(each).values()]
+        if len(members) != len(self._checked) or any(map(operator.is_not, members, self._checked)):
+            code.require_stock(twin)
+            self._checked = members
+
+    def _model(self, kind: type, kwargs: dict[str, Any]) -> dict[str, Any]:
+        latest = self._latest_model
+        if not (latest and latest[0] is kind and values.alike(latest[1], kwargs)):
+            model = vars(kind(**copy.deepcopy(kwargs)))
+            self._latest_model = latest = kind, copy.deepcopy(kwargs), model
+        return latest[2]
 
 
 def blueprint(surveys: Sequence[Survey | str]) -> Blueprint:
@@ -80,26 +138,28 @@ def blueprint(surveys: Sequence[Survey | str]) -> Blueprint:
     name = first.plan.spec.id if first.plan.spec else twin.class_name
     arguments.check_render_mode(name, twin, first.render_mode)
     plans = [each.plan for each in found]
+    if first.plan.seed is None and all(plan is first.plan for plan in plans):
+        del plans[1:]
     kernel = library.built_in(twin.kernel)
     return Blueprint(name, kernel, twin, plans, first.render_mode, first.statistics)
 
 
-def _survey(env: Env) -> Survey:
-    *wrappers, core = layers.peel(env)
-    kind = type(core)
-    twin = catalogue.twins().get(f"{kind.__module__}:{kind.__qualname__}")
-    if twin is None or kind is not getattr(sys.modules[twin.module], twin.class_name):
-        raise NoKernelError(f"There is no kernel for {kind.__qualname__}.")
-    code.require_stock(twin)
-    plan = _plan(twin, core)
-    statistics = layers.read(twin, wrappers[::-1], plan)
-    state = {*library.built_in(twin.kernel).state.by_name, *twin.attributes}
-    if not any(type(each) is common.OrderEnforcing for each in wrappers):
-        plan.has_reset |= not state.isdisjoint(plan.attributes)  # only the env's state tells
-    plan.spec = env.spec
-    plan.constants = {name: getattr(env, name) for name in ("action_space", "observation_space")}
-    owned = [(os.getpid(), each) for each in (id(core), *_owned(plan, {*state, "np_random"}))]
-    return Survey(twin.entry_point, plan, core.render_mode, statistics, owned)
+def _repeats(twin: Twin, earlier: Sequence[Any], stack: Sequence[Any]) -> bool:
+    """Whether two envs are alike in every layer, and no space of theirs has been seeded."""
+    if list(map(type, earlier)) != list(map(type, stack)):
+        return False
+    for model, own in zip(map(vars, earlier), map(vars, stack), strict=True):
+        if model.keys() != own.keys():
+            return False
+        for name in own.keys() - twin.inert - {"env"}:
+            pair = model[name], own[name]
+            if name == "_cached_spec" and pair[1] is None:
+                continue
+            if type(pair[0]) is type(pair[1]) is EnvSpec:
+                pair = vars(pair[0]), vars(pair[1])
+            if not values.alike(*pair, twin.libraries) or any(map(values.is_seeded, pair)):
+                return False
+    return True
 
 
 def _owned(plan: EnvPlan, changing: set[str]) -> list[int]:
@@ -114,11 +174,11 @@ def _owned(plan: EnvPlan, changing: set[str]) -> list[int]:
     return owned
 
 
-def _plan(twin: Twin, core: Any) -> EnvPlan:
+def _plan(twin: Twin, core: Any, model_of: Model) -> EnvPlan:
     kwargs = {**(core.spec.kwargs if core.spec else {}), **twin.recover(core)}
     kwargs.pop("render_mode", None)
     plan = EnvPlan(kwargs, arguments.fields_for(twin.class_name, twin, kwargs), None)
-    model = vars(type(core)(**copy.deepcopy(kwargs)))
+    model = model_of(type(core), kwargs)
     kernel = library.built_in(twin.kernel)
     fields = {**kernel.params.by_name, **kernel.state.by_name}
     settable = {name for name, field in fields.items() if not (field.hidden or field.read_only)}

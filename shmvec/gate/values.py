@@ -45,6 +45,14 @@ def alike(model: Any, value: Any, libraries: tuple[str, ...] = ()) -> bool:
     return isinstance(model, np.dtype) and model == value
 
 
+def is_seeded(value: Any) -> bool:
+    """Whether it is a space with a generator, which `alike` overlooks."""
+    parts = value.spaces if type(value) is spaces.Tuple else ()
+    return isinstance(value, spaces.Space) and (
+        value._np_random is not None or any(map(is_seeded, parts))
+    )
+
+
 def is_data(value: Any) -> bool:
     """Whether it is plain data, which can neither refer to an env nor act on one."""
     return all(

@@ -6,6 +6,7 @@ import secrets
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,8 @@ class GlobalGenerator:
     module: str
     state: Callable[[Any], bytes]
     seed: Callable[[Any, int], object]
+    bookmark: Callable[[Any], Callable[[], object]]
+    """Gives a function that puts the generator back to where it is now."""
 
 
 def flat_state(state: Any) -> bytes:
@@ -32,18 +35,28 @@ _GENERATORS = (
         np.random.__name__,
         lambda module: flat_state(module.get_state(legacy=False)),
         lambda module, seed: module.seed([seed >> 32, seed % 2**32]),
+        lambda module: partial(module.set_state, module.get_state(legacy=False)),
     ),
     GlobalGenerator(
         random.__name__,
         lambda module: b"%a" % (module.getstate(),),
         lambda module, seed: module.seed(seed),
+        lambda module: partial(module.setstate, module.getstate()),
     ),
     GlobalGenerator(
         "torch",
         lambda module: module.default_generator.get_state().numpy().tobytes(),
         lambda module, seed: module.default_generator.manual_seed(seed),
+        lambda module: partial(module.set_rng_state, module.get_rng_state()),
     ),
 )
+
+
+def bookmark() -> Callable[[], object]:
+    """Gives a function that puts the global generators back to where they are now."""
+    loaded = [(each, module) for each in _GENERATORS if (module := sys.modules.get(each.module))]
+    rewinds = [each.bookmark(module) for each, module in loaded]
+    return lambda: [rewind() for rewind in rewinds]
 
 
 def digest(data: bytes) -> int:

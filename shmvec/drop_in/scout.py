@@ -1,0 +1,100 @@
+"""Looks at every factory's env in one process, where Gymnasium would start one for each.
+
+That is the same thing only if no factory leaves a trace that a later one could see, such as a
+counter. The scout looks for traces, and gives each factory the global generators as it found them.
+"""
+
+import contextlib
+import multiprocessing
+import random
+import secrets
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import cloudpickle
+import gymnasium
+
+from shmvec import gate
+from shmvec.backends.python import sizes, streams
+from shmvec.backends.python.backend import PythonBackend
+from shmvec.backends.python.group import Env, Factory, build_env
+from shmvec.drop_in.footprints import footprint
+from shmvec.options import Options
+
+Findings = list[gate.Survey | str]
+
+
+class _Placeholder(gymnasium.Env[int, int]):
+    observation_space = action_space = gymnasium.spaces.Discrete(1)
+
+
+def survey_all(
+    factories: Sequence[Factory], options: Options, context: str | None, daemon: bool
+) -> Findings | None:
+    """Gives nothing if each env needs a process of its own, be it only to raise its error."""
+    inherits = multiprocessing.get_context(context).get_start_method() == "fork"
+    look = _Look(list(factories), options, inherits)
+    try:
+        worker = PythonBackend(
+            [_Placeholder], Options(1), 1, context=context, daemon=daemon, survey=look
+        )
+    except MemoryError:
+        raise
+    except Exception:
+        return None
+    worker.close(None)
+    findings: Findings | None = worker.surveys[0]
+    return findings
+
+
+@dataclass
+class _Look:
+    factories: Sequence[Factory]
+    options: Options
+    inherits: bool
+    """Whether Gymnasium's workers would all start with the same global generators."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _unpickle, (cloudpickle.dumps(vars(self)),)
+
+    def __call__(self, placeholder: Env) -> Findings | None:
+        before, surveyor, findings = footprint(self.factories), gate.Surveyor(), []
+        untouched = None if self.inherits else streams.Streams.of_caller()
+        with contextlib.ExitStack() as built:
+            for env in each_as_the_first(self.factories, self.options, self.inherits):
+                built.callback(env.close)
+                findings.append(surveyor(env))
+                if isinstance(findings[-1], str):
+                    return None
+                if len(findings) == 1:  # an id hides its class from the first walk
+                    classes = [type(layer) for layer in gate.peel(env)]
+                    classes_before = footprint(classes)
+            findings[-1] = gate.survey(env)
+            if untouched and untouched != streams.Streams.of_caller():
+                return None
+            after = footprint(self.factories), footprint(classes)
+        return findings if after == (before, classes_before) else None
+
+
+def _unpickle(pickled: bytes) -> _Look:
+    return _Look(**cloudpickle.loads(pickled))
+
+
+def each_as_the_first(
+    factories: Sequence[Factory], options: Options, as_forks: bool
+) -> Iterator[Env]:
+    """Builds the envs. With `as_forks`, each finds the global generators as a forked child would,
+    and they are left as they were."""
+    forecast, rewind = sizes.Forecast(options, len(factories)), streams.bookmark()
+    for index, factory in enumerate(factories):
+        with contextlib.ExitStack() as afterwards:
+            if as_forks:
+                afterwards.callback(rewind)
+                random.seed(secrets.randbits(64))
+            env = build_env(factory, index)
+        try:
+            forecast.check_growth(index + 1)
+        except sizes.TooManyEnvsError as error:
+            raise MemoryError(*error.args) from None
+        yield env
