@@ -7,8 +7,20 @@ class WorkerDiedError(RuntimeError):
     """A worker process ended while the vector env needed it."""
 
 
-class NoKernelError(ValueError):
+class BeyondKernelError(Exception):
+    """A kernel cannot do what the Python env would. Nothing has changed, so that may take over."""
+
+
+class NoKernelError(BeyondKernelError, ValueError):
     """No kernel reproduces this env exactly. The message says why, in a sentence."""
+
+
+class KernelAttributeError(BeyondKernelError, AttributeError):
+    """The Python env has this attribute, and its kernel lacks it or cannot change it."""
+
+
+class KernelTypeError(BeyondKernelError, TypeError):
+    """With a value of this type, the Python env computes otherwise than its kernel."""
 
 
 class CompileError(RuntimeError):

@@ -14,11 +14,11 @@ from gymnasium.vector import AutoresetMode
 from gymnasium.vector.utils import batch_space
 
 from shmvec import gate
-from shmvec.backends.base import Backend
 from shmvec.backends.python import sizes, spaces
 from shmvec.backends.python.backend import PythonBackend
 from shmvec.backends.python.group import Env, Factory, build_env
 from shmvec.drop_in import scout
+from shmvec.drop_in.footprints import footprint
 from shmvec.drop_in.protocol import Pipe, hand_to_gymnasium
 from shmvec.errors import NoKernelError, add_note
 from shmvec.front.vector_env import SharedVectorEnv
@@ -81,12 +81,13 @@ class AsyncVectorEnv(SharedVectorEnv, gymnasium.vector.AsyncVectorEnv):
         else:
             SharedVectorEnv.__init__(self, *self._choose(options))
 
-    def _choose(self, options: Options) -> tuple[Backend, str]:
+    def _choose(self, options: Options) -> gate.Choice:
         reason = 'backend="python" was asked for.' if options.backend == "python" else None
         first = None
         if options.num_workers is None:
+            before = reason or footprint(self.env_fns)
             first, reason = self._build_in_caller(reason)
-        if first is not None and not reason:
+        if first is not None and not reason and before == footprint(self.env_fns):
             try:
                 if findings := scout.survey_all(self.env_fns, options, self.context, self.daemon):
                     return gate.admit_envs(findings, options, self._appearance(first, options))
@@ -119,7 +120,7 @@ class AsyncVectorEnv(SharedVectorEnv, gymnasium.vector.AsyncVectorEnv):
                         raise
                     reason = str(refusal)
             on_leaving.pop_all()
-        return python.opened(), reason
+        return gate.Choice(python.opened(), reason)
 
     def _build_in_caller(self, reason: str | None) -> tuple[Any, str | None]:
         """Gives the first env, which is closed, and why it can have no kernel.

@@ -25,7 +25,7 @@ from shmvec.options import Options
 Findings = list[gate.Survey | str]
 
 
-class _Placeholder(gymnasium.Env[int, int]):
+class _Placeholder(gymnasium.Env[Any, Any]):
     observation_space = action_space = gymnasium.spaces.Discrete(1)
 
 

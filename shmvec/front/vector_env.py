@@ -12,14 +12,13 @@ from typing import Any, Protocol, TypeVar
 
 import gymnasium
 import numpy as np
-from gymnasium.error import (
-    ClosedEnvironmentError,
-)
+from gymnasium.error import AlreadyPendingCallError, ClosedEnvironmentError
 from gymnasium.vector.async_vector_env import AsyncState
 
 from shmvec._quick import Turnstile
 from shmvec.backends.base import Backend, Deadline, Step
 from shmvec.batching.infos import Info
+from shmvec.errors import BeyondKernelError
 from shmvec.front import arguments
 from shmvec.front.arguments import Indices, Seed
 from shmvec.front.first_ready import FirstReady
@@ -31,6 +30,8 @@ logger = logging.getLogger("shmvec")
 T = TypeVar("T")
 Self = TypeVar("Self", bound="SharedVectorEnv")
 Method = TypeVar("Method", bound=Callable[..., Any])
+
+Successor = Callable[[Backend], Backend]
 
 _FLOWING = Phase.FLOWING
 
@@ -72,7 +73,9 @@ class SharedVectorEnv(gymnasium.vector.VectorEnv):
     """Why that backend runs, in a sentence."""
     _state: Any = _PendingState()
 
-    def __init__(self, backend: Backend, reason: str) -> None:
+    def __init__(self, backend: Backend, reason: str, successor: Successor | None = None) -> None:
+        """`successor` gives the backend that carries on if this one cannot do as it is asked."""
+        self._successor = successor
         options = backend.options
         self.num_envs = options.num_envs
         self.batch_size = options.batch_size
@@ -101,22 +104,31 @@ class SharedVectorEnv(gymnasium.vector.VectorEnv):
         logger.info("%d envs run on the %s backend: %s", self.num_envs, self.backend, reason)
 
     @_exclusive
-    def _hand_over(self, successor: Callable[[Backend], Backend], reason: str) -> None:
-        """Replaces the backend between two calls, and closes the old one.
-
-        `successor` gets the old one, settled, and gives one with the same options and spaces that
-        carries its envs on. If it raises, the old one stays.
-        """
-        order = self._order
-        order.check(Event.HAND_OVER, "hand_over")
-        order.settle()
-        old = order.backend
-        new = successor(old)
+    def _hand_over(self, lack: Exception) -> None:
+        """Has the successor carry the envs on, or else raises `lack` and keeps the backend."""
+        order, old = self._order, self._backend
+        if self._successor is None:
+            raise lack
+        try:
+            order.check(Event.HAND_OVER, "hand_over")
+            order.settle()
+            new = self._successor(old)
+        except (AlreadyPendingCallError, BeyondKernelError):
+            raise lack from None
         with host.interrupts_held():
             order.adopt(new)
             order.move(Event.HAND_OVER)
-            self._announce(reason)
+            self._successor = None
+            self._announce(f"Python envs took over from the kernel. {lack}")
+        logger.warning("%s", self.backend_reason)
         old.close(None)
+
+    def _or_in_python(self, request: Callable[[], T]) -> T:
+        try:
+            return request()
+        except BeyondKernelError as lack:
+            self._hand_over(lack)
+        return request()
 
     # Stepping
 
@@ -133,9 +145,18 @@ class SharedVectorEnv(gymnasium.vector.VectorEnv):
             except BaseException:
                 order.lose()
                 raise
-            return order.step(actions) if result is None else result
+            return self._declined_step(actions) if result is None else result
         finally:
             turnstile.leave()
+
+    def _declined_step(self, actions: Any) -> Step:
+        try:
+            return self._order.step(actions)
+        except BeyondKernelError as lack:
+            if self._order.phase is Phase.LOST:
+                raise
+            self._hand_over(lack)
+        return self._careful_step(actions)
 
     @_exclusive
     def _careful_step(self, actions: Any) -> Step:
@@ -152,7 +173,8 @@ class SharedVectorEnv(gymnasium.vector.VectorEnv):
     def step_async(self, actions: Any) -> None:
         """Starts a step. The actions are copied, so the caller may reuse them at once."""
         self._order.check(Event.STEP, "step_async")
-        self._order.start(Event.STEP, self._backend.prepare_step(actions))
+        start = self._or_in_python(lambda: self._backend.prepare_step(actions))
+        self._order.start(Event.STEP, start)
 
     @_exclusive
     def step_wait(self, timeout: float | None = None) -> Step:
@@ -179,7 +201,8 @@ class SharedVectorEnv(gymnasium.vector.VectorEnv):
         if request.mask is None:  # as in `reset`
             self._order.abandon_sent_envs()
         self._order.check(Event.RESET, "reset_async")
-        self._order.start(Event.RESET, self._backend.prepare_reset(request))
+        start = self._or_in_python(lambda: self._backend.prepare_reset(request))
+        self._order.start(Event.RESET, start)
         for watcher in self._reset_watchers:
             watcher.note_reset(arguments.env_indices(self.num_envs, request.mask))
         if options is not None and request.mask is not None:
@@ -249,10 +272,16 @@ class SharedVectorEnv(gymnasium.vector.VectorEnv):
         self._order.check(Event.CALL, "call_async")
         start = partial(self._backend.start_call, envs, name, args, kwargs)
         self._order.start(Event.CALL, start)
+        self._latest_call = envs, name, args, kwargs
 
     @_exclusive
     def call_wait(self, timeout: float | None = None) -> tuple[Any, ...]:
-        return self._finish(Event.CALL_WAIT, "call_wait", self._backend.finish_call, timeout)
+        try:
+            return self._finish(Event.CALL_WAIT, "call_wait", self._backend.finish_call, timeout)
+        except BeyondKernelError as lack:
+            self._hand_over(lack)
+        self._start_call(*self._latest_call)
+        return self.call_wait(timeout)
 
     def get_attr(self, name: str, indices: Indices = None) -> tuple[Any, ...]:
         """An attribute of every env, or of those in `indices`."""
@@ -264,6 +293,9 @@ class SharedVectorEnv(gymnasium.vector.VectorEnv):
         envs = arguments.env_indices(self.num_envs, indices)
         arguments.attribute_name(name)
         values = arguments.one_per_env(len(envs), values)
+        self._or_in_python(lambda: self._store(envs, name, values))
+
+    def _store(self, envs: Sequence[int], name: str, values: Sequence[Any]) -> None:
         order = self._order
         order.check(Event.CALL, "set_attr")
         order.settle()

@@ -61,6 +61,10 @@ class Trial:
     """Runs first. Raises `NoKernelError` for a cause that it can name, or that is rarely met."""
 
 
+def attributes_suffice(env: Any, fields: Fields) -> None:
+    """The `restore` of a twin whose attributes hold all of its state."""
+
+
 def _no_options(options: Mapping[str, Any]) -> Fields:
     return {}
 
@@ -104,6 +108,11 @@ class Twin:
     """Constructor arguments read off a live env, where its spec may not tell them."""
     recall: Callable[[Fields], dict[str, Any]] = _no_arguments
     """The arguments that `static` depends on, read off the fields, which a snapshot can replace."""
+    restore: Callable[[Any, Fields], None] | None = None
+    """Completes a Python env that has been given the attributes of a kernel's env after a reset.
+
+    `None` if no Python env can be given that state. See also `attributes_suffice`.
+    """
     draw_arguments: Callable[[Mapping[str, Any]], dict[str, Any] | None] = _nothing_random
     """Where the class's constructor is random: draws fixed arguments for one env."""
     picture: Picture = field(default_factory=Picture)

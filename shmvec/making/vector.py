@@ -14,7 +14,6 @@ from gymnasium.envs.registration import EnvSpec
 from gymnasium.vector import AutoresetMode
 
 from shmvec import gate
-from shmvec.backends.base import Backend
 from shmvec.backends.python import sizes
 from shmvec.backends.python.backend import PythonBackend
 from shmvec.envs import catalogue
@@ -145,7 +144,7 @@ def find_spec(id: str | EnvSpec) -> EnvSpec:
 
 def _choose(
     spec: EnvSpec, options: Options, wrappers: Sequence[Wrapper], kwargs: dict[str, Any]
-) -> tuple[Backend, str]:
+) -> gate.Choice:
     reason = 'backend="python" was asked for.'
     if options.backend != "python":
         try:
@@ -161,7 +160,8 @@ def _choose(
     workers = options.num_workers
     if workers is None:
         workers = min(options.num_envs, host.usable_cores())
-    return PythonBackend(factories, options, workers, own_streams=True).opened(), reason
+    python = PythonBackend(factories, options, workers, own_streams=True)
+    return gate.Choice(python.opened(), reason)
 
 
 def _make_env(

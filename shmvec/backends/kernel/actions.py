@@ -7,6 +7,7 @@ import numpy as np
 from shmvec._binding import ffi, lib
 from shmvec.backends.base import as_array
 from shmvec.batching.trees import Tree
+from shmvec.errors import KernelTypeError
 from shmvec.kernels.abi.records import DTYPES, Record
 from shmvec.transport.arena import Array
 
@@ -79,7 +80,7 @@ class ActionLoader:
         dtype = batch.dtype.newbyteorder("=")
         if dtype not in TYPE_CODES:
             if self._exact and self._tree.spaces[leaf].dtype == np.float32:
-                raise TypeError(
+                raise KernelTypeError(
                     f"With {dtype} actions Gymnasium computes in that precision, and the kernel "
                     'does not. Convert them to float32 or float64, or pass backend="python".'
                 )
@@ -94,7 +95,7 @@ class ActionLoader:
         kinds = [_kind_of(action) for action in given]
         for row, kind in enumerate(kinds):
             if self._exact and (kind != kinds[0] or kind < 0):
-                raise TypeError(
+                raise KernelTypeError(
                     f"The action for env {row if envs is None else envs[row]}, {given[row]!r}, "
                     "mixes number types or differs in them from the first env's, which in "
                     "Gymnasium changes the precision. Pass one array. No env was stepped."

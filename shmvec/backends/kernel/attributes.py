@@ -9,7 +9,7 @@ from gymnasium.error import DependencyNotInstalled
 
 from shmvec.backends.kernel.generators import Generators
 from shmvec.backends.kernel.memory import Memory
-from shmvec.errors import NoKernelError, add_note
+from shmvec.errors import KernelAttributeError, NoKernelError, add_note
 from shmvec.kernels import sources
 from shmvec.kernels.abi.library import did_you_mean
 from shmvec.kernels.abi.records import Field
@@ -52,18 +52,23 @@ class Attributes:
         self._python_twins: dict[tuple[int, str], Any] = {}
 
         arrays = memory.arrays
+        wrappers: dict[str, Callable[[int], Any]] = {
+            "_has_reset": lambda env: bool(has_reset[env]),
+            "_max_episode_steps": lambda env: int(arrays["time_limit"][env]) or None,
+            "_elapsed_steps": lambda env: int(arrays["elapsed"][env]) if has_reset[env] else None,
+            **(memory.recorder.attributes(arrays) if memory.recorder else {}),
+        }
+        self.of_wrappers = wrappers.keys()
+        """The names of what the stock wrappers hold."""
         self._runtime: dict[str, Callable[[int], Any]] = {
             "np_random": generators.get,
             "_np_random": generators.get,
             "np_random_seed": generators.seed_of,
             "_np_random_seed": generators.seed_of,
             "has_reset": lambda env: bool(has_reset[env]),
-            "_has_reset": lambda env: bool(has_reset[env]),
-            "_max_episode_steps": lambda env: int(arrays["time_limit"][env]) or None,
-            "_elapsed_steps": lambda env: int(arrays["elapsed"][env]) if has_reset[env] else None,
+            **wrappers,
             "spec": lambda env: copy.deepcopy(blueprint.plan(env).spec),
             **{name: _copier(blueprint, name, value) for name, value in constants.items()},
-            **(memory.recorder.attributes(arrays) if memory.recorder else {}),
         }
 
     def call(
@@ -78,6 +83,15 @@ class Attributes:
             return (True,) * len(envs)
         values = map(self._reader(name), envs)
         return tuple([value(*args, **kwargs) if callable(value) else value for value in values])
+
+    def read(self, env: int, name: str) -> Any:
+        return self._reader(name)(env)
+
+    def of_core(self, env: int) -> list[str]:
+        """The names of all that may differ from a Python env that has just been built."""
+        names = [*filter(self._plain_field, self._fields), *self._twin.attributes]
+        names += [name for name, values in self._own.items() if env in values]
+        return list(filter(str.isidentifier, names))
 
     def set(self, envs: Sequence[int], name: str, values: Sequence[Any]) -> None:
         """Checks every value before it stores any."""
@@ -139,7 +153,8 @@ class Attributes:
             return lambda env: self._own_value(env, name)
         visible = [*self._twin.attributes, *filter(self._plain_field, self._fields), *self._own]
         if self._is_twins(name):
-            raise AttributeError(f"The {self._blueprint.name} kernel has no {name!r}. {_ADVICE}")
+            text = f"The {self._blueprint.name} kernel has no {name!r}. {_ADVICE}"
+            raise KernelAttributeError(text)
         raise AttributeError(
             f"{self._blueprint.name} has no attribute {name!r}.{did_you_mean(name, visible)} "
             f"It runs as a kernel. {_ADVICE if self._blueprint.has_twin else ''}".strip()
@@ -172,7 +187,8 @@ class Attributes:
 
     def _read_only(self, name: str) -> AttributeError:
         advice = f" {_ADVICE}" if self._blueprint.has_twin else ""
-        return AttributeError(f"The {self._blueprint.name} kernel cannot change {name!r}.{advice}")
+        text = f"The {self._blueprint.name} kernel cannot change {name!r}.{advice}"
+        return KernelAttributeError(text)
 
     def _prepare(self, env: int, name: str, value: Any) -> Commit:
         arrays = self._memory.arrays

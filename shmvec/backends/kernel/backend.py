@@ -28,13 +28,14 @@ from shmvec.backends.kernel.frames import FrameStore
 from shmvec.backends.kernel.generators import Generators
 from shmvec.backends.kernel.infos import InfoReader
 from shmvec.backends.kernel.memory import Memory
+from shmvec.backends.kernel.objects import PythonObjects
 from shmvec.backends.kernel.rendering import Renderer, frame_size
 from shmvec.backends.kernel.snapshots import Snapshots, rows_of
 from shmvec.backends.local import LocalBackend, outcomes
 from shmvec.backends.waiting import wait
 from shmvec.batching.infos import Info
 from shmvec.batching.trees import Tree
-from shmvec.errors import NoKernelError
+from shmvec.errors import BeyondKernelError, KernelAttributeError, NoKernelError
 from shmvec.kernels import pygame_rules
 from shmvec.kernels.abi.library import Configuration
 from shmvec.kernels.blueprint import Blueprint
@@ -119,6 +120,7 @@ class KernelBackend(LocalBackend):
         self.attributes = Attributes(
             blueprint, self.memory, self.generators, self.has_reset, constants
         )
+        self.objects = PythonObjects(blueprint, self.attributes)
         self._pool = self.memory.pool
         with shortages_explained(workers):
             store = size and FrameStore(self._pool.envs.frames, self.num_envs, *size)
@@ -345,7 +347,23 @@ class KernelBackend(LocalBackend):
         check_callable(name)
         if name == "render":
             return self._render(envs, deadline)
-        return self.attributes.call(envs, name, args, kwargs)
+        try:
+            return self.attributes.call(envs, name, args, kwargs)
+        except KernelAttributeError as lack:
+            try:
+                return self.objects.call(envs, name, args, kwargs)
+            except BeyondKernelError:
+                raise lack from None
+
+    def python_env(self, env: int) -> gymnasium.Env[Any, Any]:
+        """One that goes on from where this env stands, or else `BeyondKernelError`."""
+        return self.objects.whole(env)
+
+    def awaiting_reset(self) -> Array:
+        """Which envs the next step resets."""
+        waits = self.options.autoreset_mode is gymnasium.vector.AutoresetMode.NEXT_STEP
+        ended: Array = self.memory.arrays["ended"] & waits
+        return ended
 
     def _render(self, envs: Sequence[int], deadline: Deadline) -> tuple[Any, ...]:
         if self.render_mode is not None:

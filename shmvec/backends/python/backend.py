@@ -15,7 +15,7 @@ from shmvec.backends.python.arrangement import Arrangement, arrange
 from shmvec.backends.python.group import Description, EnvGroup
 from shmvec.backends.python.messages import HAS_REPORT, SIZE_SHIFT, Mailbox, Report, pack
 from shmvec.backends.python.results import Results
-from shmvec.backends.python.setup import Env, Factory, Legacy, Setup
+from shmvec.backends.python.setup import Env, Factory, Legacy, Progress, Setup
 from shmvec.backends.python.streams import Streams
 from shmvec.backends.python.worker import Launcher
 from shmvec.backends.waiting import wait
@@ -53,6 +53,7 @@ class PythonBackend(LocalBackend):
         max_concurrency: int | None = None,
         survey: Callable[[Env], Any] | None = None,
         own_streams: bool = False,
+        progress: dict[int, Progress] | None = None,
     ) -> None:
         """`survey` looks at each env where it was built; what it returns is in `surveys`.
 
@@ -85,6 +86,8 @@ class PythonBackend(LocalBackend):
                 Setup(channel, envs, factories[envs.start : envs.stop], *common)
                 for channel, envs in enumerate(self.shares)
             ]
+            for setup in self._setups:
+                setup.progress = progress or {}
             if own_streams and workers:
                 streams = Streams.of_caller()
                 for setup in self._setups:

@@ -100,6 +100,9 @@ class EnvGroup:
                     "a process. Have each build its own, or give each a worker."
                 )
             self._envs[index] = env
+            if progress := setup.progress.get(index):
+                self._latest[index] = progress.observation
+                self._next[index] = _ENDED if progress.awaits_reset else _RUNNING
             if legacy:
                 self._inherit(index, legacy)
             elif first:

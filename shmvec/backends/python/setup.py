@@ -29,6 +29,14 @@ class Legacy:
 
 
 @dataclass
+class Progress:
+    """How far an env had come under another backend."""
+
+    observation: Any
+    awaits_reset: bool
+
+
+@dataclass
 class Setup:
     channel: int
     envs: range
@@ -41,6 +49,7 @@ class Setup:
     has_peers: bool = False
     """Whether there are other workers."""
     streams: Streams | None = None
+    progress: dict[int, Progress] = field(default_factory=dict, repr=False)
     legacy: Legacy | None = field(default=None, repr=False)
 
     def __getstate__(self) -> dict[str, Any]:

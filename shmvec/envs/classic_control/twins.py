@@ -1,5 +1,6 @@
 """The twins of Gymnasium's classic-control envs."""
 
+import numbers
 import operator
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
@@ -8,9 +9,9 @@ import numpy as np
 from gymnasium.envs.classic_control import utils
 
 from shmvec.envs.classic_control.pendulum_picture import PENDULUM
-from shmvec.errors import NoKernelError
+from shmvec.errors import KernelTypeError, NoKernelError
 from shmvec.kernels.numbers import acts_as_float64
-from shmvec.kernels.twin import Attribute, Fields, Trial, Twin
+from shmvec.kernels.twin import Attribute, Fields, Trial, Twin, attributes_suffice
 
 _Number = float | np.float32 | np.float64
 
@@ -28,7 +29,8 @@ def _number(name: str, value: Any) -> _Number:
     if type(value) is np.ndarray and value.ndim == 0:
         value = value[()]
     if not (type(value) is np.float32 or acts_as_float64(value)):
-        raise TypeError(f"{name} must be an int, a float, np.float32 or np.float64, not {value!r}.")
+        kind = KernelTypeError if isinstance(value, numbers.Real) else TypeError
+        raise kind(f"{name} must be an int, a float, np.float32 or np.float64, not {value!r}.")
     number: _Number = np.float64(value) if isinstance(value, np.integer) else value
     return number
 
@@ -42,7 +44,7 @@ def _numbers(name: str, values: Any, count: int) -> list[_Number]:
 
 def _refuse_float32(name: str, values: Sequence[_Number]) -> None:
     if any(isinstance(value, np.float32) for value in values):
-        raise TypeError(
+        raise KernelTypeError(
             f"With a float32 {name}, Gymnasium computes partly in float32, which this kernel "
             f"does not reproduce. Convert it to float64, or pass backend='python'."
         )
@@ -107,6 +109,7 @@ _CARTPOLE = Twin(
     ids=("CartPole-v0", "CartPole-v1"),
     metadata=_metadata(render_fps=50),
     arguments=_cartpole_arguments,
+    restore=attributes_suffice,
     options=_reset_bounds(-0.05, 0.05),
     attributes={
         "state": Attribute(
@@ -176,6 +179,7 @@ _PENDULUM = Twin(
     ids=("Pendulum-v1",),
     metadata=_metadata(render_fps=30),
     arguments=_pendulum_arguments,
+    restore=attributes_suffice,
     options=_pendulum_options,
     picture=PENDULUM,
     attributes={
@@ -228,6 +232,7 @@ _ACROBOT = Twin(
     ids=("Acrobot-v1",),
     metadata=_metadata(render_fps=15),
     arguments=_acrobot_arguments,
+    restore=attributes_suffice,
     options=_reset_bounds(-0.1, 0.1),
     attributes={
         "state": Attribute(_read_acrobot_state, _write_acrobot_state),
@@ -293,6 +298,7 @@ _MOUNTAIN_CAR = Twin(
     ids=("MountainCar-v0",),
     metadata=_metadata(render_fps=30),
     arguments=_car_arguments,
+    restore=attributes_suffice,
     options=_reset_bounds(-0.6, -0.4),
     attributes={"state": Attribute(_read_car_state, _write_car_state)},
     static=_CAR_STATIC | {"low", "high", "get_keys_to_action"},
@@ -309,6 +315,7 @@ _MOUNTAIN_CAR_CONTINUOUS = Twin(
     ids=("MountainCarContinuous-v0",),
     metadata=_metadata(render_fps=30),
     arguments=_car_arguments,
+    restore=attributes_suffice,
     options=_reset_bounds(-0.6, -0.4),
     attributes={"state": Attribute(_read_continuous_car_state, _write_continuous_car_state)},
     static=_CAR_STATIC | {"low_state", "high_state"},

@@ -7,7 +7,7 @@ import numpy as np
 
 from shmvec.envs.toy_text import pictures
 from shmvec.errors import NoKernelError
-from shmvec.kernels.twin import Attribute, Fields, Trial, Twin
+from shmvec.kernels.twin import Attribute, Fields, Trial, Twin, attributes_suffice
 
 _MAX_TILES = 4096
 _MAX_CARDS = 22
@@ -147,6 +147,7 @@ TWINS = (
         ids=("FrozenLake-v1", "FrozenLake8x8-v1"),
         metadata={"render_modes": ["human", "ansi", "rgb_array"], "render_fps": 4},
         arguments=_frozen_lake,
+        restore=attributes_suffice,
         picture=pictures.FROZEN_LAKE,
         attributes={"lastaction": _last_action(4)},
         static=_names("P initial_state_distrib desc nrow ncol reward_range window_size cell_size"),
@@ -165,6 +166,7 @@ TWINS = (
         ids=("CliffWalking-v1", "CliffWalkingSlippery-v1"),
         metadata={"render_modes": ["human", "rgb_array", "ansi"], "render_fps": 4},
         arguments=_cliff_walking,
+        restore=attributes_suffice,
         picture=pictures.CLIFF_WALKING,
         attributes={"lastaction": _last_action(4)},
         static=_names(
@@ -183,6 +185,7 @@ TWINS = (
         ids=("Taxi-v4",),
         metadata={"render_modes": ["human", "ansi", "rgb_array"], "render_fps": 4},
         arguments=_taxi,
+        restore=attributes_suffice,
         picture=pictures.TAXI,
         attributes={"lastaction": _last_action(6)},
         static=_names(
@@ -206,6 +209,7 @@ TWINS = (
         ids=("Blackjack-v1",),
         metadata={"render_modes": ["human", "rgb_array"], "render_fps": 4},
         arguments=_blackjack,
+        restore=attributes_suffice,
         picture=pictures.BLACKJACK,
         attributes={"player": _hand("player"), "dealer": _hand("dealer")},
         inert=_names("screen clock"),
