@@ -104,30 +104,39 @@ class SharedVectorEnv(gymnasium.vector.VectorEnv):
         logger.info("%d envs run on the %s backend: %s", self.num_envs, self.backend, reason)
 
     @_exclusive
-    def _hand_over(self, lack: Exception) -> None:
-        """Has the successor carry the envs on, or else raises `lack` and keeps the backend."""
-        order, old = self._order, self._backend
-        if self._successor is None:
-            raise lack
-        try:
-            order.check(Event.HAND_OVER, "hand_over")
-            order.settle()
-            new = self._successor(old)
-        except (AlreadyPendingCallError, BeyondKernelError):
-            raise lack from None
+    def _hand_over(self, successor: Successor, reason: str) -> None:
+        """Replaces the backend between two calls, and closes the old one.
+
+        `successor` gets the old one, settled, and gives one with the same options and spaces that
+        carries its envs on. If it raises, the old one stays.
+        """
+        order = self._order
+        order.check(Event.HAND_OVER, "hand_over")
+        order.settle()
+        old = order.backend
+        new = successor(old)
         with host.interrupts_held():
             order.adopt(new)
             order.move(Event.HAND_OVER)
             self._successor = None
-            self._announce(f"Python envs took over from the kernel. {lack}")
-        logger.warning("%s", self.backend_reason)
+            self._announce(reason)
         old.close(None)
+
+    def _fall_back(self, lack: Exception) -> None:
+        """Has the successor carry the envs on, or else raises `lack`."""
+        if self._successor is None:
+            raise lack
+        try:
+            self._hand_over(self._successor, f"Python envs took over from the kernel. {lack}")
+        except (AlreadyPendingCallError, BeyondKernelError):
+            raise lack from None
+        logger.warning("%s", self.backend_reason)
 
     def _or_in_python(self, request: Callable[[], T]) -> T:
         try:
             return request()
         except BeyondKernelError as lack:
-            self._hand_over(lack)
+            self._fall_back(lack)
         return request()
 
     # Stepping
@@ -155,7 +164,7 @@ class SharedVectorEnv(gymnasium.vector.VectorEnv):
         except BeyondKernelError as lack:
             if self._order.phase is Phase.LOST:
                 raise
-            self._hand_over(lack)
+            self._fall_back(lack)
         return self._careful_step(actions)
 
     @_exclusive
@@ -279,7 +288,7 @@ class SharedVectorEnv(gymnasium.vector.VectorEnv):
         try:
             return self._finish(Event.CALL_WAIT, "call_wait", self._backend.finish_call, timeout)
         except BeyondKernelError as lack:
-            self._hand_over(lack)
+            self._fall_back(lack)
         self._start_call(*self._latest_call)
         return self.call_wait(timeout)
 

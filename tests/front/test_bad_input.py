@@ -88,7 +88,7 @@ def test_a_large_strided_batch_is_read_in_order():
 def test_a_bad_action_is_named_before_any_env_advances(id, actions, text, workers):
     oracle = oracle_for(id, 4)
     good = oracle.action_space.sample()
-    with shmvec.make_vec(id, 4, num_workers=workers) as envs:
+    with shmvec.make_vec(id, 4, backend="kernel", num_workers=workers) as envs:
         envs.reset(seed=0), oracle.reset(seed=0)
         for call in (envs.step, envs.step, envs.step_async):
             with pytest.raises((ValueError, TypeError), match=text):
@@ -173,7 +173,7 @@ def test_use_after_close(make):
 
 
 def test_a_bad_attribute_changes_no_env():
-    with shmvec.make_vec("CartPole-v1", 3) as envs:
+    with shmvec.make_vec("CartPole-v1", 3, backend="kernel") as envs:
         with pytest.raises(TypeError, match=r"(?s)'heavy'.*env 2"):
             envs.set_attr("gravity", [1.0, 2.0, "heavy"])
         with pytest.raises(ValueError, match="`2` values for 3"):

@@ -83,6 +83,7 @@ def test_attributes_are_served_after_the_switch():
         shmvec.AsyncVectorEnv([made("LunarLander-v3")]) as envs,
         pytest.raises(AttributeError, match='backend="python"'),
     ):
+        envs.reset()
         envs.get_attr("lander")
 
 

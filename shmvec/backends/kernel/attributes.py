@@ -91,7 +91,7 @@ class Attributes:
         """The names of all that may differ from a Python env that has just been built."""
         names = [*filter(self._plain_field, self._fields), *self._twin.attributes]
         names += [name for name, values in self._own.items() if env in values]
-        return list(filter(str.isidentifier, names))
+        return names
 
     def set(self, envs: Sequence[int], name: str, values: Sequence[Any]) -> None:
         """Checks every value before it stores any."""

@@ -28,7 +28,7 @@ TWIN = Twin(
         "terrain_y": Attribute(
             engine.once_set("terrain_y", lambda fields: list(fields["landscape.terrain_y"]))
         ),
-        "engine.figure": engine.figure(bodies=5),
+        "_figure": engine.figure(bodies=5),
     },
     # The world is not inert: it outlives a reset, with its gravity and its numbering of shapes.
     inert=engine.WINDOW,

@@ -71,7 +71,7 @@ TWIN = Twin(
             name: Attribute(engine.once_set(name))
             for name in ("helipad_x1", "helipad_x2", "helipad_y")
         },
-        "engine.figure": engine.figure(bodies=3),
+        "_figure": engine.figure(bodies=3),
     },
     static=frozenset({"prev_reward"}),
     # Each reset builds a new world.
