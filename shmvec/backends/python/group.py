@@ -102,7 +102,7 @@ class EnvGroup:
             self._envs[index] = env
             if progress := setup.progress.get(index):
                 self._latest[index] = progress.observation
-                self._next[index] = _ENDED if progress.awaits_reset else _RUNNING
+                self._next[index] = restarts.BEGINS if progress.awaits_reset else restarts.RUNS
             if legacy:
                 self._inherit(index, legacy)
             elif first:
