@@ -1,0 +1,62 @@
+"""The private names of Gymnasium that shmvec depends on, and that any release of it may change.
+
+Those of a single env's class are with that env's twin.
+"""
+
+from typing import Any
+
+from gymnasium.envs import registration
+from gymnasium.vector import VectorEnv
+from gymnasium.vector.async_vector_env import AsyncState
+
+# Attributes of an `Env`, and the first also of a `Space`
+GENERATOR = "_np_random"
+SEED = "_np_random_seed"
+EZPICKLE_ARGS = "_ezpickle_args"
+EZPICKLE_KWARGS = "_ezpickle_kwargs"
+
+# Attributes of wrappers
+CACHED_SPEC = "_cached_spec"
+SAVED_KWARGS = "_saved_kwargs"
+HAS_RESET = "_has_reset"
+ELAPSED_STEPS = "_elapsed_steps"
+MAX_EPISODE_STEPS = "_max_episode_steps"
+STATS_KEY = "_stats_key"
+PREVIOUS_DATA = "_previous_data"
+
+# Commands to a worker of `AsyncVectorEnv`
+CALL = "_call"
+SETATTR = "_setattr"
+CHECK_SPACES = "_check_spaces"
+
+
+def find_spec(id: str) -> registration.EnvSpec:
+    """As `gymnasium.make` finds it: with latest versions, and suggestions in its errors."""
+    return registration._find_spec(id)
+
+
+def overrides_add_info(kind: type[VectorEnv[Any, Any, Any]]) -> bool:
+    """Whether the class batches infos in a way of its own."""
+    return kind._add_info is not VectorEnv._add_info
+
+
+class OwnInfos:
+    """Put before a vector env's class, it has `add_info` batch the infos."""
+
+    add_info: Any
+
+    def _add_info(self, vector_infos: Any, env_info: Any, env_num: int) -> Any:
+        return self.add_info(vector_infos, env_info, env_num)
+
+
+class _ReadState:
+    """A subclass that assigns to the attribute has its own from then on."""
+
+    def __get__(self, envs: Any, owner: Any = None) -> Any:
+        return self if envs is None else AsyncState(envs._pending() or "default")
+
+
+class ShowsState:
+    """Gives subclasses the `_state` of `AsyncVectorEnv` to read, from the class's `_pending`."""
+
+    _state: Any = _ReadState()
