@@ -41,12 +41,12 @@ def overrides_add_info(kind: type[VectorEnv[Any, Any, Any]]) -> bool:
 
 
 class OwnInfos:
-    """Put before a vector env's class, it has `add_info` batch the infos."""
+    """Put before a vector env's class, it has `_batch_info` batch the infos."""
 
-    add_info: Any
+    _batch_info: Any
 
     def _add_info(self, vector_infos: Any, env_info: Any, env_num: int) -> Any:
-        return self.add_info(vector_infos, env_info, env_num)
+        return self._batch_info(vector_infos, env_info, env_num)
 
 
 class _ReadState:

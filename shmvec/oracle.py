@@ -10,6 +10,7 @@ import numpy as np
 from gymnasium.vector import AutoresetMode, SyncVectorEnv
 
 from shmvec.batching.infos import Info, add_info
+from shmvec.internals import OwnInfos
 
 Policy = Callable[[Any, np.random.Generator], Any]
 """Takes a batch of observations and a generator, and gives a batch of actions."""
@@ -21,10 +22,10 @@ class Mismatch(AssertionError):
     """Says at which step, in which field and for which env two runs part."""
 
 
-class Oracle(SyncVectorEnv):
+class Oracle(OwnInfos, SyncVectorEnv):
     """Python envs stepped one by one. Its only change is that no info value is rounded off."""
 
-    def _add_info(self, vector_infos: Info, env_info: Info, env_num: int) -> Info:
+    def _batch_info(self, vector_infos: Info, env_info: Info, env_num: int) -> Info:
         return add_info(vector_infos, env_info, env_num, self.num_envs)
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 import shmvec
+from shmvec import internals
 
 PACKAGE = Path(shmvec.__file__).parent
 LAYERS = [
@@ -25,7 +26,7 @@ LAYERS = [
     {"batching"},
     {"transport"},
     {"options"},
-    {"errors", "_binding", "_quick"},
+    {"errors", "internals", "_binding", "_quick"},
 ]
 DEPTH = {part: depth for depth, layer in enumerate(LAYERS) for part in layer}
 
@@ -75,3 +76,22 @@ def test_no_module_imports_from_above_or_beside_it():
 )
 def test_a_wrong_import_is_found(source, parts):
     assert upward("shmvec.backends.kernel.memory", source) == parts
+
+
+PRIVATE = {value for name, value in vars(internals).items() if name.isupper()}
+PRIVATE |= {"_find_spec", "_add_info"}
+
+
+def private_names(source):
+    """Those of Gymnasium's that it spells out. A class may have members of the same names."""
+    for node in ast.walk(ast.parse(source)):
+        if isinstance(node, ast.Constant) and node.value in PRIVATE:
+            yield node.value
+        elif isinstance(node, ast.Attribute) and ast.unparse(node.value) != "self":
+            yield from {node.attr} & PRIVATE
+
+
+def test_only_one_module_has_gymnasiums_private_names():
+    users = [path for path in PACKAGE.rglob("*.py") if any(private_names(path.read_text()))]
+    assert users == [PACKAGE / "internals.py"]
+    assert [*private_names("env._has_reset, '_np_random'")] == ["_has_reset", "_np_random"]

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from shmvec import internals
 from shmvec.batching.infos import Info
 from shmvec.batching.trees import Space
 from shmvec.errors import WorkerDiedError
@@ -187,7 +188,7 @@ def class_names(kinds: Iterable[type]) -> frozenset[str]:
 
 def check_callable(name: str) -> None:
     """Refuses the methods that would move an env behind the vector env's back."""
-    if name in ("reset", "step", "close", "_setattr", "_check_spaces"):
+    if name in ("reset", "step", "close", internals.SETATTR, internals.CHECK_SPACES):
         raise ValueError(
             f"Trying to call function `{name}` with `call`, use `{name}` directly instead."
         )

@@ -13,7 +13,7 @@ import numpy as np
 from gymnasium.vector import AutoresetMode
 from gymnasium.vector.utils import batch_space
 
-from shmvec import gate
+from shmvec import gate, internals
 from shmvec.backends.python import sizes, spaces
 from shmvec.backends.python.backend import PythonBackend
 from shmvec.backends.python.group import Env, Factory, build_env
@@ -76,7 +76,7 @@ class AsyncVectorEnv(SharedVectorEnv, gymnasium.vector.AsyncVectorEnv):
         self.max_concurrency = max_concurrency
         if worker is not None:
             hand_to_gymnasium(self, AsyncVectorEnv, options, "A custom `worker`")
-        elif type(self)._add_info is not SharedVectorEnv._add_info:
+        elif internals.overrides_add_info(type(self)):
             hand_to_gymnasium(self, AsyncVectorEnv, options, "An overridden `_add_info`")
         else:
             SharedVectorEnv.__init__(self, *self._choose(options))

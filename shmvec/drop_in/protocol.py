@@ -8,6 +8,7 @@ from typing import Any
 
 import gymnasium
 
+from shmvec import internals
 from shmvec.front.vector_env import SharedVectorEnv
 from shmvec.options import Options
 
@@ -27,9 +28,9 @@ class Pipe:
 
     def send(self, message: tuple[str, Any]) -> None:
         command, data = message
-        if command == "_call":
+        if command == internals.CALL:
             self._answers.append(self._envs.call_at(self._env, data[0], *data[1], **data[2])[0])
-        elif command == "_setattr":
+        elif command == internals.SETATTR:
             self._envs.set_attr(data[0], [data[1]], self._env)
             self._answers.append(None)
         else:

@@ -13,8 +13,8 @@ from typing import Any, Protocol, TypeVar
 import gymnasium
 import numpy as np
 from gymnasium.error import AlreadyPendingCallError, ClosedEnvironmentError
-from gymnasium.vector.async_vector_env import AsyncState
 
+from shmvec import internals
 from shmvec._quick import Turnstile
 from shmvec.backends.base import Backend, Deadline, Step
 from shmvec.batching.infos import Info
@@ -57,21 +57,13 @@ def _exclusive(method: Method) -> Method:
     return wraps(method)(guarded)  # type: ignore[return-value]
 
 
-class _PendingState:
-    """Gymnasium's `_state`, for its subclasses to read. One that assigns to it has its own."""
-
-    def __get__(self, envs: Any, owner: Any = None) -> Any:
-        return self if envs is None else AsyncState(envs._order.pending or "default")
-
-
-class SharedVectorEnv(gymnasium.vector.VectorEnv):
+class SharedVectorEnv(internals.ShowsState, gymnasium.vector.VectorEnv):
     """What `shmvec.make_vec` returns, and the base of `shmvec.AsyncVectorEnv`."""
 
     backend: str
     """`"kernel"` or `"python"`."""
     backend_reason: str
     """Why that backend runs, in a sentence."""
-    _state: Any = _PendingState()
 
     def __init__(self, backend: Backend, reason: str, successor: Successor | None = None) -> None:
         """`successor` gives the backend that carries on if this one cannot do as it is asked."""
@@ -97,6 +89,9 @@ class SharedVectorEnv(gymnasium.vector.VectorEnv):
     @property
     def _backend(self) -> Backend:
         return self._order.backend
+
+    def _pending(self) -> str | None:
+        return self._order.pending
 
     def _announce(self, reason: str) -> None:
         self.backend, self.backend_reason = self._backend.name, reason

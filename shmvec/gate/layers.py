@@ -6,6 +6,7 @@ from typing import Any
 import gymnasium
 from gymnasium.wrappers import common
 
+from shmvec import internals
 from shmvec.errors import NoKernelError
 from shmvec.gate import code, values
 from shmvec.gate.statistics import recognise
@@ -16,13 +17,18 @@ from shmvec.options import whole_number
 
 _WITHOUT_EFFECT = {
     "env",
-    "_cached_spec",
-    "_saved_kwargs",
+    internals.CACHED_SPEC,
+    internals.SAVED_KWARGS,
     # PassiveEnvChecker's notes of what it has warned about
     *("checked_reset", "checked_step", "checked_render", "checked_data_reuse"),
-    *("close_called", "_previous_data"),
+    *("close_called", internals.PREVIOUS_DATA),
 }
-_CARRIED_OVER = {"_has_reset", "_elapsed_steps", "_max_episode_steps", "episode_start_time"}
+_CARRIED_OVER = {
+    internals.HAS_RESET,
+    internals.ELAPSED_STEPS,
+    internals.MAX_EPISODE_STEPS,
+    "episode_start_time",
+}
 
 
 def peel(env: Any) -> Iterator[Any]:
@@ -44,7 +50,7 @@ def read(twin: Twin, layers: Sequence[Any], plan: EnvPlan) -> Statistics | None:
         known.remove(kind)
         arguments: dict[str, Any] = {}
         if kind is common.OrderEnforcing:
-            plan.has_reset |= bool(layer._has_reset)
+            plan.has_reset |= bool(getattr(layer, internals.HAS_RESET))
         elif kind is common.TimeLimit:
             if statistics:
                 raise NoKernelError("The time limit is outside of RecordEpisodeStatistics.")
@@ -66,13 +72,14 @@ def users_own(name: str, value: Any) -> Any:
 
 
 def _read_time_limit(layer: Any, plan: EnvPlan) -> None:
-    for name in ("_max_episode_steps", "_elapsed_steps"):
+    for name in (internals.MAX_EPISODE_STEPS, internals.ELAPSED_STEPS):
         if type(count := getattr(layer, name)) not in (int, type(None)):
             raise NoKernelError(f"The time limit's `{name}` is a {type(count).__name__}.")
-    plan.max_episode_steps = whole_number("_max_episode_steps", layer._max_episode_steps, 1)
-    if layer._elapsed_steps is not None:
+    limit = getattr(layer, internals.MAX_EPISODE_STEPS)
+    plan.max_episode_steps = whole_number(internals.MAX_EPISODE_STEPS, limit, 1)
+    if (elapsed := getattr(layer, internals.ELAPSED_STEPS)) is not None:
         plan.has_reset = True
-        plan.attributes["_elapsed_steps"] = layer._elapsed_steps
+        plan.attributes[internals.ELAPSED_STEPS] = elapsed
 
 
 def _compare(twin: Twin, layer: Any, model: dict[str, Any], plan: EnvPlan) -> None:

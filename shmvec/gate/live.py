@@ -19,6 +19,7 @@ import gymnasium
 from gymnasium.envs.registration import EnvSpec
 from gymnasium.wrappers import common
 
+from shmvec import internals
 from shmvec.backends.kernel.generators import Generators
 from shmvec.envs import catalogue
 from shmvec.errors import NoKernelError
@@ -34,10 +35,10 @@ Model = Callable[[type, dict[str, Any]], dict[str, Any]]
 _HANDLED = {
     "spec",
     "render_mode",
-    "_np_random",
-    "_np_random_seed",
-    "_ezpickle_args",
-    "_ezpickle_kwargs",
+    internals.GENERATOR,
+    internals.SEED,
+    internals.EZPICKLE_ARGS,
+    internals.EZPICKLE_KWARGS,
 }
 
 
@@ -153,7 +154,7 @@ def _repeats(twin: Twin, earlier: Sequence[Any], stack: Sequence[Any]) -> bool:
             return False
         for name in own.keys() - twin.inert - {"env"}:
             pair = model[name], own[name]
-            if name == "_cached_spec" and pair[1] is None:
+            if name == internals.CACHED_SPEC and pair[1] is None:
                 continue
             if type(pair[0]) is type(pair[1]) is EnvSpec:
                 pair = vars(pair[0]), vars(pair[1])
@@ -197,7 +198,7 @@ def _plan(twin: Twin, core: Any, model_of: Model) -> EnvPlan:
         if name in settable and not values.is_data(value):
             raise NoKernelError(f"The env's `{name}` is a {type(value).__name__}, not plain data.")
         plan.attributes[name] = value if name in settable else layers.users_own(name, value)
-    if core._np_random is not None:
-        Generators.encode(core._np_random)  # a pickle of it would hide a subclass
-        plan.attributes["np_random"], plan.seed = core._np_random, core._np_random_seed
+    if (generator := getattr(core, internals.GENERATOR)) is not None:
+        Generators.encode(generator)  # a pickle of it would hide a subclass
+        plan.attributes["np_random"], plan.seed = generator, getattr(core, internals.SEED)
     return plan

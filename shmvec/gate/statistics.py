@@ -8,6 +8,7 @@ from typing import Any
 from gymnasium.envs.registration import WrapperSpec
 from gymnasium.wrappers import common
 
+from shmvec import internals
 from shmvec.errors import NoKernelError
 from shmvec.kernels.blueprint import Statistics
 
@@ -21,7 +22,9 @@ def recognise(wrapper: Any) -> Statistics | None:
     if type(wrapper) is stock:
         if wrapper.episode_count or wrapper.episode_lengths:
             raise NoKernelError(f"{_NAME} has already counted steps.")
-        return _checked(Statistics(wrapper.return_queue.maxlen, wrapper._stats_key))
+        return _checked(
+            Statistics(wrapper.return_queue.maxlen, getattr(wrapper, internals.STATS_KEY))
+        )
     if type(wrapper) is functools.partial and not wrapper.args:
         wrapper, keywords = wrapper.func, wrapper.keywords
     if wrapper is not stock:

@@ -8,11 +8,13 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
+from shmvec import internals
+
 _ATOMS = (type(None), bool, int, float, complex, str, bytes)
 _SEQUENCES = (list, tuple, deque)
 _SPACES = (spaces.Box, spaces.Discrete, spaces.MultiDiscrete, spaces.Tuple)
 # A space makes these for itself when it is first asked to sample or to print itself.
-_LAZY = ("_np_random", "low_repr", "high_repr")
+_LAZY = (internals.GENERATOR, "low_repr", "high_repr")
 _ADDRESS = re.compile(r" at 0x[0-9a-f]+")
 
 
@@ -49,7 +51,7 @@ def is_seeded(value: Any) -> bool:
     """Whether it is a space with a generator, which `alike` overlooks."""
     parts = value.spaces if type(value) is spaces.Tuple else ()
     return isinstance(value, spaces.Space) and (
-        value._np_random is not None or any(map(is_seeded, parts))
+        getattr(value, internals.GENERATOR) is not None or any(map(is_seeded, parts))
     )
 
 

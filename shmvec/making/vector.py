@@ -9,11 +9,10 @@ from functools import partial
 from typing import Any
 
 import gymnasium
-from gymnasium.envs import registration
 from gymnasium.envs.registration import EnvSpec
 from gymnasium.vector import AutoresetMode
 
-from shmvec import gate
+from shmvec import gate, internals
 from shmvec.backends.python import sizes
 from shmvec.backends.python.backend import PythonBackend
 from shmvec.envs import catalogue
@@ -134,8 +133,8 @@ def find_spec(id: str | EnvSpec) -> EnvSpec:
     name = name.removeprefix(f"{NAMESPACE}/")
     if (kernel := catalogue.user_kernel(name)) and name not in gymnasium.registry:
         return EnvSpec(name, max_episode_steps=kernel.c.max_episode_steps or None)
-    try:  # as gymnasium.make finds it: with latest versions and suggestions
-        return copy.deepcopy(registration._find_spec(name))
+    try:
+        return copy.deepcopy(internals.find_spec(name))
     except gymnasium.error.UnregisteredEnv as error:
         if near := did_you_mean(name, catalogue.known_ids() - set(gymnasium.registry)):
             raise type(error)(f"Environment `{name}` doesn't exist.{near}") from None

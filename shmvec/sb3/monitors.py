@@ -15,6 +15,7 @@ from gymnasium.vector import VectorEnv, VectorWrapper
 from gymnasium.wrappers.vector import RecordEpisodeStatistics
 from stable_baselines3.common.monitor import Monitor
 
+from shmvec import internals
 from shmvec.batching.infos import Info
 from shmvec.transport.arena import Array
 
@@ -33,7 +34,7 @@ def under_plain_monitor(env: Any) -> Any:
 def _is_plain(monitor: Monitor[Any, Any]) -> bool:
     """Whether it has the default arguments, and has been neither changed nor stepped."""
     own, fresh = (
-        {**vars(each), "t_start": None, "needs_reset": None, "_cached_spec": None}
+        {**vars(each), "t_start": None, "needs_reset": None, internals.CACHED_SPEC: None}
         for each in (monitor, Monitor(monitor.env))
     )
     return own == fresh

@@ -7,6 +7,7 @@ from typing import Any
 from gymnasium.envs.registration import load_env_creator
 from gymnasium.error import DependencyNotInstalled
 
+from shmvec import internals
 from shmvec.backends.kernel.generators import Generators
 from shmvec.backends.kernel.memory import Memory
 from shmvec.errors import KernelAttributeError, NoKernelError, add_note
@@ -53,18 +54,20 @@ class Attributes:
 
         arrays = memory.arrays
         wrappers: dict[str, Callable[[int], Any]] = {
-            "_has_reset": lambda env: bool(has_reset[env]),
-            "_max_episode_steps": lambda env: int(arrays["time_limit"][env]) or None,
-            "_elapsed_steps": lambda env: int(arrays["elapsed"][env]) if has_reset[env] else None,
+            internals.HAS_RESET: lambda env: bool(has_reset[env]),
+            internals.MAX_EPISODE_STEPS: lambda env: int(arrays["time_limit"][env]) or None,
+            internals.ELAPSED_STEPS: lambda env: (
+                int(arrays["elapsed"][env]) if has_reset[env] else None
+            ),
             **(memory.recorder.attributes(arrays) if memory.recorder else {}),
         }
         self.of_wrappers = wrappers.keys()
         """The names of what the stock wrappers hold."""
         self._runtime: dict[str, Callable[[int], Any]] = {
             "np_random": generators.get,
-            "_np_random": generators.get,
+            internals.GENERATOR: generators.get,
             "np_random_seed": generators.seed_of,
-            "_np_random_seed": generators.seed_of,
+            internals.SEED: generators.seed_of,
             "has_reset": lambda env: bool(has_reset[env]),
             **wrappers,
             "spec": lambda env: copy.deepcopy(blueprint.plan(env).spec),
@@ -196,11 +199,13 @@ class Attributes:
             return self._prepare_fields(env, attribute.write(value))
         if field := self._plain_field(name):
             return self._prepare_store(env, {name: self._encode(field, value)})
-        if name in ("np_random", "_np_random"):
+        if name in ("np_random", internals.GENERATOR):
             encoded = self._generators.encode(value)
             return lambda: self._generators.put(env, encoded)
-        if name in ("_max_episode_steps", "_elapsed_steps"):
-            array, least = ("time_limit", 1) if name == "_max_episode_steps" else ("elapsed", 0)
+        if name in (internals.MAX_EPISODE_STEPS, internals.ELAPSED_STEPS):
+            array, least = (
+                ("time_limit", 1) if name == internals.MAX_EPISODE_STEPS else ("elapsed", 0)
+            )
             if not arrays["time_limit"][env]:
                 raise NoKernelError(f"Env {env} has no time limit, so it has no {name!r}.")
             number = min(whole_number(name, value, least), _LONGEST_LIMIT - 1 + least)

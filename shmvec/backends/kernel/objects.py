@@ -13,6 +13,7 @@ from gymnasium.envs.registration import load_env_creator
 from gymnasium.error import DependencyNotInstalled
 from gymnasium.wrappers import common
 
+from shmvec import internals
 from shmvec.backends.kernel.attributes import Attributes
 from shmvec.errors import BeyondKernelError
 from shmvec.kernels.blueprint import Blueprint
@@ -43,7 +44,7 @@ class PythonObjects:
                 if not _same_number(getattr(core, name, None), value):
                     setattr(core, name, value)
         core.np_random = attributes.read(env, "np_random")
-        core._np_random_seed = attributes.read(env, "np_random_seed")
+        setattr(core, internals.SEED, attributes.read(env, "np_random_seed"))
         if twin.restore and self._has_reset(env):
             twin.restore(core, attributes.fields(env))
 
@@ -87,7 +88,7 @@ class PythonObjects:
 
     def whole(self, env: int) -> Env:
         statistics = self._blueprint.statistics
-        limit = self._attributes.read(env, "_max_episode_steps")
+        limit = self._attributes.read(env, internals.MAX_EPISODE_STEPS)
         arguments: dict[type, dict[str, Any]] = {
             common.TimeLimit: {"max_episode_steps": limit},
             common.RecordEpisodeStatistics: vars(statistics) if statistics else {},
@@ -132,6 +133,6 @@ def _state_of(env: Any) -> bytes | None:
     while "env" in layers[-1]:
         layers.append(vars(layers[-1]["env"]))
     try:
-        return pickle.dumps([{**each, "env": None, "_cached_spec": None} for each in layers])
+        return pickle.dumps([{**each, "env": None, internals.CACHED_SPEC: None} for each in layers])
     except Exception:
         return None

@@ -66,7 +66,7 @@ class Renderer:
     ) -> None:
         self._name, self._mode = blueprint.name, blueprint.render_mode
         self._picture = blueprint.twin.picture
-        self._attributes, self._has_reset, self._store = attributes, has_reset, store
+        self._attributes, self._was_reset, self._store = attributes, has_reset, store
         self._window = None
         if self._mode == "human":
             require_pygame('The render mode "human"')
@@ -74,9 +74,9 @@ class Renderer:
 
     def render(self, envs: Sequence[int], run: RunJob, deadline: Deadline) -> tuple[Any, ...]:
         """What each env's `render` returns."""
-        if not self._has_reset.all():
+        if not self._was_reset.all():
             for env in envs:
-                if not self._has_reset[env]:
+                if not self._was_reset[env]:
                     raise ResetNeeded(
                         f"Cannot call `env.render()` before calling `env.reset()` (env {env})."
                     )
@@ -90,7 +90,7 @@ class Renderer:
 
     def follow(self, run: RunJob, deadline: Deadline) -> None:
         """Brings the window up to date after a reset or a step."""
-        self.render(np.flatnonzero(self._has_reset)[:MOST_SHOWN].tolist(), run, deadline)
+        self.render(np.flatnonzero(self._was_reset)[:MOST_SHOWN].tolist(), run, deadline)
 
     def close(self) -> None:
         if self._window:

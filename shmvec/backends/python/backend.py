@@ -6,6 +6,7 @@ from typing import Any, NoReturn
 import gymnasium
 from gymnasium.vector.utils import batch_space, iterate
 
+from shmvec import internals
 from shmvec._binding import ffi, lib
 from shmvec.backends.base import Deadline, InfoForm, ResetRequest, Start, Step, as_array
 from shmvec.backends.local import LocalBackend
@@ -319,7 +320,7 @@ class PythonBackend(LocalBackend):
             for env, value in pickled.items():
                 kept = self._attributes.setdefault(env, {})
                 kept.pop(name, None)  # to be set again in the order of their last change
-                if name not in ("np_random", "_np_random"):
+                if name not in ("np_random", internals.GENERATOR):
                     kept[name] = value
 
     def _ask(self, request: str, values: dict[int, Any]) -> None:
