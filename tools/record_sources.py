@@ -1,4 +1,4 @@
-"""Records the installed Gymnasium's env sources as ones that the kernels match.
+"""Records the installed env sources as ones that the kernels match.
 
 Run it, then the tests, and commit an entry only if that env's tests pass:
 
@@ -7,8 +7,7 @@ Run it, then the tests, and commit an entry only if that env's tests pass:
 
 import json
 import sys
-
-import gymnasium
+from importlib.metadata import version
 
 from shmvec.envs import catalogue
 from shmvec.kernels import sources
@@ -22,7 +21,7 @@ def main(kernels: list[str]) -> None:
             if not kernels or twin.kernel in kernels:
                 for module in sources.modules_of(twin.module):
                     digest = sources.read(module).digest
-                    table.setdefault(module, {}).setdefault(digest, gymnasium.__version__)
+                    table.setdefault(module, {}).setdefault(digest, version(twin.package))
         path.write_text(json.dumps(table, indent=2, sort_keys=True) + "\n")
 
 

@@ -106,7 +106,7 @@ _MOST_SHARED = 4096
 """Bytes of final observations in one array, all of which stay in memory while any one is kept."""
 
 
-def _copied_rows(batch: Array, envs: Array, discrete: bool, ints: bool) -> Any:
+def copied_rows(batch: Array, envs: Array, discrete: bool, ints: bool) -> Any:
     if batch.ndim == 1:
         rows = batch.take(envs, 0)
         return map(np.array, rows) if not discrete else rows.tolist() if ints else rows
@@ -125,10 +125,10 @@ def final_objects(
     With `ints`, a Discrete leaf is a Python int.
     """
     if tree.is_leaf:
-        values = _copied_rows(batches[0], envs, tree.discrete[0], ints)
+        values = copied_rows(batches[0], envs, tree.discrete[0], ints)
     else:
         pairs = zip(batches, tree.discrete, strict=True)
-        leaves = [_copied_rows(batch, envs, discrete, ints) for batch, discrete in pairs]
+        leaves = [copied_rows(batch, envs, discrete, ints) for batch, discrete in pairs]
         values = map(tree.build, zip(*leaves, strict=True))
     objects[envs] = np.fromiter(values, object, len(envs))
     return objects

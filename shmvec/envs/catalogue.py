@@ -3,6 +3,7 @@
 import functools
 import importlib
 import json
+import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -20,10 +21,19 @@ Wrapper = Callable[[gymnasium.Env[Any, Any]], gymnasium.Env[Any, Any]]
 
 
 @functools.cache
+def _tables() -> dict[Path, dict[str, dict[str, str]]]:
+    paths = sorted(Path(__file__).parent.glob(f"*/{VERIFIED}"))
+    return {path.parent: json.loads(path.read_bytes()) for path in paths}
+
+
+def _twins_in(folder: Path) -> tuple[Twin, ...]:
+    found: tuple[Twin, ...] = importlib.import_module(f"{__package__}.{folder.name}").TWINS
+    return found
+
+
 def families() -> dict[Path, tuple[Twin, ...]]:
     """Each family's folder and twins."""
-    folders = sorted(path.parent for path in Path(__file__).parent.glob(f"*/{VERIFIED}"))
-    return {each: importlib.import_module(f"{__package__}.{each.name}").TWINS for each in folders}
+    return {folder: _twins_in(folder) for folder in _tables()}
 
 
 @functools.cache
@@ -43,12 +53,32 @@ def is_verified(twin: Twin) -> bool:
 
 @functools.cache
 def _verified() -> dict[str, dict[str, str]]:
-    tables = (json.loads((folder / VERIFIED).read_text()) for folder in families())
-    return {module: digests for table in tables for module, digests in table.items()}
+    return {module: digests for table in _tables().values() for module, digests in table.items()}
 
 
 def built_in_ids() -> set[str]:
-    return {id for twin in twins().values() for id in twin.ids if id in gymnasium.registry}
+    """Those in Gymnasium's registry. A family whose package is not imported has none there."""
+    return {
+        id
+        for folder, table in _tables().items()
+        if all(module.partition(".")[0] in sys.modules for module in table)
+        for twin in _twins_in(folder)
+        for id in twin.ids
+        if id in gymnasium.registry
+    }
+
+
+def _awaiting_import() -> dict[str, Twin]:
+    """By id, the twins whose package registers their ids, and has yet to be imported."""
+    packages = {twin.package for twin in twins().values()} - sys.modules.keys()
+    packages = set(filter(sources.is_installed, packages))
+    return {id: twin for twin in twins().values() if twin.package in packages for id in twin.ids}
+
+
+def import_package_of(id: str) -> None:
+    """Lets a family's package register its ids, if this is one of them."""
+    if id not in gymnasium.registry and (twin := _awaiting_import().get(id)):
+        importlib.import_module(twin.package)
 
 
 def known_ids() -> set[str]:
@@ -57,8 +87,14 @@ def known_ids() -> set[str]:
 
 def list_kernels() -> list[str]:
     """The ids that have a kernel: built in, registered, or offered by an installed package."""
-    stale = {id for twin in twins().values() if not is_verified(twin) for id in twin.ids}
-    return sorted(known_ids() - (stale & built_in_ids()))
+    built_in = {*built_in_ids(), *_awaiting_import()}
+    unusable = {
+        id
+        for twin in twins().values()
+        if not (all(map(sources.is_installed, twin.needs)) and is_verified(twin))
+        for id in twin.ids
+    }
+    return sorted((known_ids() | built_in) - (unusable & built_in))
 
 
 def user_kernel(id: str) -> registry.UserKernel | None:

@@ -13,8 +13,6 @@ import warnings
 from collections.abc import Iterable
 from typing import Any
 
-import gymnasium
-
 from shmvec.envs import catalogue
 from shmvec.errors import NoKernelError
 from shmvec.gate import origins, values
@@ -46,8 +44,8 @@ def require_stock(twin: Twin) -> None:
     """Raises `NoKernelError` unless the twin and the stock wrappers are as verified."""
     if not catalogue.is_verified(twin):
         raise NoKernelError(
-            f"{twin.class_name} in Gymnasium {gymnasium.__version__} differs from the versions "
-            "that the kernel is known to match."
+            f"{twin.class_name} in {_release(twin.package)} differs from the versions that the "
+            "kernel is known to match."
         )
     modules = (*sources.modules_of(twin.module), *_UNDERLYING)
     for module in modules:
@@ -59,6 +57,11 @@ def require_stock(twin: Twin) -> None:
     require_original(use for use in uses if not use.startswith(_HARMLESS))
     for library in twin.libraries:  # the env's objects give it others, which it does not name
         require_original(origins.classes_of(library))
+
+
+def _release(package: str) -> str:
+    name = "Gymnasium" if package == "gymnasium" else package
+    return f"{name} {getattr(sys.modules.get(package), '__version__', '')}".strip()
 
 
 def require_original(names: Iterable[str]) -> None:

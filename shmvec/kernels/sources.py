@@ -1,9 +1,11 @@
-"""What the installed source of a Gymnasium module says, read without importing the module."""
+"""What the installed source of an env's module says, read without importing the module."""
 
 import ast
 import builtins
 import functools
 import hashlib
+import importlib.util
+import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -26,16 +28,36 @@ class Source:
     """The names that its methods use on `self` or `self.env`."""
     members: dict[str, list[str]]
     """The names that each class defines."""
+    bases: dict[str, list[str]]
+    """The dotted names of each class's bases."""
 
 
 def path_of(module: str) -> Path:
     """Found without an import, which may need a library that is not installed."""
-    return Path(gymnasium.__file__).parent.joinpath(*module.split(".")[1:]).with_suffix(".py")
+    package, *names = module.split(".")
+    return _folder_of(package).joinpath(*names).with_suffix(".py")
+
+
+def is_installed(package: str) -> bool:
+    try:
+        return bool(_folder_of(package))
+    except OSError:
+        return False
+
+
+def _folder_of(package: str) -> Path:
+    if package in sys.modules:
+        folders = getattr(sys.modules[package], "__path__", None)
+    else:
+        folders = getattr(importlib.util.find_spec(package), "submodule_search_locations", None)
+    if not folders:
+        raise FileNotFoundError(f"The package {package} is not installed.")
+    return Path(next(iter(folders)))
 
 
 @functools.cache
 def read(module: str) -> Source:
-    """Raises `OSError` if Gymnasium was installed without its source."""
+    """Raises `OSError` if the package is not installed, or was installed without its source."""
     text = path_of(module).read_bytes()
     key = module.encode() + text + Path(__file__).read_bytes()
     return Source(**cache.remembered("source", key, lambda: _analyse(module, text.decode())))
@@ -43,10 +65,23 @@ def read(module: str) -> Source:
 
 @functools.cache
 def modules_of(module: str) -> tuple[str, ...]:
-    """An env's module, and those beside it that it uses."""
-    used = {use.rpartition(".")[0] for uses in read(module).uses.values() for use in uses}
-    beside = {name for name in used if name.startswith("gymnasium.envs.")}
-    return tuple(sorted({module, *(name for name in beside if path_of(name).is_file())}))
+    """An env's module, and all that it depends on in its package, less Gymnasium's own core."""
+    home = "gymnasium.envs." if module.startswith("gymnasium.") else f"{module.partition('.')[0]}."
+    found, waiting = {module}, [module]
+    while waiting:
+        for uses in read(waiting.pop()).uses.values():
+            new = {_module_in(use) for use in uses if use.startswith(home)} - found - {""}
+            found |= new
+            waiting += new
+    return tuple(sorted(found))
+
+
+@functools.cache
+def _module_in(name: str) -> str:
+    """The longest beginning of a dotted name that is a file."""
+    while name and not ("." in name and path_of(name).is_file()):
+        name = name.rpartition(".")[0]
+    return name
 
 
 @functools.cache
@@ -68,10 +103,15 @@ def reach(roots: tuple[str, ...], modules: tuple[str, ...]) -> tuple[str, ...]:
 
 @functools.cache
 def own_names(entry_point: str) -> frozenset[str]:
-    """Every attribute name that an env class defines or uses on itself."""
+    """Every attribute name that an env class or one of its bases defines or uses on itself."""
     module, _, name = entry_point.partition(":")
     source = read(module)
-    return frozenset({*dir(gymnasium.Env), *source.attributes, *source.members[name]})
+    names = {*dir(gymnasium.Env), *source.attributes, *source.members[name]}
+    for base in source.bases[name]:
+        home, _, base_name = base.rpartition(".")
+        if home in modules_of(module):
+            names |= own_names(f"{home}:{base_name}")
+    return frozenset(names)
 
 
 @functools.cache
@@ -90,6 +130,7 @@ def _analyse(module: str, text: str) -> dict[str, Any]:
     )
     statements = [(name, each) for each in tree.body for name in _defined(each)]
     meanings = {name: f"{module}.{name}" for name, _ in statements} | dict(_imports(nodes))
+    classes = [node for node in nodes if isinstance(node, ast.ClassDef)]
     uses: dict[str, set[str]] = {}
     for name, statement in statements:
         uses.setdefault(name, set()).update(_uses(statement, meanings))
@@ -99,8 +140,11 @@ def _analyse(module: str, text: str) -> dict[str, Any]:
         "attributes": sorted(set(on_self)),
         "members": {
             node.name: [name for member in node.body for name in _defined(member)]
-            for node in nodes
-            if isinstance(node, ast.ClassDef)
+            for node in classes
+        },
+        "bases": {
+            node.name: [name for base in node.bases for name in _uses(base, meanings)]
+            for node in classes
         },
     }
 

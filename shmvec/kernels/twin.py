@@ -84,7 +84,7 @@ class Twin:
     kernel: str
     """The stem of the kernel's C file."""
     entry_point: str
-    """The class, as Gymnasium's registry spells it."""
+    """The module that defines the class, a colon and the class."""
     ids: tuple[str, ...]
     metadata: Mapping[str, Any]
     arguments: Callable[..., Fields]
@@ -121,6 +121,10 @@ class Twin:
     libraries: tuple[str, ...] = ()
     """The packages besides NumPy that the class computes with."""
     trial: Trial = field(default_factory=Trial)
+    needs: tuple[str, ...] = ()
+    """The packages without which the kernel cannot run, besides the class's own."""
+    text_space: Any = None
+    """The class's own space for an observation that is text, in place of `Text`."""
     open: "Callable[[Blueprint], tuple[Kernel, Twin]] | None" = None
     """For a kernel on an engine: opens it with links to that, and completes the plans' fields.
 
@@ -130,6 +134,10 @@ class Twin:
     @property
     def module(self) -> str:
         return self.entry_point.partition(":")[0]
+
+    @property
+    def package(self) -> str:
+        return self.module.partition(".")[0]
 
     @property
     def class_name(self) -> str:

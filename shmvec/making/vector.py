@@ -133,6 +133,7 @@ def find_spec(id: str | EnvSpec) -> EnvSpec:
     name = name.removeprefix(f"{NAMESPACE}/")
     if (kernel := catalogue.user_kernel(name)) and name not in gymnasium.registry:
         return EnvSpec(name, max_episode_steps=kernel.c.max_episode_steps or None)
+    catalogue.import_package_of(name)
     try:
         return copy.deepcopy(internals.find_spec(name))
     except gymnasium.error.UnregisteredEnv as error:

@@ -34,8 +34,9 @@ enum shmvec_type {
 };
 
 enum shmvec_field_flags {
-    SHMVEC_READ_ONLY = 1, /* set_attr refuses it, as for a parameter that shapes a space */
-    SHMVEC_HIDDEN = 2,    /* neither an attribute nor an argument */
+    SHMVEC_READ_ONLY = 1,    /* set_attr refuses it, as for a parameter that shapes a space */
+    SHMVEC_HIDDEN = 2,       /* neither an attribute nor an argument */
+    SHMVEC_NUMPY_SCALAR = 4, /* one env's Discrete observation is an np.int64, and not an int */
 };
 
 #define SHMVEC_MAX_RANK 4
@@ -56,7 +57,7 @@ typedef struct shmvec_field {
 
     double value;         /* the default, for every element */
     const double *values; /* or one default per element */
-    const char *text;     /* the default of a char array */
+    const char *text;     /* the default of a char array; in an observation, see below */
 
     /* A Box's bounds, or the range that a parameter or option accepts. Both zero: unbounded. */
     double low, high;
@@ -66,6 +67,10 @@ typedef struct shmvec_field {
     const int64_t *nvec; /* or a MultiDiscrete's size per element */
     int64_t start;       /* the first value of either */
 } shmvec_field;
+
+/* An observation may be text, which Python gets as a str, in two ways. A char array is that text,
+ * and its .text, if any, lists the characters that it may have. An integer with .text is the number
+ * of one of its lines, from 0, which spares the copying where all texts are known beforehand. */
 
 /* A struct and its described members. Members left out are private to the kernel. */
 typedef struct shmvec_record {

@@ -29,6 +29,7 @@ from shmvec.backends.kernel.generators import Generators
 from shmvec.backends.kernel.infos import InfoReader
 from shmvec.backends.kernel.memory import Memory
 from shmvec.backends.kernel.objects import PythonObjects
+from shmvec.backends.kernel.observations import ObservationReader
 from shmvec.backends.kernel.rendering import Renderer, frame_size
 from shmvec.backends.kernel.snapshots import Snapshots, rows_of
 from shmvec.backends.local import LocalBackend, outcomes
@@ -97,7 +98,7 @@ class KernelBackend(LocalBackend):
         steps_alone = caller_helps and workers == 0 and size is not None
         if steps_alone:  # a frame is worth handing over even where a step is not
             workers = min(host.usable_cores(), options.num_envs, _MOST_PAINTERS) - 1
-        self.single_observation_space = first.observation.space()
+        self.single_observation_space = first.observation.space(None, blueprint.twin.text_space)
         self.single_action_space = first.action.space(np.float32)
         self.obs_tree = Tree(self.single_observation_space)
         with shortages_explained(workers):
@@ -132,12 +133,13 @@ class KernelBackend(LocalBackend):
         self._actions = ActionLoader(
             self._pool, first.action, self._action_tree, blueprint.has_twin
         )
-        self._infos = InfoReader(blueprint, self.obs_tree, options, self.memory.recorder)
+        self.observations = ObservationReader(first.observation, self.obs_tree)
+        self._infos = InfoReader(blueprint, self.observations, options, self.memory.recorder)
         self._snapshots = Snapshots(
             blueprint, first, self.memory, self.generators, options.autoreset_mode
         )
         self._slots = (self.obs_ring.free(), self.outcome_ring.free())
-        self._obs_is_leaf = self.obs_tree.is_leaf
+        self._obs_is_leaf = self.observations.is_one_array
         self._all_reset = False
         self._shortcut: Shortcut | None = None  # set once `step` may take the short way
         self._shortcut_when_reset = None
@@ -182,7 +184,10 @@ class KernelBackend(LocalBackend):
             envs = range(self.num_envs) if len(configurations) == 1 else range(index, index + 1)
             rows = slice(envs.start, envs.stop)
             if own.params.tobytes() != first.params.tobytes():
-                spaces = own.observation.space(), own.action.space(np.float32)
+                spaces = (
+                    own.observation.space(None, blueprint.twin.text_space),
+                    own.action.space(np.float32),
+                )
                 if spaces != (self.single_observation_space, self.single_action_space):
                     raise NoKernelError(f"Env {index} has other spaces than env 0.")
                 self.memory.own_params()[rows] = own.params
@@ -264,12 +269,9 @@ class KernelBackend(LocalBackend):
         """They are only in the rings, where the next ones replace them."""
 
     def latest_observations(self) -> Any:
-        record = self.configuration.observation
-        fields = dict(zip(record.paths(), record.fields, strict=True))
         raw = self.memory.arrays["obs"]
-        return self.obs_tree.build(
-            [fields[path].column(raw).copy() for path in self.obs_tree.paths]
-        )
+        columns = [field.column(raw) for field in self.observations.fields]
+        return self.observations.batch(columns, np.ndarray.copy)
 
     def wrappers_of(self, env: int) -> frozenset[str]:
         return _lineage(*self.blueprint.wrappers(env))
@@ -307,7 +309,7 @@ class KernelBackend(LocalBackend):
         if self._obs_is_leaf:
             observations = hand(obs.columns[0])
         else:
-            observations = self.obs_tree.build([hand(column) for column in obs.columns])
+            observations = self.observations.batch(obs.columns, hand)
         info = self._infos.read(outcome, summary)
         if self._any_restarted:
             self._mark_restarts(info, slice(None))
@@ -441,7 +443,7 @@ class KernelBackend(LocalBackend):
         info = self._infos.read(outcome, self._infos.survey(outcome))
         if self._any_restarted:
             self._mark_restarts(info, envs)
-        observations = self.obs_tree.build([obs.hand(column) for column in obs.columns])
+        observations = self.observations.batch(obs.columns, obs.hand)
         return (observations, *outcomes(outcome), info)
 
     # Dead workers

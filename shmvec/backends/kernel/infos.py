@@ -7,9 +7,9 @@ import numpy as np
 from shmvec._binding import lib
 from shmvec.backends.kernel.memory import end_masks
 from shmvec.backends.kernel.numbers import NARROW, narrowed
+from shmvec.backends.kernel.observations import ObservationReader
 from shmvec.backends.kernel.statistics import Recorder
-from shmvec.batching.infos import Info, final_objects
-from shmvec.batching.trees import Tree
+from shmvec.batching.infos import Info
 from shmvec.kernels.blueprint import Blueprint
 from shmvec.options import Options
 from shmvec.transport.ring import Rows, Slot
@@ -19,12 +19,16 @@ _END: int = lib.SHMVEC_SAW_END
 
 class InfoReader:
     def __init__(
-        self, blueprint: Blueprint, obs_tree: Tree, options: Options, recorder: Recorder | None
+        self,
+        blueprint: Blueprint,
+        observations: ObservationReader,
+        options: Options,
+        recorder: Recorder | None,
     ) -> None:
-        self._tree = obs_tree
+        self._observations = observations
         self._same_step = options.same_step
         self._dense = options.final_obs == "dense"
-        self._final_keys = [("final_obs", leaf) for leaf in range(len(obs_tree.paths))]
+        self._final_keys = [("final_obs", leaf) for leaf in range(len(observations.fields))]
         self._recorder = recorder
         self._end_mask = next(iter(end_masks(recorder, options)), None)
         self._fields = {
@@ -60,10 +64,9 @@ class InfoReader:
             ended = info["_final_obs"] = hand(arrays["_final_obs"])
             batches = [arrays[key] for key in self._final_keys]
             if self._dense:
-                info["final_obs"] = self._tree.build([hand(batch) for batch in batches])
+                info["final_obs"] = self._observations.batch(batches, hand)
             else:
-                objects = np.empty(len(ended), object)
-                info["final_obs"] = final_objects(self._tree, batches, ended.nonzero()[0], objects)
+                info["final_obs"] = self._observations.objects(batches, ended.nonzero()[0])
         if self._recorder:
             self._recorder.report(ending, slot, summary)
         return info

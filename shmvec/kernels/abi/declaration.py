@@ -120,7 +120,11 @@ def _value_faults(field: Field, record: str) -> Iterator[str]:
 
 def _leaf_faults(field: Field, record: str) -> Iterator[str]:
     name, dtype = field.name, field.dtype
-    if field.is_text or field.is_number:
+    if field.gives_text and record == "observation":
+        is_index = dtype.kind in "iu" and not field.shape
+        if not (field.is_text or is_index) or field.choices is not None or field.bounded:
+            yield f"`{name}` is text, so it must be a char array or one integer, with no bounds"
+    elif field.gives_text or field.is_number:
         yield f"`{name}` must have a plain number type, such as float or int64_t"
     elif field.choices is not None:
         yield from _discrete_faults(field, field.choices, record)

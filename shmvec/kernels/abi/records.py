@@ -2,6 +2,7 @@
 
 import math
 import numbers
+import string
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -59,6 +60,11 @@ class Field:
         self.is_text: bool = declared.type == lib.SHMVEC_TEXT
         self.read_only = bool(declared.flags & lib.SHMVEC_READ_ONLY)
         self.hidden = bool(declared.flags & lib.SHMVEC_HIDDEN)
+        self.is_numpy_scalar = bool(declared.flags & lib.SHMVEC_NUMPY_SCALAR)
+        text = _text(declared.text)
+        self.lines = None if self.is_text or text is None else text.split("\n")
+        """In an observation: the texts that an integer chooses from."""
+        self.gives_text = self.is_text or text is not None
         self.dtype: np.dtype[Any] = DTYPES.get(declared.type) or (
             NUMBER if self.is_number else np.dtype(f"S{self.size}")
         )
@@ -74,7 +80,7 @@ class Field:
             return np.array(values).reshape(self.shape)
 
         self.default: Any = (
-            (_text(declared.text) or "")
+            (text or "")
             if self.is_text
             else (per_element(declared.values, 0) if declared.values else declared.value)
         )
@@ -153,6 +159,12 @@ class Field:
         return given
 
     def space(self, box_dtype: Any = None) -> Space:
+        if self.is_text:
+            charset = self.default or string.printable
+            return spaces.Text(self.size - 1, min_length=0, charset=charset)
+        if self.lines is not None:
+            lengths, charset = [*map(len, self.lines)], "".join(sorted({*"".join(self.lines)}))
+            return spaces.Text(max(lengths), min_length=min(lengths), charset=charset)
         if self.choices is not None and self.shape:
             return spaces.MultiDiscrete(self.choices, start=np.full(self.shape, self.start))
         if self.choices is not None:
@@ -214,8 +226,12 @@ class Record:
             for field in self.fields
         ]
 
-    def space(self, box_dtype: Any = None) -> Space:
-        leaves = [field.space(box_dtype) for field in self.fields]
+    def space(self, box_dtype: Any = None, for_text: Space | None = None) -> Space:
+        """`for_text` stands in for each `Text` space."""
+        leaves = [
+            for_text if field.gives_text and for_text is not None else field.space(box_dtype)
+            for field in self.fields
+        ]
         return _nest(list(zip(self.paths(), leaves, strict=True)))
 
 
