@@ -119,6 +119,10 @@ class Backend(abc.ABC):
     @abc.abstractmethod
     def set_attr(self, envs: Sequence[int], name: str, values: Sequence[Any]) -> None: ...
 
+    def column(self, envs: Sequence[int], name: str) -> Array | None:
+        """An attribute of these envs as one array, where that is quicker than asking each."""
+        return None
+
     @abc.abstractmethod
     def wrappers_of(self, env: int) -> frozenset[str]:
         """The `class_names` of the wrappers that an env has, or that a kernel stands for."""

@@ -16,7 +16,8 @@ from gymnasium.error import AlreadyPendingCallError, ClosedEnvironmentError
 
 from shmvec import internals
 from shmvec._quick import Turnstile
-from shmvec.backends.base import Backend, Deadline, Step
+from shmvec.backends.base import Backend, Deadline, Step, as_array
+from shmvec.batching import columns
 from shmvec.batching.infos import Info
 from shmvec.errors import BeyondKernelError
 from shmvec.front import arguments
@@ -24,6 +25,7 @@ from shmvec.front.arguments import Indices, Seed
 from shmvec.front.first_ready import FirstReady
 from shmvec.front.order import CallOrder, Event, Phase
 from shmvec.transport import host
+from shmvec.transport.arena import Array
 
 logger = logging.getLogger("shmvec")
 
@@ -298,6 +300,24 @@ class SharedVectorEnv(internals.ShowsState, gymnasium.vector.VectorEnv):
         arguments.attribute_name(name)
         values = arguments.one_per_env(len(envs), values)
         self._or_in_python(lambda: self._store(envs, name, values))
+
+    @_exclusive
+    def get_array(self, name: str, indices: Indices = None) -> Array:
+        """`get_attr` for numbers, as one array with a row per env."""
+        envs = arguments.env_indices(self.num_envs, indices)
+        arguments.attribute_name(name)
+        self._order.check(Event.CALL, "get_array")
+        self._order.settle()
+        found = self._backend.column(envs, name)
+        return columns.stacked(name, self.get_attr(name, indices)) if found is None else found
+
+    @_exclusive
+    def set_array(self, name: str, values: Any, indices: Indices = None) -> None:
+        """`set_attr` with a row of the array for each env. Its scalars count as Python numbers."""
+        envs = arguments.env_indices(self.num_envs, indices)
+        arguments.attribute_name(name)
+        column = columns.checked(name, as_array(values), len(envs))
+        self._or_in_python(lambda: self._store(envs, name, column))
 
     def _store(self, envs: Sequence[int], name: str, values: Sequence[Any]) -> None:
         order = self._order

@@ -4,16 +4,18 @@ import copy
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import numpy as np
 from gymnasium.envs.registration import load_env_creator
 from gymnasium.error import DependencyNotInstalled
 
 from shmvec import internals
 from shmvec.backends.kernel.generators import Generators
 from shmvec.backends.kernel.memory import Memory
+from shmvec.batching.columns import Column, rows_of
 from shmvec.errors import KernelAttributeError, NoKernelError, add_note
 from shmvec.kernels import sources
 from shmvec.kernels.abi.library import did_you_mean
-from shmvec.kernels.abi.records import Field
+from shmvec.kernels.abi.records import KINDS, Field
 from shmvec.kernels.blueprint import Blueprint
 from shmvec.kernels.twin import Fields
 from shmvec.options import whole_number
@@ -84,11 +86,21 @@ class Attributes:
         if name == "set_wrapper_attr" and len(args) == 2 and not kwargs:
             self.set(envs, args[0], [args[1]] * len(envs))
             return (True,) * len(envs)
+        if (field := self._plain_field(name)) and not field.shape and not field.is_text:
+            stored = self._column(name)[rows_of(envs)].tolist()
+            return tuple([KINDS[kind](x) for x, kind in stored] if field.is_number else stored)
         values = map(self._reader(name), envs)
         return tuple([value(*args, **kwargs) if callable(value) else value for value in values])
 
     def read(self, env: int, name: str) -> Any:
         return self._reader(name)(env)
+
+    def column(self, envs: Sequence[int], name: str) -> Array | None:
+        field = self._plain_field(name)
+        if not field or field.is_text:
+            return None
+        found = self._column(name)[rows_of(envs)]
+        return np.array(found["value"] if field.is_number else found)
 
     def of_core(self, env: int) -> list[str]:
         """The names of all that may differ from a Python env that has just been built."""
@@ -104,6 +116,9 @@ class Attributes:
             stored, memory = self._encode(field, values[0]), self._memory
             rows = memory.arrays["shared_params"] if memory.params_are_shared else memory.params()
             field.column(rows)[:] = stored
+            return
+        if field and (stored := self._encode_all(field, values)) is not None:
+            self._prepare_store(rows_of(envs), {name: stored})()
             return
         commits = []
         for env, value in zip(envs, values, strict=True):
@@ -131,7 +146,8 @@ class Attributes:
         return None if not field or field.hidden or name in self._twin.attributes else field
 
     def _is_twins(self, name: str) -> bool:
-        return self._blueprint.has_twin and name in sources.own_names(self._twin.entry_point)
+        first = name.partition(".")[0]
+        return self._blueprint.has_twin and first in sources.own_names(self._twin.entry_point)
 
     def _has(self, env: int, name: str) -> bool:
         known = (self._runtime, self._twin.attributes, self._twin.static)
@@ -187,6 +203,20 @@ class Attributes:
             raise self._read_only(field.name)
         self._blueprint.check_exact(field.name, value)
         return field.encode(value)
+
+    def _encode_all(self, field: Field, values: Sequence[Any]) -> Array | None:
+        """`None` leaves it to each env in turn, where a fault can be named."""
+        if isinstance(values, Column):
+            array = values.array
+        elif all(type(value) is float for value in values):
+            array = np.array(values)
+        else:
+            return None
+        stored = None if field.read_only or not array.size else field.encode_column(array)
+        if stored is not None and array.ndim == 1 and array.dtype.kind != "f":
+            for value in {array.min().item(), array.max().item(), int(array.all())}:
+                self._blueprint.check_exact(field.name, value)
+        return stored
 
     def _read_only(self, name: str) -> AttributeError:
         advice = f" {_ADVICE}" if self._blueprint.has_twin else ""

@@ -31,9 +31,10 @@ from shmvec.backends.kernel.memory import Memory
 from shmvec.backends.kernel.objects import PythonObjects
 from shmvec.backends.kernel.observations import ObservationReader
 from shmvec.backends.kernel.rendering import Renderer, frame_size
-from shmvec.backends.kernel.snapshots import Snapshots, rows_of
+from shmvec.backends.kernel.snapshots import Snapshots
 from shmvec.backends.local import LocalBackend, outcomes
 from shmvec.backends.waiting import wait
+from shmvec.batching.columns import rows_of
 from shmvec.batching.infos import Info
 from shmvec.batching.trees import Tree
 from shmvec.errors import BeyondKernelError, KernelAttributeError, NoKernelError
@@ -381,6 +382,9 @@ class KernelBackend(LocalBackend):
 
     def set_attr(self, envs: Sequence[int], name: str, values: Sequence[Any]) -> None:
         self.attributes.set(envs, name, values)
+
+    def column(self, envs: Sequence[int], name: str) -> Array | None:
+        return self.attributes.column(envs, name)
 
     def close(self, timeout: float | None) -> None:
         super().close(timeout)

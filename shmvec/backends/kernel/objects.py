@@ -14,6 +14,7 @@ from gymnasium.error import DependencyNotInstalled
 from gymnasium.wrappers import common
 
 from shmvec import internals
+from shmvec.backends import paths
 from shmvec.backends.kernel.attributes import Attributes
 from shmvec.errors import BeyondKernelError
 from shmvec.kernels.blueprint import Blueprint
@@ -41,7 +42,9 @@ class PythonObjects:
         for name in attributes.of_core(env):
             with contextlib.suppress(AttributeError):  # an env gets some in its first reset
                 value = attributes.read(env, name)
-                if not _same_number(getattr(core, name, None), value):
+                if paths.is_path(core, name):
+                    paths.write(core, name, value)
+                elif not _same_number(getattr(core, name, None), value):
                     setattr(core, name, value)
         core.np_random = attributes.read(env, "np_random")
         setattr(core, internals.SEED, attributes.read(env, "np_random_seed"))
@@ -106,7 +109,7 @@ class PythonObjects:
         results = []
         for env in envs:
             whole = self.whole(env)
-            found = whole.get_wrapper_attr(name)
+            found = paths.read(whole, name)
             if callable(found):
                 before = _state_of(whole)
                 found = found(*copy.deepcopy(args), **copy.deepcopy(kwargs))

@@ -15,6 +15,7 @@ from shmvec.backends.kernel import snapshot_format, statistics
 from shmvec.backends.kernel.generators import Generators
 from shmvec.backends.kernel.memory import Memory
 from shmvec.backends.kernel.snapshot_format import Snapshot
+from shmvec.batching.columns import rows_of
 from shmvec.kernels.abi.library import Configuration
 from shmvec.kernels.abi.records import Field
 from shmvec.kernels.blueprint import Blueprint
@@ -159,13 +160,6 @@ class Snapshots:
         for env, seed in zip(envs, each, strict=False):
             if seed is not None:
                 self._generators.seed(env, seed)
-
-
-def rows_of(envs: Sequence[int]) -> slice | Array:
-    """An index into per-env arrays, which needs no copy where the envs are consecutive."""
-    if isinstance(envs, range) and envs.step == 1:
-        return slice(envs.start, envs.stop)
-    return np.array(envs, np.intp)
 
 
 def _place(field: Field) -> list[Any]:

@@ -14,7 +14,7 @@ from gymnasium.vector import AutoresetMode
 
 from shmvec._binding import lib
 from shmvec._quick import Routine
-from shmvec.backends import restarts
+from shmvec.backends import paths, restarts
 from shmvec.backends.base import check_callable, class_names
 from shmvec.backends.python import clones, sizes
 from shmvec.backends.python.actions import SharedActions
@@ -238,11 +238,11 @@ class EnvGroup:
                         class_names(_wrapper_classes(env)),
                     )
                 elif request == "set_attr":
-                    env.set_wrapper_attr(value[0], pickle.loads(value[1]))
+                    paths.write(env, value[0], pickle.loads(value[1]))
                 else:
                     name, args, kwargs = pickle.loads(value)
                     check_callable(name)
-                    found = env.get_wrapper_attr(name)
+                    found = paths.read(env, name)
                     self.report.values[index] = found(*args, **kwargs) if callable(found) else found
             except self._caught as error:
                 self.report.failures.append(Failure(index, doing, error))

@@ -138,6 +138,20 @@ class Field:
             )
         return stored
 
+    def encode_column(self, given: Array) -> Array | None:
+        """`encode` for each row, where a scalar is a Python number. `None` if one does not fit."""
+        if self.is_text or given.shape[1:] != self.shape:
+            return None
+        if self.bounded and not self._within_bounds(given.astype(np.float64, copy=False)):
+            return None
+        if self.is_number:
+            numbers = np.empty(len(given), NUMBER)
+            numbers["value"], numbers["kind"] = given, _kind(given.item(0))
+            return numbers
+        with np.errstate(all="ignore"):
+            stored = given.astype(self.dtype)
+        return stored if self.dtype.kind == "f" or np.array_equal(stored, given) else None
+
     def _within_bounds(self, given: Array) -> bool:
         values = [self.low, given, self.high]
         if self.dtype == np.float32:  # as stored, so that a value read back can be set again
