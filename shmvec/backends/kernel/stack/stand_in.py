@@ -1,0 +1,307 @@
+"""Makes a Python env object a front for one env of a kernel, so that Python wrappers can run on it.
+
+The object keeps its identity, since wrappers and closures refer to it. Only its class changes.
+"""
+
+import copy
+import functools
+import operator
+import weakref
+from collections.abc import Callable
+from typing import Any
+
+import gymnasium
+import numpy as np
+from gymnasium.error import ResetNeeded
+
+from shmvec import internals
+from shmvec._binding import ffi, lib
+from shmvec.backends.kernel.backend import KernelBackend
+from shmvec.batching.trees import Tree
+from shmvec.errors import BeyondKernelError, NoKernelError
+from shmvec.kernels import sources
+from shmvec.kernels.abi.records import KINDS
+from shmvec.translate.core import keeper_of
+
+_LINK = "_shmvec_link"
+
+
+class Cores:
+    """Steps and resets a backend's envs one at a time, in the caller, with no time limit."""
+
+    def __init__(self, backend: KernelBackend) -> None:
+        self.backend: KernelBackend = weakref.proxy(backend)
+        record = backend.configuration.observation
+        fields = dict(zip(record.paths(), record.fields, strict=True))
+        self._tree, arrays = Tree(record.space()), backend.memory.arrays
+        self._obs = [
+            (fields[p].choices is not None and not fields[p].shape, fields[p].column(arrays["obs"]))
+            for p in self._tree.paths
+        ]
+        self._info = [
+            (each, each.column(arrays["info"])) for each in backend.blueprint.kernel.info.fields
+        ]
+        self._action_tree = Tree(backend.configuration.action.space(np.float32))
+        self._job, self._error = ffi.new("shmvec_job *"), ffi.new("shmvec_error *")
+        self._outcome, self._kind = ffi.new("shmvec_outcome *"), ffi.new("uint8_t *")
+
+    def step(self, env: int, action: Any) -> tuple[Any, Any, bool, bool, dict[str, Any]]:
+        backend, tree = self.backend, self._action_tree
+        if not backend.has_reset[env]:
+            raise ResetNeeded(f"Cannot call env.step() before calling env.reset() (env {env})")
+        batch = tree.build(
+            [leaf[None] if type(leaf) is np.ndarray else [leaf] for leaf in tree.split(action)]
+        )
+        self._job.action_kind = backend._actions.load(batch, np.array([env], np.int32))
+        obs, info = self._run(lib.SHMVEC_OP_STEP, env)
+        outcome = self._outcome
+        reward = KINDS[self._kind[0]](outcome.reward)
+        return obs, reward, bool(outcome.terminated), bool(outcome.truncated), info
+
+    def reset(self, env: int, seed: Any, options: Any) -> tuple[Any, dict[str, Any]]:
+        backend, record = self.backend, self.backend.blueprint.kernel.options
+        given = {} if options is None else backend.blueprint.twin.options(options)
+        if seed is not None:
+            if type(seed) is not int or seed < 0:
+                gymnasium.utils.seeding.np_random(seed)  # raises as the env would
+            backend.generators.seed(env, int(seed))
+        arrays = backend.memory.arrays
+        arrays["options"][:] = record.filled(given) if given else arrays["default_options"]
+        backend.has_reset[env] = True
+        return self._run(lib.SHMVEC_OP_RESET, env)
+
+    def render(self, env: int) -> Any:
+        def draw(count: int, deadline: Any) -> None:
+            self._describe(lib.SHMVEC_OP_DRAW, 0, count)
+            lib.shmvec_run(ffi.addressof(self.backend.memory.pool.envs), self._job, self._error)
+            self._raise_failure(env)
+
+        if self.backend.render_mode is None:
+            return self.backend._render([env], None)[0]
+        return self.backend._renderer.render([env], draw, None)[0]
+
+    def _describe(self, op: int, first: int, count: int) -> None:
+        job = self._job
+        job.op, job.first, job.count = op, first, count
+        job.own_params = self.backend.memory.pool.job.own_params
+
+    def _raise_failure(self, env: int) -> None:
+        if text := ffi.string(self._error.text):
+            self._error.text[0] = b"\0"
+            name = self.backend.blueprint.name
+            raise RuntimeError(f"Env {env} of {name} failed: {text.decode(errors='replace')}")
+
+    def _run(self, op: int, env: int) -> tuple[Any, dict[str, Any]]:
+        memory = self.backend.memory
+        self._describe(op, env, 1)
+        lib.shmvec_run_core(
+            ffi.addressof(memory.pool.envs), self._job, self._outcome, self._kind, self._error
+        )
+        self._raise_failure(env)
+        leaves = [
+            column.item(env) if is_int else np.array(column[env]) for is_int, column in self._obs
+        ]
+        omitted = memory.arrays["omitted_info"].item(env)
+        info = {
+            field.name: field.decode(column[env])
+            for bit, (field, column) in enumerate(self._info)
+            if not omitted >> bit & 1
+        }
+        return self._tree.build(leaves), info
+
+
+class Link:
+    """What one stand-in has handed out that Python could change in place."""
+
+    def __init__(self, cores: Cores, env: int, core: Any) -> None:
+        self.cores, self.env, self._own = cores, env, vars(core)
+        self._lent: dict[str, tuple[Any, Any]] = {}
+        self.is_python = False
+        """The object has its own class back, and the kernel's env is no longer in use."""
+
+    def step_down(self, core: Any) -> None:
+        """Gives the object its own class back, with its own attributes as they were left."""
+        if not self.is_python:
+            del self._own[_LINK]
+            core.__class__ = type(core).__base__
+            self.is_python = True
+
+    def become_python(self, core: Any) -> None:
+        """Steps down with the kernel's state, or raises `BeyondKernelError`."""
+        objects, generator = self.cores.backend.objects, self._own.get(internals.GENERATOR)
+        if self.is_python:
+            return
+        if not objects.can_fill(self.env):
+            objects.fill_core(self.env, core)
+        self.push()
+        self.step_down(core)
+        objects.fill_core(self.env, core)
+        if generator is not None:  # a wrapper may hold it
+            self._own[internals.GENERATOR] = generator
+
+    def generator(self) -> Any:
+        if self._own.get(internals.GENERATOR) is None:
+            self._own[internals.GENERATOR] = self.cores.backend.generators.get(self.env)
+        return self._own[internals.GENERATOR]
+
+    def read(self, name: str) -> Any:
+        if name in self._lent:
+            return self._lent[name][0]
+        (value,) = self.cores.backend.attributes.call([self.env], name, (), {})
+        if isinstance(value, np.ndarray | list):
+            self._lent[name] = value, copy.deepcopy(value)
+        return value
+
+    def write(self, name: str, value: Any) -> None:
+        self._lent.pop(name, None)
+        self.cores.backend.attributes.set([self.env], name, [value])
+
+    def push(self) -> None:
+        """Before the kernel goes on."""
+        backend = self.cores.backend
+        if self.is_python:
+            return
+        if (generator := self._own.get(internals.GENERATOR)) is not None:
+            backend.memory.arrays["rng"][self.env] = backend.generators.encode(generator)
+        lent, self._lent = self._lent, {}
+        for name, (value, before) in lent.items():
+            if np.asarray(value).tobytes() != np.asarray(before).tobytes():
+                self.write(name, value)
+
+    def pull(self) -> None:
+        """After the kernel has gone on."""
+        self._lent = {}
+        if not self.is_python and (generator := self._own.get(internals.GENERATOR)) is not None:
+            generator.bit_generator.state = self.cores.backend.generators.get(
+                self.env
+            ).bit_generator.state
+
+
+def _or_python(method: Callable[..., Any], instead: Callable[..., Any]) -> Callable[..., Any]:
+    """What is beyond the kernel is done by the object itself, if it can take the kernel's state.
+
+    It then stays a Python env for good.
+    """
+
+    def guarded(core: Any, *args: Any, **kwargs: Any) -> Any:
+        link = link_of(core)
+        try:
+            return method(core, *args, **kwargs)
+        except BeyondKernelError as error:
+            backend = link.cores.backend
+            if backend.options.backend != "auto" or not backend.objects.can_fill(link.env):
+                # An `AttributeError` would have `set_wrapper_attr` set the name somewhere else.
+                raise (
+                    NoKernelError(str(error)) if isinstance(error, AttributeError) else error
+                ) from None
+        link.become_python(core)
+        return instead(core, *args, **kwargs)
+
+    return guarded
+
+
+def _step(core: Any, action: Any) -> Any:
+    link = link_of(core)
+    link.push()
+    result = link.cores.step(link.env, action)
+    link.pull()
+    return result
+
+
+def _reset(core: Any, *, seed: Any = None, options: Any = None) -> Any:
+    link = link_of(core)
+    link.push()
+    result = link.cores.reset(link.env, seed, options)
+    if seed is not None:
+        vars(core)[internals.GENERATOR] = None
+    link.pull()
+    return result
+
+
+def _render(core: Any) -> Any:
+    link = link_of(core)
+    link.push()
+    return link.cores.render(link.env)
+
+
+def _set_generator(core: Any, generator: Any) -> None:
+    link_of(core).write("np_random", generator)
+    vars(core)[internals.GENERATOR] = generator
+
+
+def _seed(core: Any) -> int:
+    link = link_of(core)
+    return link.cores.backend.generators.seed_of(link.env)
+
+
+def _no_copy(core: Any, protocol: Any) -> None:
+    raise NoKernelError('An env that runs as a kernel cannot be copied. Pass backend="python".')
+
+
+def link_of(core: Any) -> Link:
+    link: Link = vars(core)[_LINK]
+    return link
+
+
+def _lack(name: str, core: Any, value: Any = None) -> None:
+    kernel = link_of(core).cores.backend.blueprint.name
+    raise NoKernelError(f'The {kernel} kernel cannot serve `{name}`. Pass backend="python".')
+
+
+def _setter(name: str, write: Callable[[Any, Any], None]) -> Callable[[Any, Any], None]:
+    return _or_python(write, lambda core, value: setattr(core, name, value))
+
+
+def _served(name: str) -> property:
+    write = _setter(name, lambda core, value: link_of(core).write(name, value))
+    return property(lambda core: link_of(core).read(name), write)
+
+
+def _missing(name: str) -> property:
+    lack = functools.partial(_lack, name)
+    return property(_or_python(lack, operator.attrgetter(name)), _setter(name, lack))
+
+
+@functools.cache
+def _subclass(
+    kind: Any, served: frozenset[str], missing: frozenset[str], static: frozenset[str]
+) -> type:
+    def set_attribute(core: Any, name: str, value: Any) -> None:
+        if name in static:
+            _setter(name, functools.partial(_lack, name))(core, value)
+        else:
+            kind.__setattr__(core, name, value)
+
+    generator = property(
+        lambda core: link_of(core).generator(), _setter("np_random", _set_generator)
+    )
+    members = {
+        **{name: _served(name) for name in served},
+        **{name: _missing(name) for name in missing},
+        **dict.fromkeys(("np_random", internals.GENERATOR), generator),
+        **dict.fromkeys(("np_random_seed", internals.SEED), property(_seed)),
+        "step": _or_python(_step, kind.step),
+        "reset": _or_python(_reset, kind.reset),
+        "render": _render,
+        "__setattr__": set_attribute,
+        "__reduce_ex__": _no_copy,
+        "__module__": kind.__module__,
+        "__qualname__": kind.__qualname__,
+        "__slots__": (),
+    }
+    return type(kind.__name__, (kind,), members)
+
+
+def stand_in(backend: KernelBackend, cores: list[Any]) -> list[Link]:
+    """Makes each object a front for the backend's env of the same index."""
+    blueprint, runner = backend.blueprint, Cores(backend)
+    kind: Any = type(cores[0])
+    twin, kernel = blueprint.twin, blueprint.kernel
+    names = {*twin.attributes, *kernel.params.by_name, *kernel.state.by_name}
+    names |= sources.own_names(twin.entry_point) if blueprint.has_twin else set()
+    keepers = {name: keeper_of(blueprint, kind, name) for name in names}
+    served, missing = (frozenset(n for n in names if keepers[n] == k) for k in ("kernel", "nobody"))
+    for env, core in enumerate(cores):
+        vars(core)[_LINK] = Link(runner, env, core)
+        core.__class__ = _subclass(kind, served, missing, twin.static)
+    return [link_of(core) for core in cores]

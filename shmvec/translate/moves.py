@@ -1,0 +1,253 @@
+"""The two moves between an env's Python objects and its state in C: in, and out."""
+
+import functools
+import operator
+from collections import deque
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+
+from shmvec import internals
+from shmvec.errors import NoKernelError
+from shmvec.translate.places import GETTERS, Node, Place, Use, container_of
+from shmvec.translate.program import Program
+from shmvec.translate.records import alike
+from shmvec.translate.survey import is_generator
+from shmvec.translate.values import MISSING, Scalar
+
+_WORD = 2**64
+_LARGEST_WATCHED = 1 << 12  # bytes of an array
+
+
+class Misfit(NoKernelError):
+    """An env's objects are not as the program takes them to be."""
+
+    def __init__(self, place: Place, what: str = "is not as it was translated") -> None:
+        super().__init__(f"`{place.name}` of {place.node.name} {what}.")
+
+
+class Moves:
+    """`memory` is always one env's state struct."""
+
+    def __init__(self, program: Program, envs: list[Any], cores: list[Any]) -> None:
+        survey = program.survey
+        self._record, self._envs, self._cores = survey.state, envs, cores
+        self._root, self._core = survey.root, program.core.node
+        uses = list(survey.uses.values())
+        self._checked = [
+            use
+            for use in uses
+            if not (use.place.node.is_shared and use.place.node.is_fixed) or use.role == "parameter"
+        ]
+        self._changing = [use for use in uses if _changes(use)]
+        self._watched = [use for use in uses if use.place.node.is_watched and not _changes(use)]
+        self._holders: list[dict[Node, Any]] = [{} for _ in envs]
+        self._owned: list[list[Any]] = [[] for _ in envs]
+        self._owners: dict[int, set[int]] = {}
+        self.watch()
+
+    # What the caller's own code can change between steps
+
+    def watch(self) -> None:
+        """Takes what is watched as it is now. No env may be in C, unless it is `unchanged`."""
+        by_identity: list[Callable[[], Any]] = []
+        by_value: list[Callable[[], Any]] = []
+        for use in self._watched:
+            place, node = use.place, use.place.node
+            holder = (
+                node.objects[0] if node.is_shared else self._holders[0].get(node, node.objects[0])
+            )
+            read = _reader(place, holder)
+            (by_value if place.access in ("length", "keys") else by_identity).append(read)
+            small = (each for each in _arrays(read()) if each.nbytes <= _LARGEST_WATCHED)
+            by_value += [each.tobytes for each in small]
+        self._readers = by_identity, by_value
+        self._seen = [[read() for read in readers] for readers in self._readers]
+
+    def unchanged(self) -> bool:
+        by_identity, by_value = self._readers
+        if not all(map(operator.is_, [read() for read in by_identity], self._seen[0])):
+            return False
+        return not by_value or [read() for read in by_value] == self._seen[1]
+
+    # In
+
+    def state_in(self, env: int, memory: Any) -> None:
+        """Raises `Misfit` unless C can go on from the objects as they are."""
+        self._release(env)
+        holders = {self._root: self._envs[env], self._core: self._cores[env]}
+        if type(self._envs[env]) is not self._root.kind and self._root is not self._core:
+            raise NoKernelError(f"Env {env} has other wrappers than most.")
+        owned: list[Any] = []
+        seen: list[Any] = []
+        for use in self._checked:
+            place, node = use.place, use.place.node
+            holder = node.objects[0] if node.is_shared else holders[node]
+            obj = GETTERS[place.access](holder, place.key)
+            if use.role == "constant":
+                fits = obj is use.expected or alike(obj, use.expected)
+            elif use.role == "object":
+                fits = self._bind(use.expected, obj, holders)
+            elif use.role == "queue":
+                fits = self._queue_in(use, obj, memory)
+            elif use.role == "generator":
+                fits = self._generator_in(use, obj, memory, env)
+            else:
+                fits = self._record.write(use.value, memory, obj)
+            if not fits:
+                raise Misfit(place)
+            if use.role in ("queue", "generator") or place.mutated:
+                owned += (
+                    _arrays(obj)
+                    if use.role == "state"
+                    else [obj]
+                    if obj is not MISSING and obj is not None
+                    else []
+                )
+            elif isinstance(obj, np.ndarray | tuple):
+                seen += _arrays(obj)
+        changed = {use.place.node: holders[use.place.node] for use in self._changing}
+        self._claim(
+            env,
+            [_base(each) for each in (*owned, *changed.values())],
+            [*map(_base, seen), *(obj for node, obj in holders.items() if node not in changed)],
+        )
+        self._holders[env] = holders
+
+    def _bind(self, node: Node, obj: Any, holders: dict[Node, Any]) -> bool:
+        if node.is_shared:
+            return obj is node.objects[0]
+        return holders.setdefault(node, obj) is obj and (
+            type(obj) is node.kind or node is self._core
+        )
+
+    def _claim(self, env: int, changed: list[Any], others: list[Any]) -> None:
+        """What C changes must have no second name, in this env or in another."""
+        identities = set(map(id, changed))
+        if len(identities) < len(changed) or not identities.isdisjoint(map(id, others)):
+            raise NoKernelError(f"An object that env {env} changes has two names.")
+        rivals = {other for each in identities for other in self._owners.get(each, ())}
+        for each in identities:  # even so, since a rival must not return to C either
+            self._owners.setdefault(each, set()).add(env)
+        self._owned[env] = changed
+        if rivals:
+            raise Shared(env, rivals)
+
+    def _release(self, env: int) -> None:
+        for each in map(id, self._owned[env]):
+            self._owners[each].discard(env)
+            if not self._owners[each]:
+                del self._owners[each]
+        self._owned[env] = []
+
+    def _queue_in(self, use: Use, obj: Any, memory: Any) -> bool:
+        record, exists = self._record, obj is not None and obj is not MISSING
+        items = obj if exists and use.place.is_read else ()
+        if exists and (container_of(obj) != use.place.container or len(items) > use.capacity):
+            return False
+        record.set_number(use.start, memory, 0)
+        record.set_number(use.length, memory, len(items) if exists else -1)
+        if isinstance(use.value, Scalar) and use.value.kind is float:
+            if not set(map(type, items)) <= {float}:
+                return False
+            record.rows(use.value, memory)[: len(items)] = items
+            return True
+        return all(record.write(use.value, memory, item, row) for row, item in enumerate(items))
+
+    def _generator_in(self, use: Use, obj: Any, memory: Any, env: int) -> bool:
+        if not is_generator(obj) or obj is vars(self._cores[env]).get(internals.GENERATOR):
+            return False
+        state = obj.bit_generator.state
+        halves = (divmod(state["state"][name], _WORD)[::-1] for name in ("state", "inc"))
+        spare = state["has_uint32"] + (state["uinteger"] << 32)
+        self._words(use, memory)[:] = [*(half for pair in halves for half in pair), spare]
+        return True
+
+    def _words(self, use: Use, memory: Any) -> Any:
+        return np.ndarray(5, np.uint64, memory, self._record.members[use.expected].offset)
+
+    # Out
+
+    def state_out(self, env: int, memory: Any) -> None:
+        """Brings the objects up to date. C may go on afterwards, if they are left alone."""
+        holders = self._holders[env]
+        for use in self._changing:
+            place, holder = use.place, holders[use.place.node]
+            if use.role == "queue":
+                self._queue_out(use, holder, memory)
+            elif use.role == "generator":
+                a, b, c, d, spare = self._words(use, memory).tolist()
+                place.get(holder).bit_generator.state = {
+                    "bit_generator": "PCG64",
+                    "state": {"state": a + b * _WORD, "inc": c + d * _WORD},
+                    "has_uint32": spare & 1,
+                    "uinteger": spare >> 32,
+                }
+            elif place.written:
+                place.put(holder, self._record.read(use.value, memory))
+            else:
+                now = _arrays(self._record.read(use.value, memory))
+                for array, contents in zip(_arrays(place.get(holder)), now, strict=True):
+                    array[...] = contents
+
+    def _queue_out(self, use: Use, holder: Any, memory: Any) -> None:
+        record, place = self._record, use.place
+        start, length = (record.number(each, memory) for each in (use.start, use.length))
+        if length < 0 or (length == 0 and not place.is_read):
+            return
+        if isinstance(use.value, Scalar) and use.value.kind in (float, int):
+            rows = record.rows(use.value, memory)
+            items = rows[start : start + length].tolist()
+            items += rows[: length - len(items)].tolist()
+        else:
+            items = [
+                record.read(use.value, memory, (start + at) % use.capacity) for at in range(length)
+            ]
+        assert place.container
+        if place.written:
+            place.put(
+                holder, items if place.container[0] is list else deque(items, place.container[1])
+            )
+            return
+        own = place.get(holder)
+        if place.is_read:
+            own.clear()
+        else:
+            record.set_number(use.start, memory, 0)
+            record.set_number(use.length, memory, 0)
+        own.extend(items)
+
+
+class Shared(NoKernelError):
+    """An env changes an object that other envs, which are in C, change too."""
+
+    def __init__(self, env: int, others: set[int]) -> None:
+        super().__init__(f"Envs {min(others)} and {env} change the same object.")
+        self.others = others
+
+
+def _changes(use: Use) -> bool:
+    place = use.place
+    return use.role == "generator" or place.written or place.mutated or place.grows
+
+
+def _reader(place: Place, holder: Any) -> Callable[[], Any]:
+    if place.access == "attribute" or (place.access == "item" and isinstance(holder, dict)):
+        mapping = holder if place.access == "item" else holder.__dict__
+        return functools.partial(mapping.get, place.key, MISSING)
+    return functools.partial(GETTERS[place.access], holder, place.key)
+
+
+def _arrays(obj: Any) -> Iterator[Any]:
+    if isinstance(obj, np.ndarray):
+        yield obj
+    elif isinstance(obj, tuple | list | dict):
+        for each in obj.values() if isinstance(obj, dict) else obj:
+            yield from (
+                _arrays(each) if isinstance(obj, tuple) or isinstance(each, np.ndarray) else ()
+            )
+
+
+def _base(obj: Any) -> Any:
+    return _base(obj.base) if isinstance(obj, np.ndarray) and obj.base is not None else obj

@@ -1,0 +1,96 @@
+"""Python's built-in functions for types, attributes and iteration."""
+
+import collections.abc
+import functools
+import operator
+import typing
+from typing import Any
+
+from shmvec.translate import arrays, attributes
+from shmvec.translate.context import Context
+from shmvec.translate.errors import Raises, Unsupported
+from shmvec.translate.operations.containers import any_of
+from shmvec.translate.operations.table import of_constants, operation
+from shmvec.translate.values import ABSENT, FALSE, NONE, Const, Items, Span, Value, same
+
+
+def _iterator(items: Any, cx: Context) -> Value:
+    return Items(collections.abc.Iterator, tuple(cx.lift(each) for each in items))
+
+
+@operation(range)
+def _range(cx: Context, *args: Value) -> Value:
+    if not 1 <= len(args) <= 3:
+        raise Raises("TypeError")
+    bounds = [cx.call(operator.index, each) for each in args]
+    start, stop, step = (*([Const(0), *bounds] if len(args) == 1 else bounds), Const(1))[:3]
+    return Span(range, (start, stop, step))
+
+
+@operation(slice)
+def _slice(cx: Context, *args: Value) -> Value:
+    if not 1 <= len(args) <= 3:
+        raise Raises("TypeError")
+    start, stop, step = (*([NONE, *args] if len(args) == 1 else args), NONE)[:3]
+    return Span(slice, (start, stop, step))
+
+
+@operation(enumerate, pure=False)
+def _enumerate(cx: Context, iterable: Value, start: Value | None = None) -> Value:
+    return _iterator(enumerate(cx.items(iterable), cx.static(start) if start else 0), cx)
+
+
+@operation(zip, pure=False)
+def _zip(cx: Context, *iterables: Value, strict: Value = FALSE) -> Value:
+    lists, is_strict = [cx.items(each) for each in iterables], bool(cx.static(strict))
+    return _iterator(arrays.ask(lambda: list(zip(*lists, strict=is_strict))), cx)
+
+
+@operation(reversed, pure=False)
+def _reversed(cx: Context, sequence: Value, /) -> Value:
+    return _iterator(cx.items(sequence)[::-1], cx)
+
+
+def _some(wanted: bool, cx: Context, iterable: Value, /) -> Value:
+    found = any_of(cx, [functools.partial(cx.lift, each) for each in cx.items(iterable)], wanted)
+    return found if wanted else cx.call(operator.not_, found)
+
+
+operation(any)(functools.partial(_some, True))
+operation(all)(functools.partial(_some, False))
+
+
+@operation(isinstance, pure=False)
+def _isinstance(cx: Context, obj: Value, kinds: Value, /) -> Value:
+    own, wanted = cx.kind_of(obj), cx.static(kinds)
+    if own in (object, collections.abc.Iterator, collections.abc.Collection):
+        raise Unsupported("The type of this value is not known.")
+    return Const(arrays.ask(lambda: issubclass(own, wanted)))
+
+
+@operation(type, pure=False)
+def _type(cx: Context, obj: Value, /) -> Value:
+    _isinstance(cx, obj, Const(object))
+    return Const(cx.kind_of(obj))
+
+
+@operation(getattr, pure=False)
+def _getattr(cx: Context, obj: Value, name: Value, default: Value | None = None, /) -> Value:
+    if default is None:
+        return attributes.read(cx, obj, cx.static(name))
+    return attributes.read(cx, obj, cx.static(name), lambda: default)
+
+
+@operation(hasattr, pure=False)
+def _hasattr(cx: Context, obj: Value, name: Value, /) -> Value:
+    return cx.split(_getattr(cx, obj, name, ABSENT), lambda each: Const(not same(each, ABSENT)))
+
+
+@operation(setattr, pure=False)
+def _setattr(cx: Context, obj: Value, name: Value, value: Value, /) -> None:
+    attributes.assign(cx, obj, cx.static(name), value)
+
+
+operation(typing.cast, pure=False, whole=True)(lambda cx, kind, value: value)
+of_constants(str, repr, sorted, frozenset, issubclass)
+of_constants(str.startswith, str.endswith, str.lower, str.upper, str.format, str.split, str.join)

@@ -1,0 +1,76 @@
+"""The table of operations: for each function or method that is not translated from its source,
+the code that gives its C.
+
+An operation takes the context and then values, under the Python function's own signature. Unless
+it is `whole`, none of those is a `Union`: it is run once for each of their types.
+"""
+
+import types
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from shmvec.translate.sources import is_library
+from shmvec.translate.values import Value
+
+Run = TypeVar("Run", bound=Callable[..., Value | None])
+
+
+@dataclass(frozen=True)
+class Operation:
+    function: Any
+    run: Callable[..., Value | None] | None
+    """None if it is translated only where all arguments are constants."""
+    pure: bool
+    """It has no effect, and depends on the arguments alone, so Python can run it on constants."""
+    whole: bool
+
+    @property
+    def name(self) -> str:
+        return str(getattr(self.function, "__qualname__", None) or self.function.__name__)
+
+
+FUNCTIONS: dict[int, Operation] = {}
+"""By the identity of the function."""
+FOREIGN: dict[tuple[str, str], Callable[..., Value | None]] = {}
+"""By module and name, for the C functions of packages that may not be installed."""
+ATTRIBUTES: dict[tuple[type, str], Callable[..., Value]] = {}
+
+
+def _enter(function: Any, run: Any, pure: bool, whole: bool) -> None:
+    # What a program has put in a library function's place is translated as the program's own.
+    if not isinstance(function, types.FunctionType) or is_library(function.__globals__["__name__"]):
+        FUNCTIONS[id(function)] = Operation(function, run, pure, whole)
+
+
+def operation(*functions: Any, pure: bool = True, whole: bool = False) -> Callable[[Run], Run]:
+    """A method is named through its class, as in `np.ndarray.sum`."""
+
+    def enter(run: Run) -> Run:
+        for function in functions:
+            _enter(function, run, pure, whole)
+        return run
+
+    return enter
+
+
+def of_constants(*functions: Any) -> None:
+    """Enters pure functions that have no C."""
+    for function in functions:
+        _enter(function, None, True, False)
+
+
+def foreign(module: str, name: str) -> Callable[[Run], Run]:
+    def enter(run: Run) -> Run:
+        FOREIGN[module, name] = run
+        return run
+
+    return enter
+
+
+def attribute(kind: type, name: str) -> Callable[[Run], Run]:
+    def enter(run: Any) -> Any:
+        ATTRIBUTES[kind, name] = run
+        return run
+
+    return enter

@@ -1,0 +1,188 @@
+"""Translates `step` and `reset` until the survey has nothing more to learn, and writes the C."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from shmvec.kernels.blueprint import Blueprint
+from shmvec.translate import attributes
+from shmvec.translate.code import indent
+from shmvec.translate.context import Context
+from shmvec.translate.core import Core
+from shmvec.translate.edges import Actions, Results
+from shmvec.translate.errors import Exit, Refusal, Restart
+from shmvec.translate.flow import Join
+from shmvec.translate.operations import (  # noqa: F401
+    builtin,
+    containers,
+    creation,
+    gym,
+    indexing,
+    numbers,
+    opencv,
+    random,
+    reductions,
+    shapes,
+    ufuncs,
+)
+from shmvec.translate.places import Place
+from shmvec.translate.records import LARGEST_SMALL, Keeper, detached
+from shmvec.translate.survey import Survey
+from shmvec.translate.values import NONE, Array, Buffer, Entries, Live, Ref, Value, parts, same
+
+_MOST_PASSES = 200
+RESET_ARGUMENTS: dict[str, Callable[[], dict[str, Value]]] = {
+    "none": lambda: {"seed": NONE, "options": NONE},
+    "empty": lambda: {"seed": NONE, "options": Ref(Entries({}))},
+}
+"""How a vector env calls `reset` without a seed, unless it is an autoreset."""
+
+
+@dataclass
+class Program:
+    source: str
+    exits: list[Exit]
+    """By their number in the C."""
+    survey: Survey
+    core: Core
+    actions: Actions
+    results: Results
+    resets_in_c: bool
+    plain_resets: frozenset[str]
+    """Those of `RESET_ARGUMENTS` that make no difference to the wrappers."""
+
+
+def write_program(envs: Sequence[Any], cores: Sequence[Any], blueprint: Blueprint) -> Program:
+    survey = Survey(envs)
+    core = Core(blueprint, survey.own_node(cores))
+    actions = Actions(envs[0].action_space)
+    for _ in range(_MOST_PASSES):
+        survey.begin()
+        try:
+            if program := _Pass(survey, core, actions, Results(envs[0].observation_space)).run():
+                return program
+        except Restart:
+            continue
+    raise Refusal(Exit("limit", f"The types do not settle in {_MOST_PASSES} passes."))
+
+
+class _Pass:
+    def __init__(self, survey: Survey, core: Core, actions: Actions, results: Results) -> None:
+        self._survey, self._core, self._actions, self._results = survey, core, actions, results
+        self._exits: dict[Exit, int] = {}
+
+    def run(self) -> Program | None:
+        survey, results = self._survey, self._results
+        reset, resets = self._function("reset", lambda cx: ([], {}))
+        step, steps = self._function("step", lambda cx: ([self._actions.value(cx)], {}))
+        if survey.changed:
+            return None
+        if not steps:
+            causes = [*step.taken, *([] if resets else reset.taken)]
+            raise Refusal(next((each for each in causes if each.is_gap), causes[-1]))
+        text = reset.code.finish("reset", [])
+        plain = frozenset(name for name in RESET_ARGUMENTS if self._reset_with(name) == text)
+        if survey.changed:
+            return None
+        source = self._source(step, reset)
+        return Program(
+            source, [*self._exits], survey, self._core, self._actions, results, resets, plain
+        )
+
+    def _reset_with(self, arguments: str) -> str:
+        cx, _ = self._function("reset", lambda cx: ([], RESET_ARGUMENTS[arguments]()))
+        return cx.code.finish("reset", [])
+
+    def _function(
+        self, name: str, arguments: Callable[[Context], tuple[list[Value], dict[str, Value]]]
+    ) -> tuple[Context, bool]:
+        """Also gives whether any path reaches the end."""
+        cx, end = Context(self._survey, self._exits, self._core), Join(None)
+        give = self._results.give_step if name == "step" else self._results.give_reset
+
+        def whole() -> None:
+            args, kwargs = arguments(cx)
+            result = cx.call(attributes.read(cx, Live(self._survey.root), name), *args, **kwargs)
+            cx.code.locate("results", 0)
+            cx.split(result, lambda each: give(cx, cx.items(each)))
+            _commit(cx)
+            cx.code.emit("return SHMVEC_FINISHED;")
+
+        cx.attempt(whole, end)
+        return cx, bool(end.arrivals)
+
+    def _source(self, step: Context, reset: Context) -> str:
+        survey = self._survey
+        declarations, columns = self._results.close()
+        head = [
+            "/* Translated from Python by shmvec. */",
+            "#include <shmvec/translated_math.h>",
+            "",
+            *survey.state.close(),
+            *self._actions.declaration,
+            *declarations,
+            *survey.tables.declarations,
+        ]
+        prologue = [
+            f"{name}_record *{name} = (void *)call->{name};"
+            for name in ("state", "action", "result")
+        ]
+        functions = [
+            cx.code.finish(name, prologue + columns)
+            for name, cx in (("step", step), ("reset", reset))
+        ]
+        tail = [
+            "#define LARGER(a, b) ((sizeof(a) > sizeof(b) ? sizeof(a) : sizeof(b)) / 64 * 64 + 64)",
+            '__attribute__((visibility("default"))) const shmvec_program shmvec_translated = {',
+            ".step = step,",
+            ".reset = reset,",
+            ".state_size = sizeof(state_record),",
+            f".small_size = {survey.state.small_size},",
+            ".frame_size = LARGER(step_frame, reset_frame),",
+            ".scratch_size = LARGER(step_scratch, reset_scratch),",
+            ".action_size = sizeof(action_record),",
+            ".result_size = sizeof(result_record),",
+            "};",
+        ]
+        return "\n".join([indent(head), *functions, indent(tail)])
+
+
+def _commit(cx: Context) -> None:
+    """Moves what the call has assigned into the state."""
+    survey = cx.survey
+    assigned = {key: value for key, value in cx.store.items() if isinstance(key, Place)}
+    assigned = {
+        p: detached(v, cx.store) for p, v in assigned.items() if not same(v, survey.value(p))
+    }
+    _note_aliases(survey, assigned)
+    pairs = [(survey.value(p), value) for p, value in assigned.items() if survey.admit(p, value)]
+    for target, _ in pairs:
+        for part in parts(target, {}):
+            if isinstance(part, Array) and part.size * part.dtype.itemsize > LARGEST_SMALL:
+                cx.remember(part.text, part.size)
+    Keeper(cx.code, survey.state, "").assign_at_once(pairs, {})
+
+
+def _note_aliases(survey: Survey, assigned: dict[Place, Value]) -> None:
+    """The state holds copies, so an array that ends up in two places must never change."""
+
+    def roots(value: Value) -> Counter[Buffer]:
+        """How many arrays in it may lie in each buffer."""
+        if isinstance(value, Array):
+            return Counter(value.roots)
+        found: Counter[Buffer] = Counter()
+        for part in getattr(value, "options", ()):
+            found |= roots(part)
+        for part in (*getattr(value, "items", ()), *getattr(value, "entries", {}).values()):
+            found += roots(part)
+        return found
+
+    held = {place: roots(value) for place, value in assigned.items()}
+    total: Counter[Buffer] = sum(held.values(), Counter())
+    for place, own in held.items():
+        for root in own:
+            stays = root.place is not None and root.place not in assigned
+            if root.frozen or stays or total[root] > 1 or (root.place and root.place.aliased):
+                for each in filter(None, (place, root.place)):
+                    survey.note(each, "aliased")

@@ -1,0 +1,300 @@
+"""Looks at the live objects as the code reaches them, and decides how C is to hold each place.
+
+A place starts as a constant or a parameter. When a pass finds code that changes it, or needs its
+value to be known, the survey notes that, and the translation is done again.
+"""
+
+import copy
+import types
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from typing import Any, Literal
+
+import numpy as np
+from gymnasium import spaces
+
+from shmvec.translate import sources
+from shmvec.translate.code import Code
+from shmvec.translate.errors import Restart, Unsupported
+from shmvec.translate.places import Node, Place, Use, container_of
+from shmvec.translate.records import Keeper, Record, alike, describe, is_data
+from shmvec.translate.tables import Tables
+from shmvec.translate.values import (
+    MISSING,
+    NONE,
+    Array,
+    Buffer,
+    Const,
+    Items,
+    Live,
+    Queue,
+    Rng,
+    Scalar,
+    Value,
+    is_number,
+    parts,
+)
+
+_LARGEST_PARAMETER = 256  # elements
+_LARGEST_QUEUE = 1 << 20  # bytes, unless it has a `maxlen` or is already longer
+_RNG_WORDS = 5
+Flag = Literal["written", "mutated", "aliased", "is_queue", "is_read", "grows"]
+
+
+class Survey:
+    def __init__(self, envs: Sequence[Any]) -> None:
+        self.count = len(envs)
+        self._nodes: dict[int, Node] = {}
+        self._objects: dict[Place, list[Any]] = {}
+        self._uniform: dict[Place, bool] = {}
+        self.unrolled: set[Any] = set()
+        self.root = self.own_node(envs)
+        self.begin()
+
+    def begin(self) -> None:
+        """Starts a pass."""
+        self.changed = False
+        self.uses: dict[Place, Use] = {}
+        """In the order of their first use, so an object comes before the places in it."""
+        self.state, self.tables = Record("state"), Tables()
+
+    # Objects
+
+    def own_node(self, objects: Sequence[Any]) -> Node:
+        """For objects that each env has to itself."""
+        node = Node(list(objects), type(objects[0]), type(objects[0]).__name__, False, False, False)
+        return self._nodes.setdefault(id(objects[0]), node)
+
+    def shared_node(self, obj: Any) -> Node:
+        """For a module, class or function."""
+        return self._nodes.get(id(obj)) or self._node([obj], None)
+
+    def _node(self, objects: list[Any], home: Place | None) -> Node:
+        first = objects[0]
+        if any(type(each) is not type(first) for each in objects):
+            raise Unsupported(
+                f"The envs have objects of different types in `{home and home.name}`."
+            )
+        is_shared = home is None or home.node.is_shared or self.count > 1
+        is_shared &= all(each is first for each in objects)
+        module = _module_of(first)
+        is_shared |= self.count == 1 and module is not None and not getattr(first, "__closure__", 0)
+        if node := self._nodes.get(id(first)):
+            theirs = node.objects * (self.count // len(node.objects))
+            if any(a is not b for a, b in zip(theirs, objects * self.count, strict=False)):
+                raise Unsupported(
+                    f"The envs share `{node.name}` unevenly.", kind="shared", fatal=True
+                )
+            return node
+        is_library = sources.is_library(module)
+        if module is None and home:
+            is_library = home.node.is_fixed
+        is_fixed = (is_library and (is_shared or module is None)) or isinstance(first, spaces.Space)
+        is_watched = not is_fixed and is_shared
+        if self.count == 1 and home and not is_fixed:  # one env cannot show what envs would share
+            is_watched |= home.node.is_watched or (module is not None and not is_library)
+        name = home.name if home else getattr(first, "__name__", "")
+        kept = objects[:1] if is_shared else objects
+        node = Node(kept, type(first), name, is_shared, is_fixed, is_watched, home)
+        return self._nodes.setdefault(id(first), node)
+
+    def objects(self, place: Place) -> list[Any]:
+        if place not in self._objects:
+            self._objects[place] = [place.get(holder) for holder in place.node.objects]
+        return self._objects[place]
+
+    # Learning
+
+    def note(self, place: Place, flag: Flag) -> bool:
+        """Gives whether that is news."""
+        if getattr(place, flag):
+            return False
+        if flag in ("written", "mutated", "grows") and place.node.is_shared:
+            raise Unsupported(
+                f"`{place.name}` is changed, and all envs share it.",
+                "Give each env its own, as an attribute of the wrapper.",
+                "shared",
+                fatal=True,
+            )
+        setattr(place, flag, True)
+        self.changed = True
+        return True
+
+    def will_mutate(self, place: Place) -> None:
+        if self.note(place, "mutated") and self.uses[place].role != "state":
+            raise Restart
+
+    def will_be_queue(self, place: Place, container: tuple[type, int | None] | None = None) -> None:
+        """Starts the pass again, unless the place is a queue already."""
+        if place.is_queue:
+            return
+        objects = self.objects(place)
+        containers = {
+            container_of(each) for each in objects if each is not None and each is not MISSING
+        }
+        containers |= {container} if container else {(list, None)} if not containers else set()
+        if len(containers) > 1 or None in containers:
+            raise Unsupported(f"`{place.name}` is not always the same kind of list.")
+        for each in objects:
+            describe(list(each) if container_of(each) else None)
+        place.container, place.samples = containers.pop(), []
+        if container_of(objects[0]) and len(objects[0]):
+            place.usual_length = len(objects[0])
+        self.note(place, "is_queue")
+        raise Restart
+
+    def pin(self, origins: Iterable[Any], if_settled: bool = False) -> None:
+        """Starts the pass again with these parameters as constants, and these loops unrolled.
+
+        With `if_settled` it does so only if no method is seen to assign to any of them.
+        """
+        places = [each for each in origins if isinstance(each, Place)]
+        loops = set(origins) - set(places)
+        if any(place.written or place.mutated for place in places):
+            return
+        if if_settled and (loops or any(p.key in sources.reassigned(p.node.kind) for p in places)):
+            return
+        if loops - self.unrolled or not all(place.pinned for place in places):
+            self.unrolled |= loops
+            for place in places:
+                place.pinned = True
+            raise Restart
+
+    def admit(self, place: Place, value: Value) -> bool:
+        """Whether this pass has room for the value in the place. If not, the next one will."""
+        use = self.use(place)
+        has_room = use.role in ("state", "queue") and (place.samples or use.value is not NONE)
+        if has_room and Keeper(Code(), self.state, "").fits(use.value, value, {}):
+            return True
+        place.samples.append(value)
+        self.changed = True
+        return False
+
+    # Holding
+
+    def value(self, place: Place) -> Value:
+        use = self.use(place)
+        return Queue(place, use.generation) if use.role == "queue" else use.value
+
+    def use(self, place: Place) -> Use:
+        if place not in self.uses:
+            self.uses[place] = self._decide(place, self.objects(place))
+        return self.uses[place]
+
+    def _decide(self, place: Place, objects: list[Any]) -> Use:
+        first = objects[0]
+        if place.is_queue:
+            return self._queue(place, objects)
+        if place.written or place.mutated:
+            form = self._form(place, objects)
+            return Use(place, "state", _at_home(form, place))
+        if all(map(is_data, objects)):
+            return self._data(place, objects)
+        if all(map(is_generator, objects)):
+            if place.node.is_shared or len(set(map(id, objects))) < self.count:
+                raise Unsupported(
+                    f"All envs draw from the generator `{place.name}`.",
+                    "Draw from `self.np_random`.",
+                    "shared",
+                    fatal=True,
+                )
+            words = self.state.add(place.name, np.dtype(np.uint64), _RNG_WORDS)
+            return Use(place, "generator", Rng(f"(shmvec_rng *){words}"), words)
+        node = self._node(objects, place)
+        if node.is_shared and node.kind is types.FunctionType:
+            return Use(place, "constant", Const(first), first)
+        return Use(place, "object", Live(node), node)
+
+    def _form(self, place: Place, objects: Iterable[Any], rows: int | None = None) -> Value:
+        keeper = Keeper(Code(), self.state, place.name, rows, Buffer(place))
+        samples = [*map(describe, _distinct(objects)), *place.samples]
+        return keeper.form(samples) if samples else NONE
+
+    def _data(self, place: Place, objects: list[Any]) -> Use:
+        first = objects[0]
+        if place not in self._uniform:
+            self._uniform[place] = all(alike(first, each) for each in objects)
+        is_uniform = self._uniform[place]
+        is_constant = place.pinned or place.node.is_fixed or place.access in ("length", "keys")
+        is_constant |= isinstance(place.key, str) and place.key.isupper()
+        if is_uniform and (is_constant or not 0 < _elements(first) <= _LARGEST_PARAMETER):
+            is_small = isinstance(first, np.ndarray) and first.nbytes <= 1 << 16
+            expected = copy.copy(first) if is_small and first.flags.forc else first
+            return Use(place, "constant", self.tables.constant(first, Buffer(place)), expected)
+        form = self._form(place, objects)
+        for part in parts(form, {}) if is_uniform else ():
+            if isinstance(part, Scalar | Array):
+                part.origins = frozenset({place})
+        return Use(place, "parameter", form)
+
+    def _queue(self, place: Place, objects: list[Any]) -> Use:
+        assert place.container
+        lists = [each for each in objects if container_of(each)]
+        items = [item for each in lists for item in each] if place.is_read else []
+        samples = [*map(describe, _distinct(items)), *place.samples]
+        size = max([1, *(_bytes(each) for each in samples)])
+        kind, maxlen = place.container
+        longest = max([place.usual_length or 0, *map(len, lists)]) if place.is_read else 0
+        if maxlen is not None and (place.is_read or maxlen * size <= 4096):
+            capacity = maxlen
+        elif not place.grows:
+            capacity = longest
+        else:
+            usual = 2048 if kind is list and place.is_read else 64
+            capacity = max(min(usual, _LARGEST_QUEUE // size), 2 * longest, 1)
+            capacity = max(capacity, _hinted_length(place) if place.is_read else 0)
+            capacity = min(capacity, capacity if maxlen is None else maxlen)
+        use = Use(place, "queue", self._form(place, items, max(1, capacity)), capacity=capacity)
+        use.start, use.length = (
+            self.state.add(f"{place.name}_{part}", np.dtype(np.int64), None)
+            for part in ("start", "length")
+        )
+        return use
+
+
+def is_generator(obj: Any) -> bool:
+    return type(obj) is np.random.Generator and type(obj.bit_generator) is np.random.PCG64
+
+
+def _module_of(obj: Any) -> str | None:
+    """The module that a function, class, module or namespace belongs to."""
+    if isinstance(obj, types.FunctionType):
+        obj = obj.__globals__
+    if type(obj) is dict and "__builtins__" in obj:
+        return str(obj.get("__name__"))
+    if isinstance(obj, types.ModuleType):
+        return obj.__name__
+    return obj.__module__ if isinstance(obj, type) else None
+
+
+def _elements(obj: Any) -> int:
+    if isinstance(obj, tuple):
+        return sum(map(_elements, obj))
+    return obj.size if isinstance(obj, np.ndarray) else int(is_number(obj))
+
+
+def _bytes(value: Value) -> int:
+    arrays = [part for part in parts(value, {}) if isinstance(part, Array | Scalar)]
+    return sum(each.size * each.dtype.itemsize if isinstance(each, Array) else 8 for each in arrays)
+
+
+def _distinct(objects: Iterable[Any]) -> Iterable[Any]:
+    """Leaves out numbers and arrays of a type that has been seen."""
+
+    def kind(obj: Any) -> Any:
+        if isinstance(obj, np.ndarray):
+            return type(obj), obj.dtype, obj.shape, obj.strides
+        return type(obj) if is_number(obj) else id(obj)
+
+    return {kind(each): each for each in objects}.values()
+
+
+def _hinted_length(place: Place) -> int:
+    """A list is often bounded by a number beside it, such as a delay or the size of a window."""
+    holders = place.node.objects if place.access == "attribute" else ()
+    beside = (each for holder in holders for each in vars(holder).values())
+    return max([0, *(each + 2 for each in beside if type(each) is int and each <= 4096)])
+
+
+def _at_home(form: Value, place: Place) -> Value:
+    return replace(form, home=place) if isinstance(form, Items) else form

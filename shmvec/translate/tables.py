@@ -1,0 +1,77 @@
+"""What a program needs beside its code: constant arrays, and NumPy's own loops."""
+
+import ctypes
+from typing import Any
+
+from shmvec.translate.errors import Unsupported
+from shmvec.translate.records import is_array, is_tuple
+from shmvec.translate.values import (
+    Array,
+    Buffer,
+    Const,
+    Dtype,
+    Items,
+    Value,
+    c_type,
+    literal,
+    strides_of,
+)
+
+_LARGEST_IN_SOURCE = 64
+_CAPSULE = b"numpy_1.24_ufunc_call_info"
+
+
+class Tables:
+    def __init__(self) -> None:
+        self.declarations: list[str] = []
+        self.data = bytearray()
+        """The arrays that are too large for the source."""
+        self.loops: list[int] = []
+        """The address of each `shmvec_loop`."""
+        self._capsules: dict[Any, tuple[int, Any]] = {}
+        self._pointers: dict[tuple[Dtype, bytes], str] = {}
+
+    def pointer(self, elements: Any) -> str:
+        """C for a pointer to the elements of a flat array, which must not be written."""
+        key = elements.dtype, elements.tobytes()
+        if key not in self._pointers:
+            kind = c_type(elements.dtype)
+            if elements.size <= _LARGEST_IN_SOURCE:
+                name, listed = f"table_{len(self._pointers)}", ", ".join(map(literal, elements))
+                self.declarations.append(f"static const {kind} {name}[] = {{{listed or 0}}};")
+            else:
+                self.data += bytes(-len(self.data) % 64)
+                name = f"(call->tables + {len(self.data)})"
+                self.data += key[1]
+            self._pointers[key] = f"(({kind} *){name})"
+        return self._pointers[key]
+
+    def constant(self, obj: Any, root: Buffer) -> Value:
+        """For data, whose arrays then lie in the root."""
+        if is_tuple(obj):
+            return Items(type(obj), tuple(self.constant(each, root) for each in obj))
+        if not is_array(obj):
+            return Const(obj)
+        copy = obj.copy("K")
+        if obj.ndim > 1 and obj.dtype.kind == "f" and strides_of(copy) != strides_of(obj):
+            raise Unsupported("A slice with gaps cannot be kept.", "Keep a copy() of it.")
+        copy.flags.writeable = False
+        pointer = self.pointer(copy.ravel("K"))
+        return Array(obj.dtype, obj.shape, strides_of(copy), pointer, frozenset({root}), copy)
+
+    def loop(self, ufunc: Any, dtypes: tuple[Dtype, ...]) -> str:
+        """C for the inner loop that NumPy itself runs for operands of these types."""
+        if (ufunc, dtypes) not in self._capsules:
+            try:
+                _, capsule = ufunc._resolve_dtypes_and_context(dtypes)
+                ufunc._get_strided_loop(capsule)
+                unwrap = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)
+                address = unwrap(("PyCapsule_GetPointer", ctypes.pythonapi))(capsule, _CAPSULE)
+            except (AttributeError, TypeError, ValueError):
+                address = None
+            # The byte after the three pointers says whether the loop needs the interpreter.
+            if not address or ctypes.c_bool.from_address(address + 24).value:
+                raise Unsupported(f"This NumPy does not lend out its loop for {ufunc.__name__}.")
+            self._capsules[ufunc, dtypes] = len(self.loops), capsule
+            self.loops.append(address)
+        return f"call->loops[{self._capsules[ufunc, dtypes][0]}]"

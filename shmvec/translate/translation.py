@@ -1,0 +1,111 @@
+"""The way in: from the envs that factories have built to a program, and its compiled library."""
+
+import ctypes
+import functools
+import sys
+import types
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import gymnasium
+
+from shmvec._binding import ffi
+from shmvec.errors import CompileError, NoKernelError
+from shmvec.kernels.abi.library import instruction_set
+from shmvec.kernels.blueprint import Blueprint
+from shmvec.kernels.user import compiler
+from shmvec.translate import core, sources
+from shmvec.translate.errors import Exit, Refusal
+from shmvec.translate.moves import Moves
+from shmvec.translate.program import Program, write_program
+
+_FLAGS = ("-shared", "-Wl,-z,defs", "-Wl,-z,now", "-fwrapv", "-fno-strict-aliasing", "-w")
+_WAYS_DOWN = frozenset({"unwrapped", "get_wrapper_attr", "set_wrapper_attr"})
+_DEEPEST_PYTHON = 6000
+
+
+class Translation:
+    """The envs are untouched until a backend takes them over."""
+
+    def __init__(self, envs: list[Any], cores: list[Any], program: Program) -> None:
+        self.envs, self.cores, self.program = envs, cores, program
+        self.source = program.source
+        """The C."""
+        self.exits = program.exits
+        """Where C hands a call to Python. Those that are gaps are worth showing to the user."""
+        self.moves = Moves(program, envs, cores)
+        self.unchanged = self.moves.unchanged
+        """Whether all that the caller's code can reach, and that C relies on, is as it was."""
+
+    @functools.cached_property
+    def library(self) -> Any:
+        """The compiled `shmvec_program *`. Raises `Refusal` if there is no way to compile."""
+        files = compiler.Sources({"wrappers.c": self.source.encode()}, ("wrappers.c",), (), ())
+        wide = ("-mavx2",) if instruction_set() == "avx2" else ()
+        try:
+            loaded = ctypes.CDLL(str(compiler.build(files, (*_FLAGS, *wide))))
+        except (CompileError, OSError) as error:
+            raise Refusal(Exit("compiler", f"The wrappers cannot be compiled. {error}")) from error
+        address = ctypes.addressof(ctypes.c_char.in_dll(loaded, "shmvec_translated"))
+        return ffi.cast("const shmvec_program *", address)
+
+
+def layers_of(env: Any) -> list[Any]:
+    """The wrappers from the outside in, and then the core."""
+    layers = [env]
+    while isinstance(layers[-1], gymnasium.Wrapper):
+        layers.append(layers[-1].env)
+    return layers
+
+
+def translate(envs: Sequence[Any], blueprint: Blueprint) -> Translation:
+    """Translates the wrappers of these envs, whose bare cores the blueprint stands for.
+
+    An env whose wrappers differ from those of most will run them in Python. Nothing is compiled
+    yet. Raises `Refusal` if C would not help, or could not be exact.
+    """
+    stacks = [layers_of(env) for env in envs]
+    kinds = [tuple(map(type, layers)) for layers in stacks]
+    usual = max(Counter(kinds).items(), key=lambda each: (each[1], -len(each[0])))[0]
+    alike = [layers for layers, own in zip(stacks, kinds, strict=True) if own == usual]
+    if len({id(layer) for layers in stacks for layer in layers}) < sum(map(len, stacks)):
+        raise Refusal(Exit("shared", "Two of the envs are, or wrap, the same object."))
+    for own in dict.fromkeys(kinds):
+        _require_served(stacks[kinds.index(own)], blueprint)
+    limit = sys.getrecursionlimit()
+    sys.setrecursionlimit(max(limit, _DEEPEST_PYTHON))
+    try:
+        program = write_program(
+            [each[0] for each in alike], [each[-1] for each in alike], blueprint
+        )
+    except NoKernelError:
+        raise
+    except Exception as error:  # what cannot be understood must stay in Python
+        raise Refusal(f"The wrappers could not be translated ({error!r}).") from error
+    finally:
+        sys.setrecursionlimit(limit)
+    return Translation(list(envs), [layers[-1] for layers in stacks], program)
+
+
+def _users_code(layers: list[Any]) -> Iterator[types.CodeType]:
+    for layer in layers[:-1]:
+        functions = [each for base in type(layer).__mro__ for each in sources.methods_of(base)]
+        functions += [each for each in vars(layer).values() if isinstance(each, types.FunctionType)]
+        for function in functions:
+            if function.__name__ != "__init__" and not sources.is_library(function.__module__):
+                yield from sources.nested_code(function.__code__)
+
+
+def _require_served(layers: list[Any], blueprint: Blueprint) -> None:
+    """Code that stays in Python must not miss a part of the core either."""
+    for code in _users_code(layers):
+        if _WAYS_DOWN.isdisjoint(code.co_names):
+            continue
+        for name in (*code.co_names, *(each for each in code.co_consts if isinstance(each, str))):
+            is_wrappers = any(
+                hasattr(type(each), name) or name in vars(each) for each in layers[:-1]
+            )
+            if not is_wrappers and core.keeper_of(blueprint, type(layers[-1]), name) == "nobody":
+                reason = core.lacking(blueprint, name).reason
+                raise Refusal(Exit("core", reason, code.co_filename, code.co_firstlineno))
