@@ -23,13 +23,14 @@ __all__ = [
 _make.register_all_with_gymnasium()
 
 if _TYPE_CHECKING:
+    from shmvec import pettingzoo as pettingzoo
     from shmvec import ray as ray
     from shmvec import sb3 as sb3
 else:
 
     def __getattr__(name: str) -> object:
         """Imports an integration, and so its heavy dependency, when it is first used."""
-        if name in ("ray", "sb3"):
+        if name in ("pettingzoo", "ray", "sb3"):
             return _importlib.import_module(f"shmvec.{name}")
         raise AttributeError(f"module 'shmvec' has no attribute {name!r}")
 

@@ -8,6 +8,7 @@ def test_integrations_are_imported_lazily_and_name_their_extra():
     program = """
 import sys, shmvec
 assert not {"ray", "torch", "stable_baselines3"} & set(sys.modules)
+assert not {"pettingzoo", "mpe2", "shmvec.agents"} & set(sys.modules)
 assert not hasattr(shmvec, "nothing")
 sys.modules["ray"] = sys.modules["stable_baselines3"] = None
 for name in ("ray", "sb3"):

@@ -23,6 +23,7 @@ LAYERS = [
     {"translate"},
     {"envs"},
     {"kernels"},
+    {"agents"},
     {"batching"},
     {"transport"},
     {"options"},

@@ -1,4 +1,5 @@
 /* Episodes: time limits and the three autoreset modes, around a kernel's dynamics. */
+#include "agents.h"
 #include "block.h"
 #include "frames.h"
 #include "span.h"
@@ -9,6 +10,7 @@ static void reset_listed(span *of, const int32_t *positions, int32_t count) {
         return;
     }
     const shmvec_envs *envs = of->envs;
+    agents_before_reset(of, positions, count);
     if (envs->kernel->reset_block) {
         /* A reset's reward and flags go nowhere: under same-step autoreset the step's stand. */
         double reward[SHMVEC_MAX_BLOCK];
@@ -32,6 +34,7 @@ static void reset_listed(span *of, const int32_t *positions, int32_t count) {
     for (const int32_t *i = positions; i < positions + count; i++) {
         envs->elapsed[of->first + *i] = 0;
     }
+    agents_after_reset(of, positions, count);
     shmvec_start_episodes(of, positions, count);
 }
 
@@ -65,12 +68,14 @@ static void step_span(span *of) {
     if (envs->kernel->info.count > 0) {
         memset(block->omitted_info, 0, count * sizeof *block->omitted_info);
     }
+    agents_before_step(of);
     if (envs->kernel->step_block) {
         envs->kernel->step_block(block);
     } else {
         shmvec_each(block, envs->kernel->step);
     }
     apply_time_limits(of);
+    agents_after_step(of);
 
     int32_t skipped = 0;
     if (envs->autoreset == SHMVEC_NEXT_STEP) {

@@ -6,7 +6,7 @@
 #include "handoff.h"
 #include "statistics.h"
 
-#include <shmvec/kernel.h>
+#include <shmvec/agents.h>
 
 /* Binding: begin */
 
@@ -50,7 +50,8 @@ typedef struct shmvec_envs {
     int32_t count;
     uint8_t autoreset; /* enum shmvec_autoreset */
     bool rendering;
-    void *workspace;       /* the kernel's own, and not in the arena */
+    uint32_t agent_count, agents_offset; /* of their records in the obs struct; 0 for no agents */
+    void *workspace;                     /* the kernel's own, and not in the arena */
     shmvec_error *warning; /* one; the caller empties its text, and it is never written again */
 
     /* One element per env, unless said otherwise. */

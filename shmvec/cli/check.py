@@ -20,10 +20,11 @@ from gymnasium.vector.utils import iterate
 import shmvec
 from shmvec._binding import lib
 from shmvec.backends.base import Step
-from shmvec.cli import sanitizers, values
+from shmvec.cli import check_agents, sanitizers, values
 from shmvec.cli.watchdog import HungError, Watchdog
 from shmvec.errors import CompileError
 from shmvec.front.vector_env import SharedVectorEnv
+from shmvec.kernels.abi.records import Record
 from shmvec.kernels.user import compiler, registry
 from shmvec.making import registration
 from shmvec.oracle import Inspector, Mismatch, Tally, assert_same, compare, oracle_for
@@ -72,14 +73,16 @@ class _Subject:
     kwargs: dict[str, Any]
     steps: int
     watchdog: Watchdog
+    has_agents: bool
 
     @contextlib.contextmanager
-    def make(self, num_envs: int = _ENVS, **options: Any) -> Iterator[SharedVectorEnv]:
+    def make(self, num_envs: int = _ENVS, **options: Any) -> Iterator[Any]:
         """The watchdog runs for as long as the envs are open."""
         with self.watchdog.watching():
             registration.install(self.registration)
-            with shmvec.make_vec(_ID, num_envs, **{**self.kwargs, **options}) as envs:
-                yield envs
+            make: Any = shmvec.pettingzoo.make_vec if self.has_agents else shmvec.make_vec
+            with make(_ID, num_envs, **{**self.kwargs, **options}) as envs:
+                yield check_agents.AsOne(envs) if self.has_agents else envs
 
     def require_buildable(self, num_envs: int = _ENVS, **options: Any) -> None:
         """Wrong arguments are no fault of the kernel's, so they are refused before any test."""
@@ -113,9 +116,10 @@ def _register(arguments: argparse.Namespace) -> _Subject:
     watchdog = Watchdog(arguments.timeout)
     with watchdog.watching():  # this runs the kernel's `configure`
         shmvec.register(_ID, **code, extra_sources=others, **needs)
-    return _Subject(
-        registry.registered[_ID].registration, arguments.kwargs, arguments.steps, watchdog
-    )
+        kernel = registry.registered[_ID]
+        opened = kernel.opened(arguments.kwargs) if kernel.c.open else kernel
+    has_agents = Record(opened.c.observation).agents is not None
+    return _Subject(kernel.registration, arguments.kwargs, arguments.steps, watchdog, has_agents)
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -134,7 +138,10 @@ def run(arguments: argparse.Namespace) -> int:
         tests["frames"] = _frames
     if arguments.against:
         sys.path[:0] = [str(Path.cwd()), str(arguments.files[0].parent.absolute())]
-        oracle_for(arguments.against, 1, **subject.kwargs).close()
+        if subject.has_agents:
+            check_agents.factory_of(arguments.against, subject.kwargs)
+        else:
+            oracle_for(arguments.against, 1, **subject.kwargs).close()
         tests[f"against {arguments.against}"] = lambda each: _against(each, arguments.against)
     tests["speed"] = lambda each: _speed(each, arguments.num_envs)
     return 0 if _run_tests(tests, subject) else 1
@@ -175,6 +182,9 @@ def _spaces(subject: _Subject) -> str:
         space = envs.single_observation_space
 
         def require_inside(when: str, batch: Any) -> None:
+            if subject.has_agents:
+                envs.require_inside(when, batch)
+                return
             for env, obs in enumerate(iterate(envs.observation_space, batch)):
                 if obs not in space:
                     raise Mismatch(f"{when}: env {env} observes {obs!r}, which is not in {space}")
@@ -184,7 +194,7 @@ def _spaces(subject: _Subject) -> str:
         for step, (obs, reward, terminated, truncated, _) in enumerate(subject.play(envs), 1):
             require_inside(f"at step {step}", obs)
             if not np.isfinite(reward).all():
-                env = np.isfinite(reward).argmin()
+                env = np.argwhere(~np.isfinite(reward))[0, 0]
                 raise Mismatch(f"at step {step}: env {env} has a reward of {reward[env]}")
             episodes += int((terminated | truncated).sum())
     return f"observations inside and rewards finite, while {episodes} episodes ended"
@@ -289,17 +299,23 @@ def _frames(subject: _Subject) -> str:
 def _against(subject: _Subject, id: str) -> str:
     steps = episodes = 0
     for seed, mode in enumerate(AutoresetMode):
-        oracle = oracle_for(id, _ENVS, autoreset_mode=mode, **subject.kwargs)
         try:
-            with subject.make(autoreset_mode=mode) as envs:
-                tally = subject.compare(envs, oracle, seed * _ENVS)
+            tally = _compare_with(subject, id, mode, seed * _ENVS)
         except Mismatch as mismatch:
             text = str(mismatch).replace("the oracle's", "the Python env's")
             raise Mismatch(f"{text}\nThe seed was {seed * _ENVS}, the mode {mode.value}.") from None
-        finally:
-            oracle.close()
         steps, episodes = steps + tally.steps, episodes + tally.episodes
     return f"equal bit for bit over {steps:,} steps and {episodes} episodes"
+
+
+def _compare_with(subject: _Subject, id: str, mode: AutoresetMode, seed: int) -> Tally:
+    if subject.has_agents:
+        factory = check_agents.factory_of(id, subject.kwargs)
+        with subject.make(autoreset_mode=mode) as envs:
+            return check_agents.compare(envs, factory, subject.steps, seed, subject.watchdog.feed)
+    oracle = oracle_for(id, _ENVS, autoreset_mode=mode, **subject.kwargs)
+    with contextlib.closing(oracle), subject.make(autoreset_mode=mode) as envs:
+        return subject.compare(envs, oracle, seed)
 
 
 def _speed(subject: _Subject, num_envs: int) -> str:

@@ -20,6 +20,7 @@ HELP = "Write a folder with a working kernel, its test and its packaging."
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("folder", type=Path, help="to be made; its name becomes the env's")
+    parser.add_argument("--agents", action="store_true", help="an env with several agents")
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -36,15 +37,19 @@ def run(arguments: argparse.Namespace) -> int:
         raise ValueError(f"The id {id} is taken. Choose another name.")
 
     folder.mkdir(parents=True, exist_ok=True)
-    for template in sorted(Path(__file__).with_name("scaffold").glob("*.in")):
+    scaffold = Path(__file__).with_name("scaffold")
+    for template in sorted(scaffold.glob("*.in")):
+        if arguments.agents and (own := scaffold / "agents" / template.name).exists():
+            template = own
         target = folder / template.stem.replace("NAME", name)
         target.write_text(Template(template.read_text()).substitute(name=name, id=id))
         print(f"Wrote {target}")
     source = str(folder / f"{name}.c")
     word = shlex.quote(f"./{source}" if source.startswith("-") else source)
+    make = "shmvec.pettingzoo.make_vec" if arguments.agents else "shmvec.make_vec"
     print(
         f"\nCheck it:\n    shmvec check {word}\nUse it:\n"
-        f'    shmvec.register("{id}", source={source!r})\n    envs = shmvec.make_vec("{id}", 4096)'
+        f'    shmvec.register("{id}", source={source!r})\n    envs = {make}("{id}", 4096)'
     )
     return 0
 

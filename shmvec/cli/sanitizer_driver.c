@@ -8,6 +8,7 @@
  * actions for each step. With RENDERING as 1, the first env is drawn too. The program ends when a
  * call of the kernel has taken SECONDS, and when its parent, whose pid is PARENT, has ended.
  * For a kernel with `open`, the params struct as it is declared comes before all that. */
+#include <shmvec/agents.h>
 #include <shmvec/engine.h>
 
 #include <signal.h>
@@ -154,8 +155,27 @@ static shmvec_canvas configure(void *params, shmvec_error *error) {
                            .painter = &painter};
 }
 
-static void run(const shmvec_block *block, void (*many)(const shmvec_block *),
-                void (*one)(shmvec_env *)) {
+/* The runtime's part for a kernel with several agents, before or after a call. */
+static void keep_agents(const shmvec_block *block, bool resets, bool before) {
+    for (uint32_t index = 0; index < kernel->observation.count; index++) {
+        const shmvec_field *field = &kernel->observation.fields[index];
+        const uint32_t count = field->size / sizeof(shmvec_agent);
+        for (int i = 0; (field->flags & SHMVEC_AGENT_RECORDS) && i < block->count; i++) {
+            shmvec_agent *agents =
+                SHMVEC_AT(shmvec_agent, shmvec_env_at(block, i).obs, field->offset);
+            if (!block->skip[i] && before) {
+                shmvec_seat_agents_(agents, count, resets);
+            } else if (!block->skip[i]) {
+                block->terminated[i] = !shmvec_settle_agents_(
+                    agents, count, !resets && block->terminated[i], !resets && block->truncated[i]);
+            }
+        }
+    }
+}
+
+static void run(const shmvec_block *block, bool resets) {
+    void (*many)(const shmvec_block *) = resets ? kernel->reset_block : kernel->step_block;
+    keep_agents(block, resets, true);
     memset(block->truncated, 0, block->count);
     memset(block->reward_kind, 0, block->count);
     memset(block->omitted_info, 0, block->count * sizeof *block->omitted_info);
@@ -163,9 +183,10 @@ static void run(const shmvec_block *block, void (*many)(const shmvec_block *),
     if (many != NULL) {
         many(block);
     } else {
-        shmvec_each(block, one);
+        shmvec_each(block, resets ? kernel->reset : kernel->step);
     }
     exit_on(block->error);
+    keep_agents(block, resets, false);
 }
 
 /* Makes `kernel` what `open` makes of the declaration, and gives the workspace. */
@@ -245,14 +266,14 @@ int main(int argc, char **argv) {
     /* A large frame is drawn less often, in case the kernel writes each pixel itself. */
     const long steps_per_frame = 1 + (long)canvas.width * canvas.height / 65536;
 
-    run(&block, kernel->reset_block, kernel->reset);
+    run(&block, true);
     for (long t = 0; fread(actions, block.action_size, count, stdin) == (size_t)count; t++) {
         const bool draws = block.rendering && t % steps_per_frame == 0;
         if (draws && steps[0] == 0) {
             draw(&block, canvas);
         }
         memset(skip, 0, count);
-        run(&block, kernel->step_block, kernel->step);
+        run(&block, false);
         if (draws) {
             draw(&block, canvas);
         }
@@ -260,7 +281,7 @@ int main(int argc, char **argv) {
             skip[i] = !block.terminated[i] && !block.truncated[i] && ++steps[i] != time_limit;
             steps[i] *= skip[i];
         }
-        run(&block, kernel->reset_block, kernel->reset);
+        run(&block, true);
     }
     return 0;
 }

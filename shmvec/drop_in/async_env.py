@@ -59,7 +59,7 @@ class AsyncVectorEnv(SharedVectorEnv, gymnasium.vector.AsyncVectorEnv):
     ) -> None:
         _check_max_concurrency(max_concurrency)
         spaces.check_observation_mode(observation_mode)
-        _check_factories(env_fns)
+        check_factories(env_fns)
         options = Options(
             len(env_fns),
             backend,
@@ -179,7 +179,7 @@ def _check_max_concurrency(limit: Any) -> None:
         raise ValueError(f"`max_concurrency` must be a positive or None, got {limit}.")
 
 
-def _check_factories(env_fns: Any) -> None:
+def check_factories(env_fns: Any) -> None:
     if not hasattr(env_fns, "__len__") or len(env_fns) == 0:
         kind = ValueError if hasattr(env_fns, "__len__") else TypeError
         raise kind(f"`env_fns` must be a list of one or more env factories, not {env_fns!r}.")

@@ -1,17 +1,24 @@
 """What the front end offers to shmvec's own adapters, beyond a vector env's public methods."""
 
+import dataclasses
+
 from shmvec.backends.base import InfoForm, Step
+from shmvec.front.rows import FlatVectorEnv
 from shmvec.front.vector_env import ResetWatcher, SharedVectorEnv
 from shmvec.options import Options
 
 
-def options_of(envs: SharedVectorEnv) -> Options:
+def options_of(envs: SharedVectorEnv | FlatVectorEnv) -> Options:
+    if isinstance(envs, FlatVectorEnv):
+        form = "dense" if envs._agents.dense else "object"
+        joint = options_of(envs._agents.core)
+        return dataclasses.replace(joint, num_envs=envs.num_envs, final_obs=form)
     return envs._backend.options
 
 
-def wrappers_of(envs: SharedVectorEnv, env: int) -> frozenset[str]:
+def wrappers_of(envs: SharedVectorEnv | FlatVectorEnv, env: int) -> frozenset[str]:
     """The `class_names` of the wrappers that an env has, or that a kernel stands for."""
-    return envs._backend.wrappers_of(env)
+    return frozenset() if isinstance(envs, FlatVectorEnv) else envs._backend.wrappers_of(env)
 
 
 def info_form(envs: SharedVectorEnv) -> InfoForm | None:
@@ -19,9 +26,9 @@ def info_form(envs: SharedVectorEnv) -> InfoForm | None:
     return envs._backend.info_form
 
 
-def watch_resets(envs: SharedVectorEnv, *watchers: ResetWatcher) -> None:
+def watch_resets(envs: SharedVectorEnv | FlatVectorEnv, *watchers: ResetWatcher) -> None:
     """The vector env keeps the watchers alive."""
-    envs._reset_watchers += watchers
+    envs._reset_watchers.extend(watchers)
 
 
 def receive(envs: SharedVectorEnv, count: int) -> Step:

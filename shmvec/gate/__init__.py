@@ -38,6 +38,8 @@ def admit_id(
 ) -> Choice:
     """For the envs that `gymnasium.make(spec, **kwargs)` would build, under the wrappers."""
     blueprint = by_id.blueprint(spec, options.num_envs, wrappers, kwargs)
+    if not blueprint.prebuilt and blueprint.has_agents:
+        raise TypeError(f"{spec.id} has several agents. Use shmvec.pettingzoo.make_vec.")
     return _admit(blueprint, options, f"{spec.id} has a kernel.")
 
 

@@ -9,6 +9,7 @@ from gymnasium.envs.registration import EnvSpec
 
 from shmvec.kernels import numbers
 from shmvec.kernels.abi.library import Kernel
+from shmvec.kernels.abi.records import Record
 from shmvec.kernels.twin import Fields, Twin
 
 
@@ -63,6 +64,10 @@ class Blueprint:
             self.kernel, self.twin = self.twin.open(self)
         elif self.kernel.c.open:
             self.kernel = self.kernel.opened(self.plans[0].fields)
+
+    @property
+    def has_agents(self) -> bool:
+        return Record(self.kernel.c.observation).agents is not None
 
     def plan(self, env: int) -> EnvPlan:
         return self.plans[env if len(self.plans) > 1 else 0]

@@ -17,6 +17,7 @@ from shmvec.backends.python.actions import OnePerEnv, in_batch_order
 from shmvec.batching.infos import Info
 from shmvec.batching.trees import Tree
 from shmvec.front import access, arguments
+from shmvec.front.rows import FlatVectorEnv
 from shmvec.front.vector_env import SharedVectorEnv
 from shmvec.sb3 import factories, monitors
 from shmvec.sb3.infos import Unbatched, reader_for
@@ -53,7 +54,7 @@ class VecEnv(vec_env.VecEnv):  # type: ignore[misc]
         elif options:
             raise TypeError(f"`{min(options)}` is for factories. This vector env is already made.")
         core = envs.unwrapped
-        if not isinstance(core, SharedVectorEnv):
+        if not isinstance(core, SharedVectorEnv | FlatVectorEnv):
             raise TypeError(f"`envs` must come from shmvec, or be a list of factories: {envs!r}.")
         _require_same_step(core.autoreset_mode)
         self.vector_env, self._core = envs, core

@@ -77,6 +77,9 @@ class Memory:
             owner = next(each for each in (envs, envs.recorder, self.pool) if hasattr(each, name))
             setattr(owner, name, self.arena.pointer(name, "void"))
         envs.kernel, envs.count, envs.workspace = kernel.c, count, kernel.workspace
+        if agents := configuration.observation.agents:
+            envs.agent_count = agents.size // ffi.sizeof("shmvec_agent")
+            envs.agents_offset = agents.offset
         envs.autoreset = _MODES[options.autoreset_mode]
         envs.rendering = blueprint.render_mode is not None
         self.pool.action_fields = configuration.setup.action

@@ -65,6 +65,7 @@ class Field:
         self.lines = None if self.is_text or text is None else text.split("\n")
         """In an observation: the texts that an integer chooses from."""
         self.gives_text = self.is_text or text is not None
+        self.holds_agents = bool(declared.flags & lib.SHMVEC_AGENT_RECORDS)
         self.dtype: np.dtype[Any] = DTYPES.get(declared.type) or (
             NUMBER if self.is_number else np.dtype(f"S{self.size}")
         )
@@ -214,6 +215,8 @@ class Record:
         source = declared.fields if fields is None else fields
         self.fields = [Field(source[index]) for index in range(declared.count)]
         self.by_name = {field.name: field for field in self.fields}
+        self.agents = next((field for field in self.fields if field.holds_agents), None)
+        """The agents' records, in the observation of a kernel that has several."""
 
     def defaults(self) -> Array:
         """One struct of zeros and the fields' defaults."""

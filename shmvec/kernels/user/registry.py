@@ -67,12 +67,19 @@ class UserKernel(Kernel):
             by_default = super().configure({})
         except ValueError:  # It has an argument without a usable default.
             return
-        declaration.refuse(registration.id, declaration.space_faults(by_default))
+        self._check_spaces(by_default)
 
     def configure(self, fields: Fields) -> Configuration:
         configuration = super().configure(fields)
-        declaration.refuse(self.registration.id, declaration.space_faults(configuration))
+        self._check_spaces(configuration)
         return configuration
+
+    def _check_spaces(self, configuration: Configuration) -> None:
+        declaration.refuse(self.registration.id, declaration.space_faults(configuration))
+        if configuration.observation.agents:
+            from shmvec.kernels.abi import teams  # which few programs need
+
+            declaration.refuse(self.registration.id, teams.faults(configuration, self.info))
 
     def opened(self, fields: Fields, links: Mapping[str, Link] | None = None) -> Kernel:
         kernel = super().opened(fields, links)
