@@ -6,6 +6,12 @@
 
 static const uint8_t NONE_MARKED[SHMVEC_MAX_BLOCK];
 
+/* An env's place in a column of a slot, whose rows have `size` bytes. */
+static inline char *shmvec_cell(const shmvec_envs *envs, char *slot, size_t column, size_t size,
+                                size_t env) {
+    return slot + column * (1 + envs->other_steps) + (envs->earlier_rows + env) * size;
+}
+
 /* The kernel's view of `count` envs from `first` on, all but its `reward_kind`. */
 static inline shmvec_block shmvec_block_at(const shmvec_envs *envs, const shmvec_job *job,
                                            size_t first, int32_t count, shmvec_error *error) {
@@ -23,9 +29,9 @@ static inline shmvec_block shmvec_block_at(const shmvec_envs *envs, const shmvec
         .obs = envs->obs + first * kernel->observation.size,
         .info = envs->info + first * kernel->info.size,
         .rng = envs->rng + first,
-        .reward = (double *)(outcomes + envs->reward) + first,
-        .terminated = (uint8_t *)(outcomes + envs->terminated) + first,
-        .truncated = (uint8_t *)(outcomes + envs->truncated) + first,
+        .reward = (double *)shmvec_cell(envs, outcomes, envs->reward, sizeof(double), first),
+        .terminated = (uint8_t *)shmvec_cell(envs, outcomes, envs->terminated, 1, first),
+        .truncated = (uint8_t *)shmvec_cell(envs, outcomes, envs->truncated, 1, first),
         .omitted_info = envs->omitted_info + first,
         .action_kind = job->action_kind,
         .rendering = envs->rendering,

@@ -77,6 +77,11 @@ typedef struct shmvec_envs {
     size_t end_masks[6]; /* copies of one mask, so that no two keys of the info share an array */
     int32_t end_mask_count;
 
+    /* In the view that a rollout makes, the rings are a tape. Otherwise these three are zero. */
+    size_t other_steps, earlier_rows;
+    bool omits_obs;
+    struct shmvec_tape *tape; /* one */
+
     char *scenery; /* one per env; NULL without a render mode */
     shmvec_frames frames;
 

@@ -19,6 +19,7 @@ enum shmvec_op {
     SHMVEC_OP_ABORT,   /* in place of a step whose worker died: end the episodes as truncated */
     SHMVEC_OP_DRAW,    /* kernels: draw frames; the job's range is then of orders, not of envs */
     SHMVEC_OP_RESUME,  /* kernels: report as a reset does, on envs that a snapshot has restored */
+    SHMVEC_OP_ROLL,    /* kernels: many steps, with the actions and results on a tape */
     SHMVEC_OP_MESSAGE, /* Python workers: only what the message asks */
     SHMVEC_OP_EXIT,    /* Python workers: close the envs and leave */
 };

@@ -72,6 +72,10 @@ int shmvec_commit(int descriptor, int64_t offset, int64_t size) {
     return errno ? -1 : 0;
 }
 
+int shmvec_uncommit(int descriptor, int64_t offset, int64_t size) {
+    return fallocate(descriptor, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, offset, size);
+}
+
 int shmvec_duplicate(int descriptor) {
     return fcntl(descriptor, F_DUPFD_CLOEXEC, 3);
 }
@@ -83,6 +87,11 @@ static uintptr_t map(uintptr_t place, size_t size, int flags, int descriptor) {
 
 uintptr_t shmvec_map(int descriptor, size_t size) {
     return map(0, size, MAP_SHARED, descriptor);
+}
+
+uintptr_t shmvec_map_again(uintptr_t address, size_t size) {
+    void *again = mremap((void *)address, 0, size, MREMAP_MAYMOVE);
+    return again == MAP_FAILED ? 0 : (uintptr_t)again;
 }
 
 void shmvec_unmap(uintptr_t address, size_t size) {

@@ -22,13 +22,15 @@ int shmvec_fork_bare(int lifeline);
 
 /* Binding: begin */
 
-/* A Python build may lack its own functions for these three, depending on the headers that it was
+/* A Python build may lack its own functions for these four, depending on the headers that it was
  * compiled with. Each returns -1 with errno set if it fails. */
 
 /* Opens an empty file in memory. */
 int shmvec_memory_file(void);
 /* Gives a part of such a file its pages. */
 int shmvec_commit(int descriptor, int64_t offset, int64_t size);
+/* Takes them back, so that it holds zeros there. */
+int shmvec_uncommit(int descriptor, int64_t offset, int64_t size);
 /* Opens the same file again, under a number above those of the standard streams. */
 int shmvec_duplicate(int descriptor);
 
@@ -37,6 +39,8 @@ int32_t shmvec_cores(void);
 
 /* A shared mapping of a whole file, or 0 with errno set. */
 uintptr_t shmvec_map(int descriptor, size_t size);
+/* Another, of any size, of the file that is mapped from `address` on. It needs no descriptor. */
+uintptr_t shmvec_map_again(uintptr_t address, size_t size);
 void shmvec_unmap(uintptr_t address, size_t size);
 
 /* These take whole pages. */

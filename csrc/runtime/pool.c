@@ -4,6 +4,7 @@
 #include "frames.h"
 #include "os.h"
 #include "stack.h"
+#include "tape.h"
 
 #include <stdlib.h>
 
@@ -70,7 +71,10 @@ static bool deal(const shmvec_pool *pool, shmvec_job *part) {
 }
 
 static uint64_t run(const shmvec_pool *pool, const shmvec_job *job, shmvec_error *error) {
-    const uint64_t summary = shmvec_run(&pool->envs, job, error);
+    const bool in_worker = error != &pool->errors[pool->workers];
+    const uint64_t summary = job->op == SHMVEC_OP_ROLL
+                                 ? shmvec_roll(&pool->envs, job, in_worker, error)
+                                 : shmvec_run(&pool->envs, job, error);
     return summary | (pool->envs.warning->text[0] ? SHMVEC_SAW_WARNING : 0);
 }
 
@@ -122,10 +126,12 @@ static int64_t step_ns(const shmvec_pool *pool) {
 
 /* After a pause the workers are asleep, and a light batch is done before they could join in. */
 static bool quicker_alone(const shmvec_pool *pool) {
+    const shmvec_tape *tape = pool->envs.tape;
+    const int64_t steps = pool->job.op == SHMVEC_OP_ROLL ? tape->end - tape->begin : 1;
     if (pool->steps_alone && !is_drawing(pool)) {
-        return true;
+        return job_size(pool) * step_ns(pool) * (steps - 1) < WORTH_A_WAKE_NS;
     }
-    return job_size(pool) * step_ns(pool) < WORTH_A_WAKE_NS &&
+    return job_size(pool) * step_ns(pool) * steps < WORTH_A_WAKE_NS &&
            shmvec_now_ns() - pool->finished_ns > STILL_AWAKE_NS;
 }
 
@@ -164,7 +170,7 @@ void shmvec_start(shmvec_pool *pool, bool blocking) {
     shmvec_post_each(pool->handoff);
 }
 
-/* Runs about a millisecond of the caller's own share. */
+/* Runs about a millisecond of the caller's own share. A rollout's job is short as a whole. */
 static void work(shmvec_pool *pool) {
     shmvec_job part = pool->own;
     if (part.dealt) {
@@ -175,7 +181,7 @@ static void work(shmvec_pool *pool) {
         }
         return;
     }
-    if (part.count * step_ns(pool) > 1000000) {
+    if (part.op != SHMVEC_OP_ROLL && part.count * step_ns(pool) > 1000000) {
         int32_t block = pool->envs.kernel->block_size ? (int32_t)pool->envs.kernel->block_size : 16;
         int32_t most = (int32_t)(1000000 / step_ns(pool) / block + 1) * block;
         part.count = most < part.count ? most : part.count;

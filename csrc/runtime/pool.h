@@ -24,7 +24,7 @@ typedef struct shmvec_pool {
     int32_t *cursor;      /* for jobs that are dealt out, in the arena; NULL for fixed shares */
     int32_t workers;
     bool caller_helps; /* the hand-off is then contested */
-    bool steps_alone;  /* the workers are there only to draw */
+    bool steps_alone;  /* the workers are there only for frames and rollouts */
     int64_t slice_ns;  /* the longest that shmvec_step keeps Python from its signals */
     shmvec_job job;    /* the next job, but for its envs */
 

@@ -21,10 +21,13 @@ static inline void copy_rows(char *to, size_t to_stride, const char *from, size_
 }
 
 void shmvec_publish_obs(span *of) {
+    if (of->envs->omits_obs) {
+        return;
+    }
     const shmvec_block *block = &of->block;
     for (uint32_t field = 0; field < of->envs->kernel->observation.count; field++) {
         const shmvec_route *route = &of->envs->obs_routes[field];
-        copy_rows(of->obs_slot + route->values + of->first * route->size, route->size,
+        copy_rows(ROWS(of, obs_slot, route->values, route->size), route->size,
                   (char *)block->obs + route->offset, block->obs_size, route->size, block->count);
     }
 }
@@ -34,7 +37,7 @@ void shmvec_recall_obs(span *of) {
     for (uint32_t field = 0; field < of->envs->kernel->observation.count; field++) {
         const shmvec_route *route = &of->envs->obs_routes[field];
         copy_rows((char *)block->obs + route->offset, block->obs_size,
-                  of->obs_slot + route->values + of->first * route->size, route->size, route->size,
+                  ROWS(of, obs_slot, route->values, route->size), route->size, route->size,
                   block->count);
     }
 }
@@ -47,7 +50,7 @@ static bool publish_field(span *of, const shmvec_route *route, uint32_t field,
     const size_t size = route->is_number ? sizeof(double) : route->size;
     const char *from = (char *)of->block.info + route->offset;
     const uint32_t *restrict omitted = of->block.omitted_info;
-    char *values = of->outcome_slot + route->values + of->first * size;
+    char *values = ROWS(of, outcome_slot, route->values, size);
     uint8_t *restrict mask = OUTCOME(of, uint8_t, route->mask);
 
     for (int32_t i = 0; i < count; i++) {
@@ -100,10 +103,10 @@ void shmvec_publish_ends(span *of, const uint8_t *ended, const int32_t *position
     if (envs->autoreset != SHMVEC_SAME_STEP) {
         return;
     }
-    for (uint32_t field = 0; field < envs->kernel->observation.count; field++) {
+    for (uint32_t field = 0; !envs->omits_obs && field < envs->kernel->observation.count; field++) {
         const shmvec_route *route = &envs->final_obs_routes[field];
         for (const int32_t *i = positions; i < positions + count; i++) {
-            memcpy(of->outcome_slot + route->values + (of->first + *i) * route->size,
+            memcpy(ROWS(of, outcome_slot, route->values, route->size) + (size_t)*i * route->size,
                    (char *)of->block.obs + (size_t)*i * of->block.obs_size + route->offset,
                    route->size);
         }

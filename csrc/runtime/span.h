@@ -2,7 +2,7 @@
 #ifndef SHMVEC_SPAN_H
 #define SHMVEC_SPAN_H
 
-#include "envs.h"
+#include "block.h"
 
 #include <string.h>
 
@@ -14,8 +14,9 @@ typedef struct span {
     uint64_t summary;
 } span;
 
-/* The span's first row in a column of the outcome slot. */
-#define OUTCOME(of, type, column) ((type *)((of)->outcome_slot + (column)) + (of)->first)
+/* The span's first row in a column of one of its slots. */
+#define ROWS(of, slot, column, size) shmvec_cell((of)->envs, (of)->slot, column, size, (of)->first)
+#define OUTCOME(of, type, column) ((type *)ROWS(of, outcome_slot, column, sizeof(type)))
 
 /* Lists the positions of the ones in a mask of zeros and ones. Returns how many there are. */
 static inline int32_t list_marked(const uint8_t *mask, int32_t count, int32_t *positions) {

@@ -2,7 +2,7 @@
 
 import abc
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -31,6 +31,34 @@ class ResetRequest:
         if isinstance(self.seeds, list):
             return self.seeds[env]
         return None if self.seeds is None else self.seeds + env
+
+
+@dataclass(eq=False)
+class Rollout:
+    """The results of many steps. In every array, row t is step t's and column i is env i's."""
+
+    observations: Any
+    """Those that each step gave, or `None` if they were left out."""
+    rewards: Array
+    terminations: Array
+    truncations: Array
+    infos: Info
+    """In Gymnasium's format: an array for each key, with a mask under `_key`."""
+    actions: Any
+    records: dict[str, Array] = field(default_factory=dict)
+    """The values that a policy gave beside its actions."""
+
+
+@dataclass
+class RolloutRequest:
+    steps: int
+    observations: bool
+    policy: Callable[[Any], Any] | None = None
+    actions: list[Any] = field(default_factory=list)
+    """Without a policy, leaf by leaf: a time-major array, or else a list of batches."""
+
+
+RolloutEnd = Callable[[Deadline], Rollout]
 
 
 @dataclass
@@ -105,6 +133,10 @@ class Backend(abc.ABC):
 
     @abc.abstractmethod
     def latest_observations(self) -> Any: ...
+
+    def prepare_rollout(self, request: RolloutRequest) -> Callable[[], RolloutEnd] | None:
+        """A quicker way than a loop of steps, if there is one. Its start gives its second half."""
+        return None
 
     # Attributes
 

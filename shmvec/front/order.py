@@ -20,7 +20,11 @@ from shmvec.front.first_ready import FirstReady
 T = TypeVar("T")
 
 
-class Phase(enum.Enum):
+class _Member(enum.Enum):
+    __hash__ = object.__hash__  # an enum's own is written in Python, and every call looks some up
+
+
+class Phase(_Member):
     IDLE = enum.auto()
     FLOWING = enum.auto()
     """Idle after a whole step, so that the next one needs no checks."""
@@ -30,6 +34,7 @@ class Phase(enum.Enum):
     """Envs may have moved, or still be moving, and their results never reached the caller."""
     STEPPING = enum.auto()
     RESETTING = enum.auto()
+    ROLLING = enum.auto()
     CALLING = enum.auto()
     CALLING_LOST = enum.auto()
     """A call is pending, and results were lost before it."""
@@ -38,12 +43,14 @@ class Phase(enum.Enum):
     """This process is a fork of the one that owns the workers."""
 
 
-class Event(enum.Enum):
+class Event(_Member):
     # What a caller asks for. A phase that has no entry for one of these refuses it.
     STEP = enum.auto()
     STEP_WAIT = enum.auto()
     RESET = enum.auto()
     RESET_WAIT = enum.auto()
+    ROLLOUT = enum.auto()
+    ROLLOUT_WAIT = enum.auto()
     CALL = enum.auto()
     CALL_WAIT = enum.auto()
     SEND = enum.auto()
@@ -68,6 +75,7 @@ _ENDS = {Event.CLOSE: Phase.CLOSED, Event.FORK: Phase.INHERITED}
 _AT_REST = {
     Event.STEP: Phase.STEPPING,
     Event.RESET: Phase.RESETTING,
+    Event.ROLLOUT: Phase.ROLLING,
     Event.CALL: Phase.CALLING,
     Event.SEND: Phase.IDLE,
     Event.RECEIVE: Phase.IDLE,
@@ -90,19 +98,25 @@ TRANSITIONS: dict[Phase, dict[Event, Phase]] = {
     },
     Phase.STEPPING: {Event.STEP_WAIT: Phase.IDLE, Event.GIVE_UP: Phase.LOST, **_ENDS},
     Phase.RESETTING: {Event.RESET_WAIT: Phase.IDLE, Event.GIVE_UP: Phase.LOST, **_ENDS},
+    Phase.ROLLING: {Event.ROLLOUT_WAIT: Phase.IDLE, Event.GIVE_UP: Phase.LOST, **_ENDS},
     Phase.CALLING: {Event.CALL_WAIT: Phase.IDLE, Event.GIVE_UP: Phase.STALE, **_ENDS},
     Phase.CALLING_LOST: {Event.CALL_WAIT: Phase.LOST, Event.GIVE_UP: Phase.LOST, **_ENDS},
     Phase.CLOSED: {Event.FORK: Phase.INHERITED},
     Phase.INHERITED: {},
 }
 
-_WAITS = {Event.STEP_WAIT: "step", Event.RESET_WAIT: "reset", Event.CALL_WAIT: "call"}
+_WAITS = {
+    Event.STEP_WAIT: "step",
+    Event.RESET_WAIT: "reset",
+    Event.ROLLOUT_WAIT: "rollout",
+    Event.CALL_WAIT: "call",
+}
 _PENDING = {
     phase: name for phase in Phase for wait, name in _WAITS.items() if wait in TRANSITIONS[phase]
 }
 # While first-ready stepping has envs on their way, some requests wait for them and some must fail.
 _AWAIT_SENT_ENVS = (Event.CALL, Event.SNAPSHOT)
-_NEED_EVERY_ENV = (Event.STEP, Event.RESET, Event.RESTART, Event.HAND_OVER)
+_NEED_EVERY_ENV = (Event.STEP, Event.RESET, Event.ROLLOUT, Event.RESTART, Event.HAND_OVER)
 _RELEASED: Any = None
 
 
@@ -127,7 +141,7 @@ class CallOrder:
 
     @property
     def pending(self) -> str | None:
-        """`"step"`, `"reset"` or `"call"`, if that has begun and its `_wait` has not ended."""
+        """The name of the call, such as `"step"`, that has begun and whose `_wait` has not."""
         return _PENDING.get(self.phase)
 
     def move(self, event: Event) -> None:

@@ -16,7 +16,7 @@ from gymnasium.error import AlreadyPendingCallError, ClosedEnvironmentError
 
 from shmvec import internals
 from shmvec._quick import Turnstile
-from shmvec.backends.base import Backend, Deadline, Step, as_array
+from shmvec.backends.base import Backend, Deadline, Rollout, Step, as_array
 from shmvec.batching import columns
 from shmvec.batching.infos import Info
 from shmvec.errors import BeyondKernelError
@@ -24,6 +24,7 @@ from shmvec.front import arguments
 from shmvec.front.arguments import Indices, Seed
 from shmvec.front.first_ready import FirstReady
 from shmvec.front.order import CallOrder, Event, Phase
+from shmvec.front.rollouts import Rollouts
 from shmvec.transport import host
 from shmvec.transport.arena import Array
 
@@ -83,6 +84,7 @@ class SharedVectorEnv(internals.ShowsState, gymnasium.vector.VectorEnv):
         self.render_mode = backend.render_mode
 
         self._order = CallOrder(backend)
+        self._rollouts = Rollouts(self._order)
         self._turnstile = Turnstile()
         self._reset_watchers: list[ResetWatcher] = []
         self._announce(reason)
@@ -93,7 +95,8 @@ class SharedVectorEnv(internals.ShowsState, gymnasium.vector.VectorEnv):
         return self._order.backend
 
     def _pending(self) -> str | None:
-        return self._order.pending
+        """In Gymnasium's terms, which have no rollout."""
+        return "step" if self._order.phase is Phase.ROLLING else self._order.pending
 
     def _announce(self, reason: str) -> None:
         self.backend, self.backend_reason = self._backend.name, reason
@@ -167,13 +170,14 @@ class SharedVectorEnv(internals.ShowsState, gymnasium.vector.VectorEnv):
     @_exclusive
     def _careful_step(self, actions: Any) -> Step:
         result = self._pair(lambda: self.step_async(actions), self.step_wait)
-        # A subclass that overrides either half expects `step` to go through it.
-        if all(
-            getattr(getattr(self, name), "__func__", None) is getattr(SharedVectorEnv, name)
-            for name in ("step_async", "step_wait")
-        ):
+        if self._keeps("step_async", "step_wait"):
             self._order.move(Event.FLOW)
         return result
+
+    def _keeps(self, *names: str) -> bool:
+        """Whether these methods are this class's. Steps must go through a subclass's own."""
+        own = SharedVectorEnv.__dict__
+        return all([getattr(getattr(self, name), "__func__", None) is own[name] for name in names])
 
     @_exclusive
     def step_async(self, actions: Any) -> None:
@@ -217,6 +221,30 @@ class SharedVectorEnv(internals.ShowsState, gymnasium.vector.VectorEnv):
     @_exclusive
     def reset_wait(self, timeout: float | None = None) -> tuple[Any, Info]:
         return self._finish(Event.RESET_WAIT, "reset_wait", self._backend.finish_reset, timeout)
+
+    # Rollouts
+
+    @_exclusive
+    def rollout(
+        self, actions: Any, steps: int | None = None, *, observations: bool = True
+    ) -> Rollout:
+        """Takes many steps, with time-major actions or a policy. It equals a loop of `step`.
+
+        A policy gives the actions for a batch of observations, or a pair of them and a dict of
+        values for the result's `records`. With `observations=False` those are not kept.
+        """
+        return self._rollouts.run(self, actions, steps, observations)
+
+    @_exclusive
+    def rollout_async(
+        self, actions: Any, steps: int | None = None, *, observations: bool = True
+    ) -> None:
+        """Starts a rollout, with the policy as it is now. Only on Ray does it return at once."""
+        self._rollouts.start(self, actions, steps, observations)
+
+    @_exclusive
+    def rollout_wait(self, timeout: float | None = None) -> Rollout:
+        return self._finish(Event.ROLLOUT_WAIT, "rollout_wait", self._rollouts.finish, timeout)
 
     # First-ready stepping
 

@@ -1,5 +1,6 @@
 """Takes actions in any sensible form to a kernel's action structs, or says what is wrong."""
 
+import copy
 from typing import Any, NoReturn
 
 import numpy as np
@@ -24,6 +25,12 @@ class ActionLoader:
         self._pool, self._tree, self._exact = pool, tree, exact
         paths = record.paths()
         self._positions = [paths.index(path) for path in tree.paths]
+
+    def into(self, pool: Any) -> "ActionLoader":
+        """The same, for other structs than the envs' own."""
+        other = copy.copy(self)
+        other._pool = pool
+        return other
 
     def load(self, actions: Any, envs: Array | None = None) -> int:
         """Stores the actions of these envs, or of all. Gives their `shmvec_kind`."""

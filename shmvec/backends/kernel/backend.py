@@ -17,11 +17,14 @@ from shmvec.backends import restarts
 from shmvec.backends.base import (
     Deadline,
     ResetRequest,
+    RolloutEnd,
+    RolloutRequest,
     Start,
     Step,
     check_callable,
     class_names,
 )
+from shmvec.backends.kernel import rollouts
 from shmvec.backends.kernel.actions import ActionLoader
 from shmvec.backends.kernel.attributes import Attributes
 from shmvec.backends.kernel.frames import FrameStore
@@ -103,7 +106,8 @@ class KernelBackend(LocalBackend):
         self.single_action_space = first.action.space(np.float32)
         self.obs_tree = Tree(self.single_observation_space)
         with shortages_explained(workers):
-            self.memory = Memory(blueprint, first, self.obs_tree, options, workers)
+            most = workers or caller_helps * rollouts.MOST_HELPERS
+            self.memory = Memory(blueprint, first, self.obs_tree, options, most)
         super().__init__(options, workers)
 
         self.observation_space = batch_space(self.single_observation_space, self.num_envs)
@@ -274,6 +278,28 @@ class KernelBackend(LocalBackend):
         columns = [field.column(raw) for field in self.observations.fields]
         return self.observations.batch(columns, np.ndarray.copy)
 
+    @functools.cached_property
+    def _rollouts(self) -> rollouts.Rollouts:
+        return rollouts.Rollouts(self, self.memory, self._actions, self._infos)
+
+    @property
+    def steps_in_c(self) -> bool:
+        """Whether a step needs nothing of Python. A subclass's may."""
+        return type(self) is KernelBackend and not self._has_window
+
+    def prepare_rollout(self, request: RolloutRequest) -> Callable[[], RolloutEnd] | None:
+        self._require_reset()
+        if not self.steps_in_c:
+            return None
+        self._rollouts.hire_if_worthwhile(request, self, self._spawn)
+        return self._rollouts.prepare(request, self._run_job)
+
+    def _run_job(self, deadline: Deadline = None) -> int:
+        lib.shmvec_start(self._pool, True)
+        if (summary := wait(self, self._advance, deadline)) & _TROUBLE:
+            self._handle_trouble(summary)
+        return summary
+
     def wrappers_of(self, env: int) -> frozenset[str]:
         return _lineage(*self.blueprint.wrappers(env))
 
@@ -376,9 +402,7 @@ class KernelBackend(LocalBackend):
 
     def _draw(self, count: int, deadline: Deadline) -> None:
         self._pool.job.op, self._pool.job.count = lib.SHMVEC_OP_DRAW, count
-        lib.shmvec_start(self._pool, True)
-        if (summary := wait(self, self._advance, deadline)) & _TROUBLE:
-            self._handle_trouble(summary)
+        self._run_job(deadline)
 
     def set_attr(self, envs: Sequence[int], name: str, values: Sequence[Any]) -> None:
         self.attributes.set(envs, name, values)

@@ -61,15 +61,20 @@ class InfoReader:
             present = self._present(slot, "final_info") | summary & NARROW
             ending = info["final_info"] = self._read_fields(slot, "final_info", present)
             info["_final_info"] = hand(arrays["_final_info"])
-            ended = info["_final_obs"] = hand(arrays["_final_obs"])
-            batches = [arrays[key] for key in self._final_keys]
-            if self._dense:
-                info["final_obs"] = self._observations.batch(batches, hand)
-            else:
-                info["final_obs"] = self._observations.objects(batches, ended.nonzero()[0])
+            if self._final_keys[0] in arrays:  # a rollout may leave the observations out
+                self._read_final_obs(slot, info)
         if self._recorder:
             self._recorder.report(ending, slot, summary)
         return info
+
+    def _read_final_obs(self, slot: Slot | Rows, info: Info) -> None:
+        hand, arrays = slot.hand, slot.arrays
+        ended = info["_final_obs"] = hand(arrays["_final_obs"])
+        batches = [arrays[key] for key in self._final_keys]
+        if self._dense:
+            info["final_obs"] = self._observations.batch(batches, hand)
+        else:
+            info["final_obs"] = self._observations.objects(batches, ended.nonzero()[0])
 
     def _present(self, slot: Slot | Rows, group: str) -> int:
         fields = self._fields[group]

@@ -50,6 +50,7 @@ class Memory:
         # A restart must know which envs the dead worker had, so it needs fixed shares.
         if kernel.c.uneven and options.on_worker_failure != "restart":
             layout.add("cursor", (16,), np.int32)  # a cache line
+        layout.add("tape", (1, ffi.sizeof("shmvec_tape")))
         layout.add("shared_params", (1, kernel.params.size))
         layout.add("own_params", (count, kernel.params.size), lazy=True)
         layout.add("default_options", (1, kernel.options.size))
@@ -70,6 +71,7 @@ class Memory:
             layout.add("scenery", (count, kernel.c.scenery_size), lazy=True)
         rings.add_to(layout)
 
+        self.rings = rings
         self.arena = Arena(layout)
         self.arrays: dict[str, Array] = {name: self.arena.array(name) for name in layout.regions}
         self.obs_ring, self.outcome_ring = rings.open(self.arena)

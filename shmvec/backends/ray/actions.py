@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from shmvec.backends.base import as_array
-from shmvec.backends.ray.batches import as_column
+from shmvec.batching.series import as_column
 from shmvec.batching.trees import Space, Tree
 from shmvec.transport.arena import Array
 

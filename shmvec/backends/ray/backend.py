@@ -30,6 +30,7 @@ from shmvec.backends.ray.shard import Description, ForgottenError, Legacy, Openi
 from shmvec.backends.ray.wire import cut, parts_for, pickled
 from shmvec.backends.waiting import WAITING, wait
 from shmvec.batching.infos import Info
+from shmvec.batching.series import as_column
 from shmvec.batching.trees import Tree
 from shmvec.errors import WorkerDiedError, add_note
 from shmvec.options import Options
@@ -307,7 +308,7 @@ class RayBackend(Backend):
     def _note(self, channel: _Channel, step: Step) -> None:
         rows = channel.rows if channel.stepped is None else channel.stepped
         for latest, leaf in zip(self._latest, self.obs_tree.split(step[0]), strict=True):
-            latest[rows] = batches.as_column(leaf)
+            latest[rows] = as_column(leaf)
         channel.has_reset = True
 
     def _observations(self, rows: slice) -> Any:

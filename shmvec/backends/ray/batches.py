@@ -7,6 +7,7 @@ import numpy as np
 
 from shmvec.backends.base import Step
 from shmvec.batching.infos import Info, add_info, info_of
+from shmvec.batching.series import as_column
 from shmvec.batching.trees import Tree
 from shmvec.transport.arena import Array
 
@@ -14,11 +15,6 @@ from shmvec.transport.arena import Array
 def as_step(obs: Any, info: Info, count: int) -> Step:
     """A reset's results, in the form of a step's."""
     return obs, np.zeros(count), np.zeros(count, np.bool_), np.zeros(count, np.bool_), info
-
-
-def as_column(batch: Any) -> Array:
-    """A leaf's batch as an array. A space without a fixed size has a tuple of values."""
-    return batch if isinstance(batch, np.ndarray) else np.fromiter(batch, object, len(batch))
 
 
 def as_batch(column: Array) -> Any:
