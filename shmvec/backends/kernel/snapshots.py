@@ -10,11 +10,12 @@ import numpy as np
 from gymnasium.error import ResetNeeded
 from gymnasium.vector import AutoresetMode
 
+from shmvec.backends import snapshot_format
 from shmvec.backends.base import ResetRequest
-from shmvec.backends.kernel import snapshot_format, statistics
+from shmvec.backends.kernel import statistics
 from shmvec.backends.kernel.generators import Generators
 from shmvec.backends.kernel.memory import Memory
-from shmvec.backends.kernel.snapshot_format import Snapshot
+from shmvec.backends.snapshot_format import Snapshot
 from shmvec.batching.columns import rows_of
 from shmvec.kernels.abi.library import Configuration
 from shmvec.kernels.abi.records import Field

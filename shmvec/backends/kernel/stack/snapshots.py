@@ -14,8 +14,8 @@ import gymnasium
 import numpy as np
 
 from shmvec import internals
+from shmvec.backends import snapshot_format
 from shmvec.backends.base import class_names
-from shmvec.backends.kernel import snapshot_format
 from shmvec.batching.infos import Info
 from shmvec.translate.sources import is_library
 from shmvec.translate.survey import is_generator
