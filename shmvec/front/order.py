@@ -131,12 +131,14 @@ class CallOrder:
     def adopt(self, backend: Backend) -> None:
         first_ready = FirstReady(backend) if backend.options.batch_size else None
         self.backend, self.first_ready = backend, first_ready
+        self.try_step = backend.try_step  # looked up once, for the sake of the lightest steps
 
     def release(self) -> Backend | None:
         """Closes the order, and drops all that refers to the backend, so that its arena can go."""
         self.move(Event.CLOSE)
         backend = self.backend
-        self.backend, self.first_ready, self._deferred = _RELEASED, None, None
+        self.backend = self.try_step = _RELEASED
+        self.first_ready = self._deferred = None
         return backend
 
     @property

@@ -150,7 +150,8 @@ class SharedVectorEnv(internals.ShowsState, gymnasium.vector.VectorEnv):
             if not (turnstile.enter() and order.phase is _FLOWING):
                 return self._careful_step(actions)
             try:
-                result = order.backend.try_step(actions)
+                try_step = order.try_step  # called in place, it would be sought as a method
+                result = try_step(actions)
             except BaseException:
                 order.lose()
                 raise

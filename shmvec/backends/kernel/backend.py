@@ -222,9 +222,9 @@ class KernelBackend(LocalBackend):
 
     def try_step(self, actions: Any) -> Step | None:
         """The hot path. It is `prepare_step`, its start and `finish_step` in one call to C."""
-        if self._shortcut is None:
+        if (shortcut := self._shortcut) is None:
             return None
-        result = self._shortcut.step(actions)
+        result = shortcut.step(actions)
         if type(result) is not int:  # `None` for actions in another form, or a fault to be named
             return result  # type: ignore[return-value]
         job = self._pool.job
