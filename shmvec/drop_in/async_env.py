@@ -1,26 +1,21 @@
 """`shmvec.AsyncVectorEnv`: Gymnasium's class, with one import changed."""
 
-import contextlib
 import queue
 import weakref
 from collections.abc import Callable, Sequence
 from functools import cached_property
-from types import GenericAlias, SimpleNamespace
+from types import GenericAlias
 from typing import Any
 
 import gymnasium
 import numpy as np
 from gymnasium.vector import AutoresetMode
-from gymnasium.vector.utils import batch_space
 
-from shmvec import gate, internals
+from shmvec import internals
 from shmvec.backends.python import sizes, spaces
-from shmvec.backends.python.backend import PythonBackend
-from shmvec.backends.python.group import Env, Factory, build_env
-from shmvec.drop_in import scout
-from shmvec.drop_in.footprints import footprint
+from shmvec.backends.python.group import Factory
+from shmvec.drop_in.choice import Chooser
 from shmvec.drop_in.protocol import Pipe, hand_to_gymnasium
-from shmvec.errors import NoKernelError, add_note
 from shmvec.front.vector_env import SharedVectorEnv
 from shmvec.options import Options
 
@@ -37,6 +32,7 @@ class AsyncVectorEnv(SharedVectorEnv, gymnasium.vector.AsyncVectorEnv):
     """
 
     __class_getitem__ = classmethod(GenericAlias)  # type: ignore[var-annotated]
+    _builds_first = True
 
     def __init__(
         self,
@@ -79,79 +75,9 @@ class AsyncVectorEnv(SharedVectorEnv, gymnasium.vector.AsyncVectorEnv):
         elif internals.overrides_add_info(type(self)):
             hand_to_gymnasium(self, AsyncVectorEnv, options, "An overridden `_add_info`")
         else:
-            SharedVectorEnv.__init__(self, *self._choose(options))
-
-    def _choose(self, options: Options) -> gate.Choice:
-        reason = 'backend="python" was asked for.' if options.backend == "python" else None
-        first = None
-        if options.num_workers is None:
-            before = reason or footprint(self.env_fns)
-            first, reason = self._build_in_caller(reason)
-        if first is not None and not reason and before == footprint(self.env_fns):
-            try:
-                if findings := scout.survey_all(self.env_fns, options, self.context, self.daemon):
-                    return gate.admit_envs(findings, options, self._appearance(first, options))
-            except NoKernelError:
-                pass  # with a process each, envs that share an object have a copy each
-        if reason and options.backend == "kernel":
-            raise NoKernelError(reason)
-        python = PythonBackend(
-            list(self.env_fns),
-            options,
-            options.num_envs if options.num_workers is None else options.num_workers,
-            context=self.context,
-            daemon=self.daemon,
-            observation_mode=self.observation_mode,
-            max_concurrency=self.max_concurrency,
-            survey=None if reason else gate.survey,
-        )
-        with contextlib.ExitStack() as on_leaving:
-            on_leaving.callback(python.close, None)
-            if first is not None:  # with the caller's seed, if the factory set one
-                python.single_action_space = first.action_space
-                python.action_space = batch_space(first.action_space, options.num_envs)
-            if self.shared_memory:
-                spaces.refuse_custom(python.single_observation_space)
-            if not reason:
-                try:
-                    return gate.admit_envs(python.surveys, options, python)
-                except NoKernelError as refusal:
-                    if options.backend == "kernel":
-                        raise
-                    reason = str(refusal)
-            on_leaving.pop_all()
-        return gate.Choice(python.opened(), reason)
-
-    def _build_in_caller(self, reason: str | None) -> tuple[Any, str | None]:
-        """Gives the first env, which is closed, and why it can have no kernel.
-
-        Gymnasium builds the same envs in the caller, and forked workers inherit what that does:
-        the imports, and the state of any counter or generator that the factories use.
-        """
-        with contextlib.closing(self._build(0)) as env:
-            for index in range(len(self.env_fns)) if self.observation_mode == "different" else ():
-                self._build(index).close()
-            found = reason or gate.survey(env)
-        return env, found if isinstance(found, str) else None
-
-    def _appearance(self, env: Env, options: Options) -> SimpleNamespace:
-        """The spaces and metadata of a vector env of such envs."""
-        each = [env.observation_space] * options.num_envs
-        single, batched = spaces.observation_spaces(each, self.observation_mode)
-        return SimpleNamespace(
-            single_observation_space=single,
-            observation_space=batched,
-            single_action_space=env.action_space,
-            action_space=batch_space(env.action_space, options.num_envs),
-            metadata=dict(env.metadata),
-        )
-
-    def _build(self, index: int) -> Env:
-        try:
-            return build_env(self.env_fns[index], index)
-        except Exception as error:
-            add_note(error, f"Raised by env {index}, while it was built.")
-            raise
+            given = (shared_memory, context, daemon, observation_mode, max_concurrency)
+            builds_first = self._builds_first and options.num_workers is None
+            SharedVectorEnv.__init__(self, *Chooser(env_fns, options, *given).choose(builds_first))
 
     @cached_property
     def parent_pipes(self) -> list[Pipe]:  # type: ignore[override]

@@ -22,7 +22,7 @@ from shmvec.backends.python.group import Env, Factory, build_env
 from shmvec.drop_in.footprints import footprint
 from shmvec.options import Options
 
-Findings = list[gate.Survey | str]
+Findings = list[gate.Finding]
 
 
 class _Placeholder(gymnasium.Env[Any, Any]):
@@ -70,6 +70,8 @@ class _Look:
                 if len(findings) == 1:  # an id hides its class from the first walk
                     classes = [type(layer) for layer in gate.peel(env)]
                     classes_before = footprint(classes)
+                elif isinstance(findings[-1], gate.Wrapped):
+                    break  # the caller has to build them all anyway
             findings[-1] = gate.survey(env)
             if untouched and untouched != streams.Streams.of_caller():
                 return None

@@ -4,7 +4,9 @@ It allows only what it knows, checks this machine, and says why. Each way in giv
 backend and a sentence for `backend_reason`, or raises `NoKernelError` with one.
 """
 
-from collections.abc import Sequence
+import contextlib
+import dataclasses
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from gymnasium.envs.registration import EnvSpec
@@ -14,13 +16,35 @@ from shmvec.backends.kernel.backend import KernelBackend
 from shmvec.envs.catalogue import Wrapper
 from shmvec.errors import NoKernelError
 from shmvec.front.vector_env import Successor
-from shmvec.gate import by_id, live, machine, successor
+from shmvec.gate import by_id, live, machine, successor, translated
 from shmvec.gate.layers import peel
-from shmvec.gate.live import Survey, Surveyor, survey
+from shmvec.gate.live import (
+    Finding,
+    NeedsTranslationError,
+    Survey,
+    Surveyor,
+    Wrapped,
+    survey,
+    survey_each,
+)
 from shmvec.kernels.blueprint import Blueprint
 from shmvec.options import Options
 
-__all__ = ["Choice", "Survey", "Surveyor", "admit_envs", "admit_id", "peel", "survey"]
+__all__ = [
+    "Choice",
+    "Finding",
+    "NeedsTranslationError",
+    "Survey",
+    "Surveyor",
+    "Wrapped",
+    "admit_envs",
+    "admit_id",
+    "admit_objects",
+    "has_core",
+    "peel",
+    "survey",
+    "survey_each",
+]
 
 _SPACES = ("single_observation_space", "single_action_space", "observation_space", "action_space")
 
@@ -43,26 +67,67 @@ def admit_id(
     return _admit(blueprint, options, f"{spec.id} has a kernel.")
 
 
-def admit_envs(surveys: Sequence[Survey | str], options: Options, python: Any) -> Choice:
-    """For envs that factories have built. `python` has their vector env's spaces and metadata."""
-    blueprint = live.blueprint(surveys)
+def has_core(spec: EnvSpec, kwargs: dict[str, Any]) -> bool:
+    """Whether `gymnasium.make(spec, **kwargs)` would build an env with a kernel, under wrappers."""
     try:
+        by_id.blueprint(dataclasses.replace(spec, additional_wrappers=()), 1, (), kwargs)
+    except NoKernelError:
+        return False
+    return True
+
+
+def admit_envs(surveys: Sequence[Finding], options: Options, look: Any) -> Choice:
+    """For envs that were built elsewhere. `look` has their vector env's spaces and metadata."""
+    blueprint = live.blueprint(surveys)
+    with _taking_over():
         choice = _admit(blueprint, options, f"The factories build a stock {blueprint.name}.")
+    if any(getattr(choice.backend, name) != getattr(look, name) for name in _SPACES):
+        choice.backend.close(0)
+        raise NoKernelError("The spaces are not the stock env's.")
+    return _dressed(choice, look)
+
+
+def admit_objects(
+    envs: Sequence[Any], options: Options, look: Any, origins: Sequence[Any] | None
+) -> Choice:
+    """For envs in this process, with their wrappers translated. The backend keeps the objects.
+
+    `origins` has what built each env, if each is to act as it would in a process of its own.
+    """
+    blueprint = translated.cores_of(envs)
+    caveat = _check_machine(blueprint)
+    if look.single_observation_space != envs[0].observation_space:
+        raise NoKernelError("Wrappers are not translated under a custom `observation_mode`.")
+    with _taking_over():
+        backend, reason = translated.backend(blueprint, envs, options, origins)
+    return _dressed(Choice(backend, reason + caveat, _heir(blueprint, options)), look)
+
+
+def _admit(blueprint: Blueprint, options: Options, reason: str) -> Choice:
+    caveat = _check_machine(blueprint)
+    return Choice(KernelBackend(blueprint, options), reason + caveat, _heir(blueprint, options))
+
+
+def _check_machine(blueprint: Blueprint) -> str:
+    caveat = machine.require_same(blueprint) if blueprint.has_twin else None
+    return f" {caveat}" if caveat else ""
+
+
+def _heir(blueprint: Blueprint, options: Options) -> Successor | None:
+    return successor.python_workers if blueprint.has_twin and options.backend == "auto" else None
+
+
+def _dressed(choice: Choice, look: Any) -> Choice:
+    for name in (*_SPACES, "metadata", "render_mode"):  # a factory may have seeded the spaces
+        setattr(choice.backend, name, getattr(look, name))
+    return choice
+
+
+@contextlib.contextmanager
+def _taking_over() -> Iterator[None]:
+    try:
+        yield
     except NoKernelError:
         raise
     except (AttributeError, TypeError, ValueError) as error:
         raise NoKernelError(f"The kernel cannot take the envs over: {error}") from error
-    kernel = choice.backend
-    if any(getattr(kernel, name) != getattr(python, name) for name in _SPACES):
-        kernel.close(0)
-        raise NoKernelError("The spaces are not the stock env's.")
-    for name in (*_SPACES, "metadata"):  # a factory may have seeded the spaces
-        setattr(kernel, name, getattr(python, name))
-    return choice
-
-
-def _admit(blueprint: Blueprint, options: Options, reason: str) -> Choice:
-    caveat = machine.require_same(blueprint) if blueprint.has_twin else None
-    heir = successor.python_workers if blueprint.has_twin and options.backend == "auto" else None
-    reason = f"{reason} {caveat}" if caveat else reason
-    return Choice(KernelBackend(blueprint, options), reason, heir)

@@ -54,9 +54,26 @@ class Survey:
     """The process and identity of each object that stepping may change."""
 
 
-def survey(env: Env) -> Survey | str:
-    """Gives the reason in a sentence, if the env must stay in Python."""
+@dataclass(frozen=True)
+class Wrapped:
+    """An env that has a kernel beneath wrappers which the runtime does not know."""
+
+
+Finding = Survey | Wrapped | str
+"""The string is the reason, in a sentence, why the env must stay in Python."""
+
+
+class NeedsTranslationError(NoKernelError):
+    """The kernel cannot stand for the envs' wrappers. The translator needs the objects."""
+
+
+def survey(env: Env) -> Finding:
     return Surveyor()(env)
+
+
+def survey_each(envs: Sequence[Env]) -> list[Finding]:
+    """For envs that have all been built, so that one search for patches serves them all."""
+    return list(map(Surveyor(), envs))
 
 
 class Surveyor:
@@ -71,7 +88,14 @@ class Surveyor:
         self._plain: tuple[list[Any], Survey] | None = None
         self._checked: list[Any] = []
 
-    def __call__(self, env: Env) -> Survey | str:
+    def __call__(self, env: Env) -> Finding:
+        found = self._attempt(env)
+        if isinstance(found, str) and isinstance(env, gymnasium.Wrapper):
+            core = self._attempt([*layers.peel(env)][-1])
+            return core if isinstance(core, str) else Wrapped()
+        return found
+
+    def _attempt(self, env: Env) -> Survey | str:
         try:
             with warnings.catch_warnings():
                 warnings.simplefilter("ignore")  # the factory has given them once
@@ -120,18 +144,19 @@ class Surveyor:
         return latest[2]
 
 
-def blueprint(surveys: Sequence[Survey | str]) -> Blueprint:
+def blueprint(surveys: Sequence[Finding]) -> Blueprint:
     """Raises `NoKernelError` unless one kernel stands for all of the envs."""
     found = []
     for env, each in enumerate(surveys):
         if isinstance(each, str):
             raise NoKernelError(each if env == 0 else f"Env {env}: {each}")
-        found.append(each)
+        found += [each] if isinstance(each, Survey) else []
+    if len(found) < len(surveys) or len({(e.statistics, e.render_mode) for e in found}) > 1:
+        raise NeedsTranslationError("The envs differ in their render modes or their wrappers.")
     first, owners = found[0], dict[tuple[int, int], int]()
     for env, each in enumerate(found):
-        for name in ("entry_point", "render_mode", "statistics"):
-            if getattr(each, name) != getattr(first, name):
-                raise NoKernelError(f"Envs 0 and {env} differ in their {name.replace('_', ' ')}.")
+        if each.entry_point != first.entry_point:
+            raise NoKernelError(f"Envs 0 and {env} differ in their class.")
         for identity in each.owned:
             if (owner := owners.setdefault(identity, env)) != env:
                 raise NoKernelError(f"Envs {owner} and {env} share a generator or their state.")

@@ -13,8 +13,9 @@ from gymnasium.envs.registration import EnvSpec
 from gymnasium.vector import AutoresetMode
 
 from shmvec import gate, internals
-from shmvec.backends.python import sizes
+from shmvec.backends.python import sizes, spaces, streams
 from shmvec.backends.python.backend import PythonBackend
+from shmvec.drop_in import scout
 from shmvec.envs import catalogue
 from shmvec.envs.catalogue import Wrapper
 from shmvec.errors import NoKernelError
@@ -53,7 +54,7 @@ def make_vec(
     Args:
         id: Any id that `gymnasium.make` or `shmvec.register` knows.
         num_envs: How many envs.
-        wrappers: Applied to each env, in order. Only `RecordEpisodeStatistics` keeps a kernel.
+        wrappers: Applied to each env, in order. Over a kernel they are translated into C.
         backend: `"auto"`, `"kernel"` (an error if none fits) or `"python"`.
         num_workers: Worker processes; 0 steps in the caller, and `None` suits the machine.
         autoreset_mode: One of Gymnasium's three.
@@ -148,7 +149,7 @@ def _choose(
     reason = 'backend="python" was asked for.'
     if options.backend != "python":
         try:
-            return gate.admit_id(spec, wrappers, kwargs, options)
+            return _kernel(spec, options, wrappers, kwargs)
         except NoKernelError as refusal:
             if options.backend == "kernel":
                 raise
@@ -162,6 +163,34 @@ def _choose(
         workers = min(options.num_envs, host.usable_cores())
     python = PythonBackend(factories, options, workers, own_streams=True)
     return gate.Choice(python.opened(), reason)
+
+
+def _kernel(
+    spec: EnvSpec, options: Options, wrappers: Sequence[Wrapper], kwargs: dict[str, Any]
+) -> gate.Choice:
+    try:
+        return gate.admit_id(spec, wrappers, kwargs, options)
+    except NoKernelError:
+        if not (
+            (wrappers or spec.additional_wrappers)
+            and spec.entry_point
+            and gate.has_core(spec, kwargs)
+        ):
+            raise
+    sizes.check_count(options.num_envs)
+    factories = [partial(_make_env, spec, wrappers, kwargs)] * options.num_envs
+    with contextlib.ExitStack() as on_refusal:
+        envs, rewind = [], streams.bookmark()
+        try:
+            streams.Streams.of_caller().branch(0).install()  # as a worker would
+            for env in scout.each_as_the_first(factories, options, as_forks=False):
+                envs.append(env)
+                on_refusal.callback(env.close)
+        finally:
+            rewind()
+        choice = gate.admit_objects(envs, options, spaces.look_of(envs, "same"), factories)
+        on_refusal.pop_all()
+    return choice
 
 
 def _make_env(

@@ -15,9 +15,9 @@ from shmvec.sb3 import monitors
 
 
 class AsyncVectorEnv(async_env.AsyncVectorEnv):
-    def _build_in_caller(self, reason: str | None) -> tuple[Any, str | None]:
-        """No trial env is built and closed, since `lambda: env` would give it to a worker next."""
-        return None, reason
+    """No trial env is built and closed, since `lambda: env` would give it to a worker next."""
+
+    _builds_first = False
 
 
 def vector_env(factories: Any, options: dict[str, Any]) -> AsyncVectorEnv:
@@ -38,7 +38,7 @@ def _build(factory: Callable[[], monitors.Env], caller: int | None, kernel: bool
         _undo_fork(os.getpid())
     env: Any = factory()
     inner = monitors.under_plain_monitor(env)
-    if kernel and not isinstance(gate.survey(inner), str):
+    if kernel and isinstance(gate.survey(inner), gate.Survey):
         if inner is not env:
             setattr(inner, monitors.MARK, True)
         return inner

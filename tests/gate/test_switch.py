@@ -116,30 +116,36 @@ def other_generator(env):
 
 
 @pytest.mark.parametrize(
+    "factory",
+    [
+        made(then=lambda env: wrappers.ClipReward(env, 0, 0.5)),
+        made(then=lambda env: Limit(env, 5)),
+        made(then=lambda env: wrappers.TimeLimit(env, 5)),
+        made(then=lambda env: setattr(env, "step", doubled(env.step))),
+        made(then=lambda env: setattr(env, "gravity", 1.0)),
+        made(then=lambda env: setattr(env, "_max_episode_steps", -1)),
+        made(then=lambda env: setattr(env, "_max_episode_steps", np.int8(5))),
+        made(then=with_a_head_start),
+        lambda: wrappers.TimeLimit(wrappers.RecordEpisodeStatistics(CartPoleEnv()), 5),
+    ],
+)
+def test_wrappers_that_the_runtime_does_not_know_are_translated(factory):
+    check([factory, factory], "kernel", "translated")
+
+
+@pytest.mark.parametrize(
     ("factory", "reason"),
     [
         (Subclass, "no kernel for Subclass"),
-        (made(then=lambda env: wrappers.ClipReward(env, 0, 0.5)), "ClipReward"),
-        (made(then=lambda env: Limit(env, 5)), "wrapper Limit"),
-        (made(then=lambda env: wrappers.TimeLimit(env, 5)), "wrapper TimeLimit"),
-        (made(then=lambda env: setattr(env, "step", doubled(env.step))), "`step` of the wrapper"),
+        (made(render_mode="rgb_array_list"), "`render` is not translated"),
         (made(then=lambda env: setting("step", doubled(env.unwrapped.step))(env)), "`step`"),
-        (made(then=lambda env: setattr(env, "gravity", 1.0)), "hides the env's `gravity`"),
         (made(then=setting("_max_episode_steps", 5)), "does not see it"),
-        (made(then=lambda env: setattr(env, "_max_episode_steps", -1)), "_max_episode_steps"),
         (made(then=setting("hook", print)), "`hook` is a builtin"),
         (made(then=other_generator), "PCG64"),
         (made(then=lambda env: setting("np_random", Dice(np.random.PCG64(0)))(env)), "PCG64"),
         (made(then=setting("force_mag", np.uint8(10))), "`force_mag` a uint8"),
         (made(then=setting("tau", Doubling(0.02))), "`tau` is a Doubling"),
-        (made(then=lambda env: setattr(env, "_max_episode_steps", np.int8(5))), "int8"),
         (made(then=lambda env: setattr(env.action_space, "contains", np.isreal)), "action_space"),
-        (made(then=with_a_head_start), "`return_queue` of the wrapper"),
-        (made(render_mode="rgb_array_list"), "RenderCollection"),
-        (
-            lambda: wrappers.TimeLimit(wrappers.RecordEpisodeStatistics(CartPoleEnv()), 5),
-            "outside",
-        ),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
@@ -156,8 +162,8 @@ def test_a_changed_table_stays_in_python():
     check([made("FrozenLake-v1", shortcut)] * 2, "python", "`P`")
 
 
-def test_envs_with_and_without_statistics_stay_in_python():
-    check([made(), made(then=wrappers.RecordEpisodeStatistics)], "python", "statistics")
+def test_envs_with_and_without_statistics_are_translated():
+    check([made(), made(then=wrappers.RecordEpisodeStatistics)], "kernel", "translated")
 
 
 @pytest.mark.parametrize(

@@ -395,7 +395,7 @@ class KernelBackend(LocalBackend):
         return ended
 
     def _render(self, envs: Sequence[int], deadline: Deadline) -> tuple[Any, ...]:
-        if self.render_mode is not None:
+        if self.blueprint.render_mode is not None:
             return self._renderer.render(envs, self._draw, deadline)
         gymnasium.logger.warn("You are calling render method without specifying any render mode.")
         return (None,) * len(envs)

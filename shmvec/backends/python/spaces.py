@@ -1,6 +1,7 @@
 """Finds the spaces of a batch of Python envs, with Gymnasium's checks and words."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 from gymnasium import spaces
@@ -10,6 +11,27 @@ from gymnasium.vector.utils import batch_differing_spaces, batch_space, create_s
 
 from shmvec.batching.trees import Space, Tree
 from shmvec.errors import add_note
+
+
+@dataclass
+class Look:
+    """What a vector env shows of its envs."""
+
+    single_observation_space: Space
+    observation_space: Space
+    single_action_space: Space
+    action_space: Space
+    metadata: dict[str, Any]
+    render_mode: str | None
+
+
+def look_of(envs: Sequence[Any], mode: Any, model: Any = None) -> Look:
+    """The action space and the metadata are the `model`'s, or else the first env's."""
+    model = model or envs[0]
+    observations = observation_spaces([env.observation_space for env in envs], mode)
+    action_space([env.action_space for env in envs])
+    actions = model.action_space, batch_space(model.action_space, len(envs))
+    return Look(*observations, *actions, dict(model.metadata), model.render_mode)
 
 
 def check_observation_mode(mode: Any) -> None:

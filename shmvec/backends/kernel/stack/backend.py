@@ -1,5 +1,6 @@
 """Steps translated wrappers over a kernel, and has their Python objects redo what C leaves."""
 
+import contextlib
 import copy
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
@@ -16,6 +17,7 @@ from shmvec.backends.kernel.backend import KernelBackend
 from shmvec.backends.kernel.stack import snapshots
 from shmvec.backends.kernel.stack.actions import StackActions
 from shmvec.backends.kernel.stack.infos import EVERYTHING, Extra, StackInfos
+from shmvec.backends.kernel.stack.isolation import Isolation
 from shmvec.backends.kernel.stack.memory import StackMemory
 from shmvec.backends.kernel.stack.residence import Residence
 from shmvec.backends.kernel.stack.stand_in import Link, stand_in
@@ -41,7 +43,15 @@ _PLAIN_RENDERS = (gymnasium.Wrapper.render, OrderEnforcing.render, PassiveEnvChe
 class StackBackend(KernelBackend):
     """The blueprint is of the bare cores. The translation's envs belong to the backend."""
 
-    def __init__(self, blueprint: Blueprint, translation: Translation, options: Options) -> None:
+    def __init__(
+        self,
+        blueprint: Blueprint,
+        translation: Translation,
+        options: Options,
+        isolation: Isolation | None = None,
+    ) -> None:
+        self._isolation = isolation
+        self._apart = isolation or contextlib.nullcontext
         self.translation, self.envs = translation, translation.envs
         compiled = translation.library
         sizes = (compiled.small_size, compiled.result_size, compiled.scratch_size)
@@ -82,7 +92,7 @@ class StackBackend(KernelBackend):
                         checked_reset=True, checked_step=True, checked_data_reuse=True
                     )
         self._links = stand_in(self, translation.cores)
-        self.residence = Residence(translation, stack, self._links)
+        self.residence = Residence(translation, stack, self._links, self._isolation)
 
     # The two moves
 
@@ -201,11 +211,12 @@ class StackBackend(KernelBackend):
             self.residence.bring_out(env)
             self.residence.left[env] = lib.SHMVEC_LEAVES
             try:
-                if resets:
-                    seed, options = self._request.seed_of(env), self._request.options
-                    self._reset_one(env, slots, seed=seed, options=options)
-                else:
-                    self._step_one(env, slots, form, is_aborted)
+                with self._apart(env):
+                    if resets:
+                        seed, options = self._request.seed_of(env), self._request.options
+                        self._reset_one(env, slots, seed=seed, options=self.detach(options))
+                    else:
+                        self._step_one(env, slots, form, is_aborted)
             except Exception as error:
                 add_note(error, f"That was in env {env}.")
                 raise
@@ -263,11 +274,16 @@ class StackBackend(KernelBackend):
         if name == "render":
             wrappers = (layer for env in envs for layer in layers_of(self.envs[env])[:-1])
             are_kernels = not any(self._links[env].is_python for env in envs)
+            are_kernels &= {self.envs[e].render_mode for e in envs} == {self.blueprint.render_mode}
             if are_kernels and all(
                 getattr(each.render, "__func__", None) in _PLAIN_RENDERS for each in wrappers
             ):
                 return self._render(envs, deadline)
-        return tuple(self._call_one(env, name, args, kwargs) for env in envs)
+        results = []
+        for env in envs:
+            with self._apart(env):
+                results.append(self._call_one(env, name, args, kwargs))
+        return tuple(results)
 
     def _call_one(self, env: int, name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         own = self.envs[env]
@@ -288,7 +304,9 @@ class StackBackend(KernelBackend):
     def set_attr(self, envs: Sequence[int], name: str, values: Sequence[Any]) -> None:
         for env, value in zip(envs, values, strict=True):
             self.state_out(env)
-            self.envs[env].set_wrapper_attr(name, self.detach(value))
+            value = self.detach(value)
+            with self._apart(env):
+                self.envs[env].set_wrapper_attr(name, value)
 
     def close(self, timeout: float | None) -> None:
         super().close(timeout)
@@ -298,7 +316,8 @@ class StackBackend(KernelBackend):
             self.state_out(env)
             link.step_down(self.translation.cores[env])
         while self._unclosed:
-            self.envs[self._unclosed.pop()].close()
+            with self._apart(env := self._unclosed.pop()):
+                self.envs[env].close()
 
     # Snapshots
 

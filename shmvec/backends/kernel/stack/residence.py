@@ -1,10 +1,12 @@
 """Where each env's wrappers are at home for now: in C's state, or in their Python objects."""
 
+import contextlib
 import logging
 from collections import Counter
 from collections.abc import Iterable
 
 from shmvec._binding import lib
+from shmvec.backends.kernel.stack.isolation import Isolation
 from shmvec.backends.kernel.stack.memory import StackMemory
 from shmvec.backends.kernel.stack.stand_in import Link
 from shmvec.errors import NoKernelError
@@ -21,7 +23,14 @@ _WARNED = Exit("rare", "The arithmetic overflows, or has no result.")
 class Residence:
     """Only to be used on envs that no worker is stepping."""
 
-    def __init__(self, translation: Translation, memory: StackMemory, links: list[Link]) -> None:
+    def __init__(
+        self,
+        translation: Translation,
+        memory: StackMemory,
+        links: list[Link],
+        isolation: Isolation | None,
+    ) -> None:
+        self._apart, self._watches = isolation or contextlib.nullcontext, isolation is None
         self._translation, self._moves, self._links = translation, translation.moves, links
         self.left = memory.arrays["left"]
         self.left[:] = lib.SHMVEC_LEAVES
@@ -40,7 +49,8 @@ class Residence:
         """Brings the objects up to date, to be read."""
         if env not in self.out:
             if self.left[env] != lib.SHMVEC_LEAVES_ABORTED:  # else the state is half written
-                self._moves.state_out(env, self._states[env])
+                with self._apart(env):
+                    self._moves.state_out(env, self._states[env])
             self._links[env].pull()
 
     def flush(self, env: int) -> None:
@@ -73,7 +83,8 @@ class Residence:
             self._links[env].push()
             if self._links[env].is_python:
                 raise NoKernelError("The env was asked for what is beyond its kernel.")
-            self._moves.state_in(env, self._states[env])
+            with self._apart(env):
+                self._moves.state_in(env, self._states[env])
             self.left[env] = 0
             self.out.remove(env)
             self._entered[env] = self.clock
@@ -81,7 +92,7 @@ class Residence:
     def prepare(self, envs: Iterable[int] | None = None) -> None:
         """Before a job for these envs, or for all: brings in those that can and should be in C."""
         self.clock += 1
-        if not self._moves.unchanged():
+        if self._watches and not self._moves.unchanged():
             self._outdated = set(range(len(self._links)))
             self._moves.watch()
         if not (self.out or self._outdated):

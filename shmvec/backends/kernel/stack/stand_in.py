@@ -76,7 +76,7 @@ class Cores:
             lib.shmvec_run(ffi.addressof(self.backend.memory.pool.envs), self._job, self._error)
             self._raise_failure(env)
 
-        if self.backend.render_mode is None:
+        if self.backend.blueprint.render_mode is None:
             return self.backend._render([env], None)[0]
         return self.backend._renderer.render([env], draw, None)[0]
 
@@ -220,6 +220,8 @@ def _reset(core: Any, *, seed: Any = None, options: Any = None) -> Any:
 
 def _render(core: Any) -> Any:
     link = link_of(core)
+    if core.render_mode is None:  # though another env has one
+        return super(type(core), core).render()
     link.push()
     return link.cores.render(link.env)
 

@@ -1,0 +1,148 @@
+"""Finds the backend for `AsyncVectorEnv`, with as few processes and factory calls as can be."""
+
+import contextlib
+import multiprocessing
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from gymnasium.vector.utils import batch_space
+
+from shmvec import gate
+from shmvec.backends.python import spaces
+from shmvec.backends.python.backend import PythonBackend
+from shmvec.backends.python.group import Env, Factory, build_env
+from shmvec.drop_in import scout
+from shmvec.drop_in.footprints import footprint
+from shmvec.errors import NoKernelError, add_note
+from shmvec.options import Options
+
+_TRACES = (
+    "The factories change something that they share, such as a counter, so each env is built in "
+    "a process of its own. There its wrappers cannot be translated."
+)
+
+
+@dataclass
+class Chooser:
+    factories: Sequence[Factory]
+    options: Options
+    shared_memory: bool
+    context: str | None
+    daemon: bool
+    observation_mode: Any
+    max_concurrency: int | None
+    first: Env | None = None
+    """The env that is built in the caller and closed, as in Gymnasium."""
+
+    def choose(self, builds_first: bool) -> gate.Choice:
+        asked = self.options.backend
+        try:
+            if asked != "python":
+                return self._kernel_if_any(builds_first)
+            if builds_first:
+                self._build_first()
+            reason = 'backend="python" was asked for.'
+        except NoKernelError as refusal:
+            if asked == "kernel":
+                raise
+            reason = str(refusal)
+        return gate.Choice(self._workers(None).opened(), reason)
+
+    def _kernel_if_any(self, builds_first: bool) -> gate.Choice:
+        """Where workers have had to build the envs, they run them if no kernel can."""
+        has_scouted = False
+        if builds_first:
+            before = footprint(self.factories)
+            found = self._build_first()
+            if isinstance(found, str):
+                raise NoKernelError(found)
+            has_scouted = isinstance(found, gate.Wrapped) or before == footprint(self.factories)
+            if has_scouted and (choice := self._scouted()):
+                return choice
+        python = self._workers(gate.survey)
+        with contextlib.ExitStack() as on_leaving:
+            on_leaving.callback(python.close, None)
+            try:
+                return gate.admit_envs(python.surveys, self.options, python)
+            except NoKernelError as refusal:
+                is_wrapped = isinstance(refusal, gate.NeedsTranslationError)
+                if has_scouted or not is_wrapped:
+                    reason = _TRACES if is_wrapped else str(refusal)
+                    if self.options.backend == "kernel":
+                        raise NoKernelError(reason) from None
+                    on_leaving.pop_all()
+                    return gate.Choice(python.opened(), reason)
+        if choice := self._scouted():
+            return choice
+        raise NoKernelError(_TRACES)
+
+    def _scouted(self) -> gate.Choice | None:
+        """Gives nothing if the envs must be looked at in a process each."""
+        findings = scout.survey_all(self.factories, self.options, self.context, self.daemon)
+        if findings is None:
+            return None
+        try:
+            if self.first is not None:
+                return gate.admit_envs(findings, self.options, self._look([self.first]))
+        except gate.NeedsTranslationError:
+            pass
+        except NoKernelError:
+            return None  # with a process each, envs that share an object have a copy each
+        return self._translated()
+
+    def _translated(self) -> gate.Choice:
+        forks = multiprocessing.get_context(self.context).get_start_method() == "fork"
+        before = footprint(self.factories)
+        with contextlib.ExitStack() as on_refusal:
+            envs = []
+            for env in scout.each_as_the_first(self.factories, self.options, forks):
+                envs.append(env)
+                on_refusal.callback(env.close)
+            if footprint(self.factories) != before and self.first is not None:
+                raise NoKernelError(_TRACES)
+            choice = gate.admit_objects(envs, self.options, self._look(envs), self.factories)
+            on_refusal.pop_all()
+        return choice
+
+    def _build_first(self) -> gate.Finding:
+        """Gymnasium builds the same envs in the caller, and forked workers inherit what that does:
+        the imports, and the state of any counter or generator that the factories use."""
+        with contextlib.closing(self._build(0)) as self.first:
+            for index in range(len(self.factories)) if self.observation_mode == "different" else ():
+                self._build(index).close()
+            return "" if self.options.backend == "python" else gate.survey(self.first)
+
+    def _build(self, index: int) -> Env:
+        try:
+            return build_env(self.factories[index], index)
+        except Exception as error:
+            add_note(error, f"Raised by env {index}, while it was built.")
+            raise
+
+    def _look(self, envs: list[Env]) -> spaces.Look:
+        """That of a vector env of these envs, or of so many like this one."""
+        each = envs * (self.options.num_envs // len(envs))
+        return spaces.look_of(each, self.observation_mode, self.first)
+
+    def _workers(self, survey: Any) -> PythonBackend:
+        options = self.options
+        python = PythonBackend(
+            list(self.factories),
+            options,
+            options.num_envs if options.num_workers is None else options.num_workers,
+            context=self.context,
+            daemon=self.daemon,
+            observation_mode=self.observation_mode,
+            max_concurrency=self.max_concurrency,
+            survey=survey,
+        )
+        with contextlib.ExitStack() as on_failure:
+            on_failure.callback(python.close, None)
+            if self.first is not None:  # with the caller's seed, if the factory set one
+                python.single_action_space = self.first.action_space
+                python.action_space = batch_space(self.first.action_space, options.num_envs)
+            if self.shared_memory:
+                spaces.refuse_custom(python.single_observation_space)
+            on_failure.pop_all()
+        return python
