@@ -14,7 +14,9 @@ from shmvec.translate.errors import Raises, Unsupported
 from shmvec.translate.operations.table import ATTRIBUTES, FUNCTIONS
 from shmvec.translate.places import Place
 from shmvec.translate.records import describe, detached, is_constant
+from shmvec.translate.survey import shared_write
 from shmvec.translate.values import (
+    ABSENT,
     LOST,
     MISSING,
     Bound,
@@ -176,7 +178,7 @@ def assign(cx: "Context", owner: Value, name: str, value: Value) -> None:
         cx.split(owner, lambda each: assign(cx, each, name, value))
         return
     if isinstance(owner, Const) and isinstance(owner.value, type | types.ModuleType):
-        cx.survey.note(cx.survey.shared_node(owner.value).place("attribute", name), "written")
+        raise shared_write(cx.survey.shared_node(owner.value).place("attribute", name))
     if not isinstance(owner, Live):
         raise Unsupported(f"Setting `{name}` of a {cx.kind_of(owner).__name__} is not translated.")
     if cx.core and owner.node is cx.core.node:
@@ -196,6 +198,8 @@ def assign(cx: "Context", owner: Value, name: str, value: Value) -> None:
 def write(cx: "Context", place: Place, value: Value) -> None:
     """Assigns to a place. The state itself changes only when the call ends."""
     survey, contents = cx.survey, cx.contents(value)
+    if place.node.is_shared:
+        raise shared_write(place)
     if same(value, cx.read(place)):
         return
     cx.effects += 1
@@ -210,6 +214,8 @@ def write(cx: "Context", place: Place, value: Value) -> None:
         queues.rebind(cx, place, contents)
         cx.store[value] = LOST
         return
+    if any(same(each, ABSENT) for each in options_of(value)):
+        raise Unsupported("What Python gives here is not known.")
     detached(value, cx.store)
     if not place.written:
         for each in survey.objects(place):
@@ -218,3 +224,5 @@ def write(cx: "Context", place: Place, value: Value) -> None:
     for option in options_of(value):
         cx.code.name(getattr(option, "text", ""), place.name)
     cx.store[place] = value
+    if cx.has_left:
+        cx.foresee(place)

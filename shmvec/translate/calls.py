@@ -70,7 +70,7 @@ def call(cx: "Context", function: Value, args: Sequence[Value], kwargs: Keywords
     if node.kind is functools.partial:
         args, kwargs = [*cx.items(field("args")), *args], cx.entries(field("keywords")) | kwargs
         return call(cx, field("func"), args, kwargs)
-    if node.kind in (types.BuiltinFunctionType, type(range(0).__len__)):
+    if not attributes.has_special(cx, function, "__call__"):
         raise _missing(node.objects[0])
     return call(cx, attributes.special(cx, function, "__call__"), args, kwargs)
 
@@ -118,8 +118,7 @@ def _operate(cx: "Context", operation: Operation, args: Sequence[Value], kwargs:
             array = cx.call(np.asarray, mixed.sequence)
             return cx.resolve([array if each is mixed.sequence else each for each in values], run)
         except Unsupported:
-            if origins:
-                cx.survey.pin(origins)
+            cx.pin(origins)
             raise
         if origins and isinstance(result, Scalar | Array) and result.origins is None:
             is_given = any(result is part for each in values for part in parts(each, cx.store))

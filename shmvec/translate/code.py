@@ -1,8 +1,9 @@
 """The text of one C function, and where each of its variables lives."""
 
 import contextlib
+import itertools
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -29,6 +30,8 @@ class Variable:
     count: int | None = None
     is_pointer: bool = False
     name: str = ""
+    is_carried: bool = False
+    """It takes a value from one round of a loop to the next."""
 
     def declare(self, name: str) -> str:
         if self.count is not None:
@@ -46,7 +49,8 @@ class Block:
 class Code:
     """Until `finish`, a variable is written as `$` and its number."""
 
-    def __init__(self) -> None:
+    def __init__(self, is_muted: Callable[[], bool] = bool) -> None:
+        self._is_muted = is_muted
         self.block = self._body = Block()
         self.variables: dict[str, Variable] = {}
         self.epoch = 0
@@ -72,6 +76,8 @@ class Code:
         self._comment = f"/* {re.sub(r'[^A-Za-z0-9_.-]', '_', file.rpartition('/')[2])}:{line} */"
 
     def emit(self, *lines: str) -> None:
+        if self._is_muted():
+            return
         self._emitted += len(lines)
         if self._emitted > MOST_LINES:
             raise Unsupported(
@@ -98,11 +104,14 @@ class Code:
 
     @contextlib.contextmanager
     def braces(self, head: str, tail: str = "}") -> Iterator[None]:
+        tails = [] if self._is_muted() else [tail]
+        if head.startswith("else"):  # nothing may come between it and its `if`
+            self._comment = self._shown
         self.emit(f"{head} {{".strip())
         try:
             yield
         finally:
-            self.block.lines.append(tail)
+            self.block.lines += tails
 
     def forever(self) -> contextlib.AbstractContextManager[None]:
         self.epoch += 1
@@ -140,10 +149,17 @@ class Code:
         """For each variable in use, whether it must outlive a return to the runtime."""
         spans: dict[str, list[int]] = {}
         loops: list[tuple[int, int]] = []
-        opened, yields = [], []
+        opened, yields, pointed_to = [], [], set()
         for at, line in enumerate(lines):
-            for token in _TOKEN.findall(line):
+            tokens = _TOKEN.findall(line)
+            for token in tokens:
                 spans.setdefault(token, [at, at])[1] = at
+            if (
+                tokens
+                and line.startswith(f"{tokens[0]} = ")
+                and self.variables[tokens[0]].is_pointer
+            ):
+                pointed_to.update(tokens[1:])
             if line == _LOOP:
                 opened.append(at)
             elif line == _LOOP_END:
@@ -152,9 +168,10 @@ class Code:
                 yields.append(at)
         outlives = {}
         for token, (first, last) in spans.items():
-            if self.variables[token].count is not None:  # a pointer may lead to it at any time
-                last = len(lines)
+            if self.variables[token].is_carried:
+                first = min([first, *(start for start, end in loops if start < first < end)]) - 1
             last = max([last, *(end for start, end in loops if first < start <= last)])
+            last = len(lines) if token in pointed_to else last
             outlives[token] = any(first < at < last for at in yields)
         return outlives
 
@@ -174,6 +191,8 @@ def _flatten(block: Block, used: set[str]) -> list[str]:
 def _without_idle_jumps(lines: list[str]) -> list[str]:
     following = [*lines[1:], ""]
     lines = [a for a, b in zip(lines, following, strict=True) if a != f"goto {b[:-2]};"]
+    empty = {at for at, pair in enumerate(itertools.pairwise(lines)) if pair == ("else {", "}")}
+    lines = [line for at, line in enumerate(lines) if at not in empty and at - 1 not in empty]
     wanted = {f"{line[5:-1]}:;" for line in lines if line.startswith("goto ")}
     return [line for line in lines if not line.startswith("join_") or line in wanted]
 

@@ -70,7 +70,9 @@ class Context(Flow):
 
     def load(self, place: Place) -> Value:
         value = self.read(place)
-        if isinstance(value, Queue):
+        if not self.has_left:
+            self.survey.read_in_c.update((place, place.node))
+        if isinstance(value, Queue) and self.survey.use(place).may_be_missing:
             length = self.survey.use(place).length
             self.leave_if(f"{length} < 0", f"`{place.name}` is not a list yet.", "rare")
         return value
@@ -122,8 +124,7 @@ class Context(Flow):
         try:
             return self.known(value)
         except Unknown:
-            if origins := self.origins_of([value]):
-                self.survey.pin(origins)
+            self.pin(self.origins_of([value]))
             raise Unsupported(f"{what} must be the same in every step and every env.") from None
 
     def lift(self, obj: Any) -> Value:
@@ -201,7 +202,7 @@ class Context(Flow):
         if isinstance(inner, Array) and inner.shape and inner.shape[0] <= MOST_ITEMS:
             return [self.call(np.ndarray.__getitem__, inner, at) for at in range(inner.shape[0])]
         if isinstance(inner, Live) and inner.node.kind in (list, tuple, deque):
-            count = self.static(self.read(inner.node.place("length")), "The length of a list")
+            count = self.static(self.load(inner.node.place("length")), "The length of a list")
             if count <= MOST_ITEMS:
                 return [self.load(inner.node.place("item", at)) for at in range(count)]
         if isinstance(inner, Live) and attributes.has_special(self, inner, "__iter__"):
@@ -222,7 +223,7 @@ class Context(Flow):
         """What a dict holds. Unless it must be `exact`, a value may be absent, or out of order."""
         inner = self.contents(value)
         if isinstance(inner, Live) and issubclass(inner.node.kind, dict):
-            keys = self.static(self.read(inner.node.place("keys")), "The keys of a dict")
+            keys = self.static(self.load(inner.node.place("keys")), "The keys of a dict")
             return {key: self.load(inner.node.place("item", key)) for key in keys}
         if not isinstance(inner, Entries):
             raise Unsupported(f"A dict is needed here, not a {self.kind_of(value).__name__}.")

@@ -1,5 +1,6 @@
 """The env beneath the wrappers, which runs as its kernel."""
 
+import contextlib
 import operator
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, Literal
@@ -14,6 +15,7 @@ from shmvec.kernels.abi.records import KINDS, Field, Record
 from shmvec.kernels.blueprint import Blueprint
 from shmvec.translate import arrays
 from shmvec.translate.errors import Refusal, Unsupported
+from shmvec.translate.merging import address, loops
 from shmvec.translate.places import Node
 from shmvec.translate.records import detached
 from shmvec.translate.values import (
@@ -30,8 +32,8 @@ from shmvec.translate.values import (
     Value,
     c_strides,
     c_type,
+    literal,
     same,
-    text_of,
 )
 
 if TYPE_CHECKING:
@@ -197,16 +199,20 @@ def _give(cx: "Context", field: Field, action: Value) -> None:
             f"The env is given an action of the shape {given.shape}, or of mixed types.",
             kind="core",
         )
+    head, index = loops(given.shape)
+    element = address(given, index)
     if field.choices is None:
         cx.code.emit(f"call->action_kind = {kinds.pop()};")
-        is_sound = cx.call(np.equal, given, given)
+        fault = f"{element} != {element}"
     elif given.dtype.kind == "f":
         raise Unsupported("The env is given a float as a discrete action.", kind="core")
     else:
-        shifted = cx.call(np.subtract, cx.call(np.asarray, given, int), field.start)
-        within = cx.call(np.less, shifted, field.choices), cx.call(np.greater_equal, shifted, 0)
-        is_sound = cx.call(np.logical_and, *within)
-    cx.leave_if(f"!{text_of(cx.call(np.all, is_sound))}", "The env refuses its action.")
+        choices = cx.survey.tables.constant(np.asarray(field.choices, np.uint64), Buffer())
+        fault = (
+            f"(uint64_t){element} - {literal(field.start)} >= {arrays.reader(cx, choices)(index)}"
+        )
+    with cx.code.braces(head) if head else contextlib.nullcontext():
+        cx.leave_if(fault, "The env refuses its action.")
     pointer = _at("core_action", field.dtype, field.offset)
     arrays.put(
         cx, Array(field.dtype, field.shape, c_strides(field.shape), pointer, frozenset()), given

@@ -107,6 +107,10 @@ class Column:
         return None
 
 
+class _Giver(Keeper):
+    is_read_again = False
+
+
 class Results:
     """The result struct of one pass."""
 
@@ -134,7 +138,7 @@ class Results:
         self.final = self._column(cx.code, ("final_obs",), final, "final")
         with cx.code.braces(f"if ({flags[0]} || {flags[1]})"):
             assert self.final.form
-            Keeper(cx.code, self.final.record, "").assign(self.final.form, final, {})
+            _Giver(cx.code, self.final.record, "").assign(self.final.form, final, {})
         self.give_reset(cx, [obs, info])
 
     def give_reset(self, cx: Context, items: list[Value]) -> None:
@@ -159,7 +163,7 @@ class Results:
         kept = None if issubclass(cx.kind_of(value), dict) else detached(value, cx.store)
         for column in self.columns:
             if column.path == path and (column.form is None) == (kept is None):
-                keeper = Keeper(cx.code, column.record, "")
+                keeper = _Giver(cx.code, column.record, "")
                 if not (column.form and kept) or keeper.fits(column.form, kept, {}):
                     break
         else:
@@ -170,14 +174,14 @@ class Results:
         word, bit = divmod(next(at for at, each in enumerate(self.columns) if each is column), 64)
         cx.code.emit(f"result->outcome.present[{word}] |= 1ull << {bit};")
         if column.form and kept:
-            Keeper(cx.code, column.record, "").assign(column.form, kept, {})
+            _Giver(cx.code, column.record, "").assign(column.form, kept, {})
         else:
             self._give_entries(cx, path, value)
 
     @staticmethod
     def _column(code: Code, path: Path, value: Value | None, name: str) -> Column:
         record = Record(name)
-        return Column(path, value and Keeper(code, record, path[-1]).form([value]), record)
+        return Column(path, value and _Giver(code, record, path[-1]).form([value]), record)
 
     def close(self) -> tuple[list[str], list[str]]:
         """Gives the declarations, and the lines with which a function finds the columns."""

@@ -47,6 +47,8 @@ class Unsupported(Exception):
         """If it is `fatal`, Python could not take the path exactly either, beside a kernel."""
         super().__init__(reason)
         self.reason, self.hint, self.kind, self.fatal = reason, hint, kind, fatal
+        self.subject: object = None
+        """The place or object that all envs share, and that the path changes."""
 
 
 class Raises(Unsupported):

@@ -1,5 +1,9 @@
-"""Paths through the program: branches, loops, where they meet, and where they leave for Python."""
+"""Paths through the program: branches, loops, where they meet, and where they leave for Python.
 
+A path that has left is still followed, without any C, to learn what Python may do to the state.
+"""
+
+import contextlib
 import functools
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
@@ -9,6 +13,8 @@ from typing import Any
 from shmvec.translate.code import Block, Code
 from shmvec.translate.errors import Exit, Kind, PathEnded, Refusal, Unsupported
 from shmvec.translate.merging import Copier, Holder, Store, unboxed
+from shmvec.translate.places import Place
+from shmvec.translate.records import detached
 from shmvec.translate.survey import Survey
 from shmvec.translate.values import (
     ABSENT,
@@ -31,7 +37,7 @@ from shmvec.translate.values import (
 )
 
 Arm = Callable[[], Value | None]
-_RESULT = ("result", "")
+_RESULT, _LEFT = ("result", ""), ("left", "")
 _MOST_WIDENINGS = 6
 
 
@@ -43,6 +49,8 @@ class Join:
     """None if the paths simply run into it."""
     origins: Origins = None
     arrivals: list[tuple[Block, Store]] = field(default_factory=list)
+    leavers: list[tuple[Block, Store]] = field(default_factory=list)
+    """The paths that have left. They are followed on only if there is no other."""
 
 
 class Flow:
@@ -50,7 +58,7 @@ class Flow:
 
     def __init__(self, survey: Survey, exits: dict[Exit, int]) -> None:
         self.survey, self.exits = survey, exits
-        self.code = Code()
+        self.code = Code(lambda: self.has_left)
         self.store: Store = {}
         self.where = ("", 0)
         self.taken: list[Exit] = []
@@ -113,11 +121,39 @@ class Flow:
 
     # Leaving
 
-    def _exit(self, found: Exit) -> str:
-        return f"return SHMVEC_LEAVES_AT + {self.exits.setdefault(found, len(self.exits))};"
+    @property
+    def has_left(self) -> bool:
+        return _LEFT in self.store
+
+    def _exit(self, condition: str, found: Exit) -> None:
+        if not self.has_left:
+            number = self.exits.setdefault(found, len(self.exits))
+            self.code.emit(f"{condition}return SHMVEC_LEAVES_AT + {number};")
 
     def leave_if(self, condition: str, reason: str, kind: Kind = "raises") -> None:
-        self.code.emit(f"if ({condition}) {self._exit(Exit(kind, reason, *self.where))}")
+        self._exit(f"if ({condition}) ", Exit(kind, reason, *self.where))
+
+    def leave(self, gap: Unsupported) -> None:
+        found = Exit(gap.kind, gap.reason, *self.where, gap.hint)
+        if gap.fatal:
+            raise Refusal(found) from None
+        if gap.kind == "shared":
+            self.survey.shared_writes[gap.subject] = found
+        if not self.has_left:
+            self.taken.append(found)
+            self._exit("", found)
+            self.store[_LEFT] = NONE
+            for place in [key for key in self.store if isinstance(key, Place)]:
+                self.foresee(place)
+
+    def foresee(self, place: Place) -> None:
+        """Makes room for what Python will assign to a place, on a path that has left."""
+        with contextlib.suppress(Unsupported):
+            self.survey.admit(place, detached(self.store[place], self.store))
+
+    def pin(self, origins: Origins, if_settled: bool = False) -> None:
+        if origins and not self.has_left:
+            self.survey.pin(origins, if_settled)
 
     def attempt(self, arm: Arm, join: Join) -> None:
         """Translates a path up to the join, or to wherever it ends."""
@@ -129,11 +165,9 @@ class Flow:
         except PathEnded:
             pass
         except Unsupported as gap:
-            found = Exit(gap.kind, gap.reason, *self.where, gap.hint)
-            if gap.fatal:
-                raise Refusal(found) from None
-            self.taken.append(found)
-            self.code.emit(self._exit(found))
+            self.leave(gap)
+            if gap.kind not in ("raises", "rare"):
+                self.arrive(join, ABSENT)
         self.where = where
 
     # Meeting
@@ -142,17 +176,19 @@ class Flow:
         return Join(self.code.label())
 
     def arrive(self, join: Join, value: Value = NONE) -> None:
-        join.arrivals.append((self.code.reserve(), {**self.store, _RESULT: value}))
-        if join.label:
+        arrivals = join.leavers if self.has_left else join.arrivals
+        arrivals.append((self.code.reserve(), {**self.store, _RESULT: value}))
+        if join.label and not self.has_left:
             self.code.block.lines.append(f"goto {join.label};")
 
     def land(self, join: Join, forget: Callable[[Any], bool] | None = None) -> Value:
         """Goes on from the join, and gives the value that the paths brought."""
-        if not join.arrivals:
+        arrivals = join.arrivals or join.leavers
+        if not arrivals:
             raise PathEnded
         if join.label:
             self.code.block.lines.append(f"{join.label}:;")
-        stores = [store for _, store in join.arrivals]
+        stores = [store for _, store in arrivals]
         if forget:
             stores = [{k: v for k, v in store.items() if not forget(k)} for store in stores]
         self.store = stores[0]
@@ -160,7 +196,7 @@ class Flow:
             self.last_fork = next(serials)
             holder = Holder(self.code, join.origins)
             self.store, changed = self._merge(holder, stores, [k for s in stores for k in s])
-            for (block, _), store in zip(join.arrivals, stores, strict=True):
+            for (block, _), store in zip(arrivals, stores, strict=True):
                 with self.code.into(block):
                     for key in changed:
                         holder.assign(changed[key], self.read(key, store), store)
@@ -205,8 +241,9 @@ class Flow:
             self.store = dict(before)
             with self.code.braces(head if len(arms) > 1 else ""):
                 self.attempt(arm, join)
-        if origins and any(each.is_gap for each in self.taken[taken:]):
-            self.survey.pin(origins, if_settled=True)  # it may be a path that is never taken
+        self.store = before
+        if any(each.is_gap for each in self.taken[taken:]):
+            self.pin(origins, if_settled=True)  # it may be a path that is never taken
         return self.land(join)
 
     def branch(self, condition: Value, then: Arm, otherwise: Arm) -> Value:
@@ -248,6 +285,7 @@ class Flow:
         for _ in range(_MOST_WIDENINGS):
             place.lines.clear()
             del self.taken[taken:]
+            self.store = entry
             holder, done, again = Copier(self.code), self.join(), Join(None)
             head, carried = self._merge(holder, samples, [k for s in samples for k in outer(s)])
             with self.code.into(place):
@@ -255,8 +293,8 @@ class Flow:
                 self.store, lessons = dict(head), len(self._lessons)
                 with self.code.forever():
                     self.attempt(functools.partial(body, done), again)
-            settled = True
-            for block, store in again.arrivals:
+            settled, self.store = True, entry
+            for block, store in again.leavers if self.has_left else again.arrivals:
                 del store[_RESULT]
                 pairs = [(self.read(key, head), self.read(key, store)) for key in outer(store)]
                 if all(own is LOST or holder.fits(own, value, store) for own, value in pairs):
@@ -269,8 +307,7 @@ class Flow:
                 self.land(done)
                 return
         place.lines.clear()
-        if unroll:
-            self.survey.pin(unroll)
+        self.pin(unroll)
         raise Unsupported("A list grows in a loop whose length is not known beforehand.")
 
     def _carry(self, holder: Copier, carried: Store, store: Store) -> None:

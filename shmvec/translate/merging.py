@@ -221,13 +221,16 @@ class Copier(Holder):
     """Holds copies of arrays, since a loop's next round overwrites those that this one made."""
 
     copies = True
+    is_read_again = True
 
     def __init__(self, code: Code) -> None:
         super().__init__(code)
         self.made: set[str] = set()
 
     def variable(self, dtype: Dtype, count: int | None) -> str:
-        return self.code.variable(dtype, count)
+        token = self.code.variable(dtype, count)
+        self.code.variables[token].is_carried = True
+        return token
 
     def buffer(self) -> Buffer:
         return Buffer(frozen=True)
@@ -249,11 +252,8 @@ class Copier(Holder):
         return not isinstance(target, Ref) or target in self.boxes.values()
 
     def _assign_array(self, target: Array, value: Array) -> None:
-        if (
-            len(value.shape) > 1
-            and value.dtype.kind == "f"
-            and not value.has_strides(target.strides)
-        ):
+        is_grid = sum(length > 1 for length in value.shape) > 1 and value.dtype.kind == "f"
+        if self.is_read_again and is_grid and not value.has_strides(target.strides):
             # A dense copy of it would be summed in another order.
             raise Unsupported("A slice with gaps cannot be kept.", "Keep a copy() of it.")
         copy_array(self.code, target, value)

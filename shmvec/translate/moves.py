@@ -42,6 +42,13 @@ class Moves:
         ]
         self._changing = [use for use in uses if _changes(use)]
         self._watched = [use for use in uses if use.place.node.is_watched and not _changes(use)]
+        self._common = [  # arrays that each env refers to for itself
+            survey.objects(use.place)[0]
+            for use in uses
+            if not (use.place.node.is_shared or use.place.node.is_fixed or _changes(use))
+            and len(set(map(id, survey.objects(use.place)))) == 1 < survey.count
+            and isinstance(survey.objects(use.place)[0], np.ndarray)
+        ]
         self._holders: list[dict[Node, Any]] = [{} for _ in envs]
         self._owned: list[list[Any]] = [[] for _ in envs]
         self._owners: dict[int, set[int]] = {}
@@ -52,7 +59,9 @@ class Moves:
     def watch(self) -> None:
         """Takes what is watched as it is now. No env may be in C, unless it is `unchanged`."""
         by_identity: list[Callable[[], Any]] = []
-        by_value: list[Callable[[], Any]] = []
+        by_value: list[Callable[[], Any]] = [
+            each.tobytes for each in self._common if each.nbytes <= _LARGEST_WATCHED
+        ]
         for use in self._watched:
             place, node = use.place, use.place.node
             holder = (
@@ -144,6 +153,8 @@ class Moves:
     def _queue_in(self, use: Use, obj: Any, memory: Any) -> bool:
         record, exists = self._record, obj is not None and obj is not MISSING
         items = obj if exists and use.place.is_read else ()
+        if not exists and not use.may_be_missing:
+            return False
         if exists and (container_of(obj) != use.place.container or len(items) > use.capacity):
             return False
         record.set_number(use.start, memory, 0)

@@ -117,6 +117,7 @@ class Use:
     start: str = ""
     length: str = ""
     """A queue's members. The length is -1 while the place holds no list."""
+    may_be_missing: bool = False
     generation: Buffer = field(default_factory=Buffer)
 
 

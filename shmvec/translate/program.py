@@ -78,9 +78,11 @@ class _Pass:
         step, steps = self._function("step", lambda cx: ([self._actions.value(cx)], {}))
         if survey.changed:
             return None
+        for subject in survey.shared_writes.keys() & survey.read_in_c:
+            raise Refusal(survey.shared_writes[subject])
         if not steps:
-            causes = [*step.taken, *([] if resets else reset.taken)]
-            raise Refusal(next((each for each in causes if each.is_gap), causes[-1]))
+            causes = [*([] if resets else reset.taken), *step.taken][::-1]
+            raise Refusal(next((each for each in causes if each.is_gap), causes[0]))
         text = reset.code.finish("reset", [])
         plain = frozenset(name for name in RESET_ARGUMENTS if self._reset_with(name) == text)
         if survey.changed:
@@ -104,6 +106,8 @@ class _Pass:
         def whole() -> None:
             args, kwargs = arguments(cx)
             result = cx.call(attributes.read(cx, Live(self._survey.root), name), *args, **kwargs)
+            if cx.has_left:
+                return
             cx.code.locate("results", 0)
             cx.split(result, lambda each: give(cx, cx.items(each)))
             _commit(cx)

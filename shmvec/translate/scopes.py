@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 from shmvec.translate import attributes
-from shmvec.translate.errors import Raises, Unsupported
+from shmvec.translate.errors import Raises
 from shmvec.translate.places import Node, Place
 from shmvec.translate.sources import Definition
 from shmvec.translate.values import Live, Value
@@ -96,14 +96,7 @@ def _variables(node: ast.AST) -> frozenset[str]:
             names.add(each.name)
         elif isinstance(each, ast.alias):
             names.add(each.asname or each.name.partition(".")[0])
-        elif isinstance(each, ast.Global):
-            raise Unsupported(
-                f"`{each.names[0]}` is declared global, and all envs share it.",
-                "Give each env its own, as an attribute of the wrapper.",
-                "shared",
-                fatal=True,
-            )
-        elif isinstance(each, ast.Nonlocal):
+        elif isinstance(each, ast.Global | ast.Nonlocal):
             foreign.update(each.names)
     return frozenset(names - foreign)
 

@@ -55,9 +55,25 @@ class Body(Expressions):
                 cx.where = scope.file, node.lineno
             cx.code.locate(scope.file, node.lineno)
             translate = getattr(self, f"_{type(node).__name__}", None)
-            if translate is None:
-                raise untranslated(node)
-            translate(node)
+            try:
+                if translate is None:
+                    raise untranslated(node)
+                translate(node)
+            except Unsupported as gap:
+                if isinstance(node, ast.Raise) or (
+                    gap.kind in ("raises", "rare") and not cx.has_left
+                ):
+                    raise
+                cx.leave(gap)
+                self._forget(node)
+
+    def _forget(self, node: ast.stmt) -> None:
+        """After a statement that was passed over, nothing is known of what it assigns."""
+        if isinstance(node, ast.Return):
+            self._jump(self._returned, ABSENT)
+        for each in ast.walk(node):
+            if isinstance(each, ast.Name) and isinstance(each.ctx, ast.Store):
+                self.cx.store.pop((self.scope, each.id), None)
 
     def _jump(self, join: Join, value: Value = NONE) -> None:
         self.cx.arrive(join, value)
@@ -66,7 +82,7 @@ class Body(Expressions):
     def _Pass(self, node: ast.stmt) -> None:
         pass
 
-    _Nonlocal = _Pass
+    _Nonlocal = _Global = _Pass
 
     def _Expr(self, node: ast.Expr) -> None:
         self.value(node.value)

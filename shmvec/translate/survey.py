@@ -15,7 +15,7 @@ from gymnasium import spaces
 
 from shmvec.translate import sources
 from shmvec.translate.code import Code
-from shmvec.translate.errors import Restart, Unsupported
+from shmvec.translate.errors import Exit, Restart, Unsupported
 from shmvec.translate.places import Node, Place, Use, container_of
 from shmvec.translate.records import Keeper, Record, alike, describe, is_data
 from shmvec.translate.tables import Tables
@@ -30,6 +30,7 @@ from shmvec.translate.values import (
     Queue,
     Rng,
     Scalar,
+    Union,
     Value,
     is_number,
     parts,
@@ -54,6 +55,8 @@ class Survey:
     def begin(self) -> None:
         """Starts a pass."""
         self.changed = False
+        self.shared_writes: dict[Any, Exit] = {}
+        self.read_in_c: set[Place | Node] = set()
         self.uses: dict[Place, Use] = {}
         """In the order of their first use, so an object comes before the places in it."""
         self.state, self.tables = Record("state"), Tables()
@@ -110,17 +113,14 @@ class Survey:
         if getattr(place, flag):
             return False
         if flag in ("written", "mutated", "grows") and place.node.is_shared:
-            raise Unsupported(
-                f"`{place.name}` is changed, and all envs share it.",
-                "Give each env its own, as an attribute of the wrapper.",
-                "shared",
-                fatal=True,
-            )
+            raise shared_write(place)
         setattr(place, flag, True)
         self.changed = True
         return True
 
     def will_mutate(self, place: Place) -> None:
+        if len(set(map(id, self.objects(place)))) < self.count and not place.written:
+            raise shared_write(place)
         if self.note(place, "mutated") and self.uses[place].role != "state":
             raise Restart
 
@@ -245,11 +245,23 @@ class Survey:
             capacity = max(capacity, _hinted_length(place) if place.is_read else 0)
             capacity = min(capacity, capacity if maxlen is None else maxlen)
         use = Use(place, "queue", self._form(place, items, max(1, capacity)), capacity=capacity)
+        use.may_be_missing = len(lists) < len(objects)
         use.start, use.length = (
             self.state.add(f"{place.name}_{part}", np.dtype(np.int64), None)
             for part in ("start", "length")
         )
         return use
+
+
+def shared_write(subject: Place | Node) -> Unsupported:
+    """Python makes such a change. If C read the subject too, the envs' order would matter."""
+    gap = Unsupported(
+        f"`{subject.name}` is changed, and all envs share it.",
+        "Give each env its own, as an attribute of the wrapper.",
+        "shared",
+    )
+    gap.subject = subject
+    return gap
 
 
 def is_generator(obj: Any) -> bool:
@@ -297,4 +309,6 @@ def _hinted_length(place: Place) -> int:
 
 
 def _at_home(form: Value, place: Place) -> Value:
+    if isinstance(form, Union):
+        return Union(form.tag, tuple(_at_home(each, place) for each in form.options))
     return replace(form, home=place) if isinstance(form, Items) else form

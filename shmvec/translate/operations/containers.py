@@ -12,9 +12,10 @@ import numpy as np
 
 from shmvec.translate import attributes, queues
 from shmvec.translate.context import Context, Unknown
-from shmvec.translate.errors import Raises, Unsupported
+from shmvec.translate.errors import Kind, Raises, Unsupported
 from shmvec.translate.operations.indexing import position
 from shmvec.translate.operations.table import attribute, operation
+from shmvec.translate.survey import shared_write
 from shmvec.translate.values import (
     ABSENT,
     FALSE,
@@ -58,6 +59,8 @@ def _own(cx: Context, value: Value) -> Any:
     """What a list or dict of this call holds, before it is changed. A list in the state becomes a
     queue instead, and the pass starts again."""
     contents = cx.contents(value)
+    if isinstance(contents, Live) and contents.node.is_shared:
+        raise shared_write(contents.node)
     home = contents.node.home if isinstance(contents, Live) else getattr(contents, "home", None)
     if home and cx.kind_of(value) in (list, deque):
         cx.survey.will_be_queue(home)
@@ -112,7 +115,7 @@ def _lookup(cx: Context, mapping: Value, key: Value, otherwise: Callable[[], Val
         node = mapping.node
         if isinstance(key, Const):
             return cx.present(cx.load(node.place("item", key.value)), otherwise)
-        keys = list(cx.static(cx.read(node.place("keys")), "The keys of a dict"))
+        keys = list(cx.static(cx.load(node.place("keys")), "The keys of a dict"))
         return _select(
             cx, key, keys, lambda k: _lookup(cx, mapping, Const(k), otherwise), otherwise
         )
@@ -146,7 +149,7 @@ def _getitem(cx: Context, container: Value, index: Value) -> Value:
             else _raising("IndexError")()
         )
     if index.origins and len({cx.kind_of(e) if number_kind(e) else id(e) for e in items}) > 1:
-        cx.survey.pin(index.origins)
+        cx.pin(index.origins)
     if not 0 < len(items) <= _MOST_ARMS:
         raise Unsupported(
             f"An index into a list of {len(items)} is not translated.", "Use an array."
@@ -172,9 +175,12 @@ def _set(cx: Context, container: Value, index: Value, value: Value) -> Value | N
             return NONE
 
         def new_key() -> Value:
-            raise Unsupported(f"The dict `{node.name}` gains a key.", "Give it all keys at first.")
+            if node.is_shared:
+                raise shared_write(node)
+            kind: Kind = "unsupported" if isinstance(index, Const) else "rare"
+            raise Unsupported(f"The dict `{node.name}` gains a key.", "Give it all at first.", kind)
 
-        return _select(cx, index, list(cx.static(cx.read(node.place("keys")))), write, new_key)
+        return _select(cx, index, list(cx.static(cx.load(node.place("keys")))), write, new_key)
     if _is_dict(cx, container):
         own = _own(cx, container)
         key = cx.static(index, "A new key of a dict")
@@ -230,7 +236,7 @@ def _len(cx: Context, container: Value, /) -> Value:
     if isinstance(container, Queue):
         return queues.length(cx, container)
     if isinstance(container, Live) and (_is_list(cx, container) or _is_dict(cx, container)):
-        return cx.read(container.node.place("length"))
+        return cx.load(container.node.place("length"))
     if attributes.has_special(cx, container, "__len__"):
         return cx.call(attributes.special(cx, container, "__len__"))
     return Const(len(cx.items(container)))
@@ -422,6 +428,7 @@ def _listing(pick: Callable[[Value, Value], Any], cx: Context, own: Value, /) ->
     return Items(collections.abc.Collection, tuple(cx.lift(pick(*pair)) for pair in pairs))
 
 
+operation(collections.abc.KeysView, pure=False)(functools.partial(_listing, lambda k, v: k))
 for _name, _pick in {
     "keys": lambda k, v: k,
     "values": lambda k, v: v,

@@ -82,8 +82,7 @@ def _chosen(cx: Context, array: Array, parts: list[Value]) -> Array:
     if any(
         isinstance(e, Span) or not (isinstance(e, Array) or number_kind(e)) for e in parts
     ) or any(arrays.dtype_of(each).kind not in "iu" for each in parts):
-        if origins := cx.origins_of(parts):
-            cx.survey.pin(origins)
+        cx.pin(cx.origins_of(parts))
         raise Unsupported("This index is not translated.", "Use np.where, or integers.")
     ask(lambda: model(array)[tuple(np.zeros(arrays.shape_of(each), int) for each in parts)])
     outer = np.broadcast_shapes(*map(arrays.shape_of, parts))

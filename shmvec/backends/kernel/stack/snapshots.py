@@ -186,7 +186,8 @@ def add(
     infos: list[Info],
 ) -> bytes:
     snapshot, shared = snapshot_format.decode(cores), _shared(every)
-    snapshot.header["kernel"] += _SUFFIX
+    for name in ("kernel", "id"):
+        snapshot.header[name] += _SUFFIX
     snapshot.header["wrappers"] = [
         [
             _names(every[env]),

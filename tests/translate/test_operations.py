@@ -1,0 +1,49 @@
+"""Every operation gives Python's types and bits, on ordinary operands and on edge values."""
+
+import os
+import subprocess
+import sys
+from unittest import mock
+
+import numpy as np
+import pytest
+
+from shmvec.translate.operations import table, ufuncs
+from tests.translate import probe
+from tests.translate.cases import GROUPS
+
+TESTED_IN_STACKS = ("PassiveEnvChecker.", "OrderedDict.", "Mapping.")
+
+
+@pytest.mark.parametrize("group", GROUPS)
+def test_c_gives_what_python_gives(group):
+    assert probe.differences(GROUPS[group]) == []
+
+
+def test_every_operation_has_a_case():
+    for functions in GROUPS.values():
+        probe.translation_of(functions)
+    entries = [each for key, each in table.FUNCTIONS.items() if key not in probe.operations_run]
+    missing = [each.name for each in entries if each.run]
+    assert [name for name in missing if not name.startswith(TESTED_IN_STACKS)] == []
+
+
+def test_an_operation_that_is_slightly_off_is_caught():
+    with mock.patch.dict(ufuncs._TEMPLATES, {np.divide: {"f": "{0} * (1 / {1})"}}):
+        (found,) = probe.differences((lambda o: o.v / o.w,))
+    assert "the oracle's is" in found
+
+
+@pytest.mark.slow
+def test_the_generated_c_passes_the_sanitizers(tmp_path):
+    runtime = subprocess.check_output(["cc", "-print-file-name=libasan.so"], text=True).strip()
+    checks = "address,undefined,float-cast-overflow"
+    settings = {
+        "CC": f"cc -fsanitize={checks} -fno-sanitize-recover=all",
+        "LD_PRELOAD": runtime,
+        "ASAN_OPTIONS": "detect_leaks=0",
+    }
+    chosen = "gives_what_python or (cleanrl and SameStep) or FrameStackObservation-0 or Delay"
+    command = [sys.executable, "-m", "pytest", "-qsx", os.path.dirname(__file__), "-k", chosen]
+    done = subprocess.run(command, env=os.environ | settings, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout[-2000:] + done.stderr[-2000:]
