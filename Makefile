@@ -6,7 +6,7 @@ PIP := $(BIN)/python -m pip --disable-pip-version-check install --quiet
 PARALLEL ?= --numprocesses=auto --maxprocesses=4 --dist=worksteal
 C_FILES := $(shell find csrc -type f)
 
-.PHONY: bench demo test test-pygames test-slow test-install test-conda test-integrations lint sanitize model cross clean
+.PHONY: bench demo test test-pygames test-mujocos test-slow test-install test-conda test-integrations lint sanitize model cross clean
 
 demo: $(VENV)/.built
 	$(BIN)/shmvec bench CartPole-v1
@@ -22,6 +22,9 @@ test-slow: $(VENV)/.built $(VENV)/.test
 
 test-pygames: $(VENV)/.built $(VENV)/.test
 	PATH="$(abspath $(BIN)):$$PATH" tests/raster/other_pygames.sh
+
+test-mujocos: $(VENV)/.built $(VENV)/.test
+	PATH="$(abspath $(BIN)):$$PATH" tests/envs/mujoco/other_releases.sh
 
 # These three need gcc's sanitizers; spin; and gcc-aarch64-linux-gnu with qemu-user.
 sanitize: $(VENV)/.built $(VENV)/.test $(VENV)/.cmake

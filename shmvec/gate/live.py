@@ -119,6 +119,7 @@ class Surveyor:
         state = {*library.built_in(twin.kernel).state.by_name, *twin.attributes}
         if not any(type(each) is common.OrderEnforcing for each in wrappers):
             plan.has_reset |= not state.isdisjoint(plan.attributes)  # only the env's state tells
+            plan.has_reset |= bool(twin.adopt)  # an engine's always has one
         plan.spec = env.spec
         plan.constants = {
             name: getattr(env, name) for name in ("action_space", "observation_space")
@@ -213,8 +214,10 @@ def _plan(twin: Twin, core: Any, model_of: Model) -> EnvPlan:
 
     if missing := model.keys() - vars(core).keys():
         raise NoKernelError(f"The env's `{min(missing)}` has been deleted.")
+    if twin.adopt:
+        plan.fields = {**plan.fields, **twin.adopt(core, model)}
     for name, value in vars(core).items():
-        if name in _HANDLED or name in twin.inert:
+        if name in _HANDLED or name in twin.inert or name in twin.engine_objects:
             continue
         if name in model and values.alike(model[name], value, twin.libraries):
             continue

@@ -16,13 +16,20 @@ from shmvec.gate import trial
 from shmvec.kernels import cache, sources
 from shmvec.kernels.blueprint import Blueprint
 
-_SETTINGS = ("GLIBC_TUNABLES", "LD_PRELOAD", "LD_LIBRARY_PATH", "PYGAME_FORCE_SCALE")
+_SETTINGS = (
+    "GLIBC_TUNABLES",
+    "LD_PRELOAD",
+    "LD_LIBRARY_PATH",
+    "PYGAME_FORCE_SCALE",
+    "OPENBLAS_CORETYPE",
+)
 
 
 def require_same(blueprint: Blueprint) -> str | None:
     """Raises `NoKernelError` if they differ. Gives a sentence if they could not be compared."""
     twin, mode = blueprint.twin, blueprint.render_mode
-    modes = [None] if mode is None else [None, "rgb_array" if mode == "human" else mode]
+    drawn = "rgb_array" if mode == "human" else mode
+    modes = [None] if mode is None or twin.picture.by_twin else [None, drawn]
     for mode in modes:
         libraries = (*twin.libraries, *(("pygame",) if mode not in (None, "ansi") else ()))
         if missing := [name for name in libraries if not _files_of(name)]:
@@ -37,9 +44,9 @@ def require_same(blueprint: Blueprint) -> str | None:
             [os.environ.get(name) for name in _SETTINGS],
             _identity(blueprint.kernel.library),
             [sources.read(module).digest for module in sources.modules_of(twin.module)],
-            [_files_of(name) for name in libraries],
+            [_files_of(name) for name in (*libraries, *twin.needs)],
         )
-        run = functools.partial(trial.run_apart, blueprint.kernel, twin, mode)
+        run = functools.partial(trial.run_apart, blueprint.kernel.declared, twin, mode)
         verdict = cache.remembered(twin.kernel, repr(facts).encode(), run)
         if verdict["differs"]:
             raise NoKernelError(verdict["sentence"])
@@ -80,7 +87,7 @@ def _files_of(package: str) -> list[Any]:
     except ValueError:  # in `sys.modules`, and from no file
         return []
     folders = spec.submodule_search_locations or () if spec else ()
-    return [_identity(path) for folder in folders for path in sorted(Path(folder).glob("*.so"))]
+    return [_identity(path) for folder in folders for path in sorted(Path(folder).glob("*.so*"))]
 
 
 def _identity(path: Any) -> tuple[Any, ...]:

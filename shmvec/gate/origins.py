@@ -13,11 +13,12 @@ from shmvec.gate import values
 _IMMUTABLE_TYPE = 1 << 8  # Py_TPFLAGS_IMMUTABLETYPE
 _CONSTANTS = {"pi": 3.141592653589793, "e": 2.718281828459045, "inf": math.inf}
 _OTHER_NAMES = {"abs": "absolute", "bool_": "bool"}
-_FOUNDATIONS = ("builtins", "typing", "abc", "collections.abc")
+_FOUNDATIONS = ("builtins", "typing", "abc", "collections.abc", "pybind11_builtins")
 _SLOTS = (types.GetSetDescriptorType, types.MemberDescriptorType, types.WrapperDescriptorType)
 BOOKKEEPING = frozenset(
     "__abstractmethods__ __annotate__ __annotate_func__ __annotations__ __annotations_cache__ "  # noqa: SIM905
     "__class_getitem__ __dataclass_fields__ __dataclass_params__ __dict__ __doc__ __firstlineno__ "
+    "__entries "
     "__orig_bases__ __parameters__ __repr__ __slotnames__ __static_attributes__ "
     "__type_params__ __weakref__ _abc_impl".split()
 )
@@ -108,7 +109,9 @@ def _foreign_members(kind: type, package: str) -> Iterator[str]:
         foreign = [
             name
             for name, member in members.items()
-            if name not in BOOKKEEPING and not _is_own_member(member, package)
+            if name not in BOOKKEEPING
+            and type(member) is not each  # a value of an enum
+            and not _is_own_member(member, package)
         ]
         yield from foreign
         if not foreign:
@@ -119,9 +122,19 @@ def _is_own_member(member: Any, package: str) -> bool:
     kind = type(member)
     if kind is types.FunctionType:
         return _is_own_function(member, package)
-    if kind is property:
+    if kind is types.BuiltinFunctionType and _is_generated(member):
+        return True
+    if kind is property or (kind.__base__ is property and kind.__module__ in _FOUNDATIONS):
         parts = (member.fget, member.fset, member.fdel)
         return all(part is None or _is_own_member(part, package) for part in parts)
     if kind in (staticmethod, classmethod) or kind.__name__ == "instancemethod":
         return _is_own_member(member.__func__, package)
     return kind in _SLOTS or values.is_data(member) or _is_own_function(member, package)
+
+
+def _is_generated(function: types.BuiltinFunctionType) -> bool:
+    """pybind11 names no module for an accessor, and binds it to a record of its own."""
+    record = type(function.__self__)
+    return function.__module__ is None and (
+        record.__name__ == "PyCapsule" or record.__name__.startswith("pybind11")
+    )

@@ -6,7 +6,7 @@ import functools
 import hashlib
 import importlib.util
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -133,7 +133,8 @@ def _analyse(module: str, text: str) -> dict[str, Any]:
     classes = [node for node in nodes if isinstance(node, ast.ClassDef)]
     uses: dict[str, set[str]] = {}
     for name, statement in statements:
-        uses.setdefault(name, set()).update(_uses(statement, meanings))
+        used = set(_uses(statement, meanings))
+        uses.setdefault(name, set()).update(used, map(_as_defined, used))
     return {
         "digest": _digest(text, nodes),
         "uses": {name: sorted(each) for name, each in uses.items()},
@@ -143,10 +144,26 @@ def _analyse(module: str, text: str) -> dict[str, Any]:
             for node in classes
         },
         "bases": {
-            node.name: [name for base in node.bases for name in _uses(base, meanings)]
+            node.name: [_as_defined(name) for base in node.bases for name in _uses(base, meanings)]
             for node in classes
         },
     }
+
+
+def _as_defined(name: str) -> str:
+    """Follows a name that a package of Gymnasium's envs only passes on from one of its modules."""
+    parts = name.split(".")
+    if parts[:2] != ["gymnasium", "envs"] or len(parts) < 4:
+        return name
+    return ".".join(
+        [_passed_on(".".join(parts[:3])).get(parts[3], ".".join(parts[:4])), *parts[4:]]
+    )
+
+
+@functools.cache
+def _passed_on(package: str) -> dict[str, str]:
+    path = path_of(f"{package}.__init__")
+    return dict(_imports(ast.parse(path.read_bytes()).body)) if path.is_file() else {}
 
 
 def _digest(text: str, nodes: list[ast.AST]) -> str:
@@ -171,7 +188,7 @@ def _defined(statement: ast.stmt) -> list[str]:
     return []
 
 
-def _imports(nodes: list[ast.AST]) -> Iterator[tuple[str, str]]:
+def _imports(nodes: Sequence[ast.AST]) -> Iterator[tuple[str, str]]:
     """Each name that an import binds, anywhere in the module, and what it stands for."""
     for node in nodes:
         if isinstance(node, ast.ImportFrom):

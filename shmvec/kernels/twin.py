@@ -35,6 +35,8 @@ class Picture:
     """Images of Gymnasium's that show it to be a version with these frames."""
     other_modes: Mapping[str, tuple[int, int]] = field(default_factory=dict)
     """Render modes that are "rgb_array" with another width and height."""
+    by_twin: Callable[[Any], Any] | None = None
+    """For an engine with its own renderer: draws a Python env that has been given the state."""
 
 
 @dataclass(frozen=True)
@@ -130,6 +132,10 @@ class Twin:
 
     It also gives the twin for these envs, whose metadata and attributes may depend on the engine.
     """
+    engine_objects: frozenset[str] = frozenset()
+    """The attributes that hold the engine's objects. `restore` sees to them before a reset too."""
+    adopt: Callable[[Any, Mapping[str, Any]], Fields] | None = None
+    """Reads those of a live env into fields, given the attributes of a stock env."""
 
     @property
     def module(self) -> str:

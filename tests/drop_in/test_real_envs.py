@@ -15,8 +15,7 @@ gymnasium.register_envs(ale_py)
 @pytest.mark.parametrize("id", ["HalfCheetah-v5", "Hopper-v5"])
 def test_mujoco(id, mode):
     common = {"autoreset_mode": mode, "max_episode_steps": 40}
-    with shmvec.make_vec(id, 3, **common) as envs:
-        assert envs.backend == "python"
+    with shmvec.make_vec(id, 3, backend="python", **common) as envs:
         assert compare(envs, oracle_for(id, 3, **common), steps=100).episodes >= 6
 
 

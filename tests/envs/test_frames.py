@@ -13,9 +13,10 @@ import shmvec
 from shmvec.oracle import Mismatch, assert_same, compare, oracle_for, same_frames
 from tests.envs.cases import all_cases
 from tests.envs.cases.box2d import Walking
+from tests.envs.ids import without_mujoco
 
 CASES = {str(case): case for case in all_cases()}
-IDS = shmvec.list_kernels()
+IDS = without_mujoco(shmvec.list_kernels())  # whose frames its own renderer draws
 
 # The case whose episode is followed, and for how many steps at most.
 EPISODES = {

@@ -15,6 +15,7 @@ from shmvec.kernels.abi import library
 from shmvec.oracle import Mismatch, assert_same, compare, oracle_for
 from tests.conftest import ORACLE
 from tests.envs.cases import Case, all_cases
+from tests.envs.ids import typical, with_slow
 
 CASES = all_cases()
 IDS = shmvec.list_kernels()
@@ -82,7 +83,7 @@ def test_episodes_agree_bit_for_bit(case, mode, isa, workers, monkeypatch):
 
 
 @pytest.mark.parametrize(("mode", "isa", "workers"), PAIRINGS)
-@pytest.mark.parametrize("id", {gymnasium.spec(id).entry_point: id for id in IDS}.values())
+@pytest.mark.parametrize("id", {gymnasium.spec(id).entry_point: id for id in typical(IDS)}.values())
 def test_every_kernel_restarts_episodes_in_every_pairing(id, mode, isa, workers, monkeypatch):
     monkeypatch.setenv("SHMVEC_ISA", isa)
     case = Case(id, "brief", steps=3, num_envs=2, kwargs={"max_episode_steps": 1}, truncates=True)
@@ -140,10 +141,10 @@ def test_every_id_of_a_family_with_kernels_has_one():
         for spec in gymnasium.registry.values()
         if family(spec.entry_point) in families and not spec.id.startswith("Test")
     }
-    assert expected == set(IDS)
+    assert expected - {"Pusher-v4"} == set(IDS)  # which Gymnasium refuses on MuJoCo 3 and later
 
 
-@pytest.mark.parametrize("id", IDS)
+@pytest.mark.parametrize("id", with_slow(IDS))
 def test_spaces_and_metadata_are_gymnasiums(id):
     oracle = oracle_for(id, 3)
     with shmvec.make_vec(id, 3, backend="kernel") as envs:
@@ -157,7 +158,7 @@ def test_spaces_and_metadata_are_gymnasiums(id):
         assert envs.spec.max_episode_steps == gymnasium.spec(id).max_episode_steps
 
 
-@pytest.mark.parametrize("id", IDS)
+@pytest.mark.parametrize("id", with_slow(IDS))
 def test_the_harness_catches_one_extra_draw(id):
     def draw_once(envs, oracle):
         if not drawn:

@@ -17,8 +17,11 @@ from hypothesis import strategies as st
 
 import shmvec
 from shmvec.oracle import Oracle, compare
+from tests.envs.ids import typical
 
-IDS = [id for id in shmvec.list_kernels() if not id.startswith(("CarRacing", "CartPole-v0"))]
+IDS = [
+    id for id in typical(shmvec.list_kernels()) if not id.startswith(("CarRacing", "CartPole-v0"))
+]
 
 
 class Skewed(float):

@@ -11,6 +11,7 @@ from gymnasium.wrappers import RecordEpisodeStatistics
 import shmvec
 from shmvec.envs import catalogue
 from shmvec.oracle import Oracle, assert_same
+from tests.envs.ids import typical
 
 IDS = [twin.ids[-1] for twin in catalogue.twins().values() if twin.restore]
 WITHOUT_TIMES = {"t", "_t"}
@@ -42,7 +43,7 @@ def walk(ours, theirs, steps, convert=copy.copy):
 
 @pytest.mark.kernels(parameter="id")
 @pytest.mark.parametrize(("mode", "steps"), [("NextStep", 7), ("SameStep", 10)])
-@pytest.mark.parametrize("id", IDS)
+@pytest.mark.parametrize("id", typical(IDS))
 def test_python_envs_carry_every_episode_on(id, mode, steps):
     ours, theirs = both(id, mode, options={"num_workers": 0})
     with ours:

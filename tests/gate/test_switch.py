@@ -14,10 +14,11 @@ import shmvec
 from shmvec.envs import catalogue
 from shmvec.gate import values
 from shmvec.oracle import assert_same
+from tests.envs.ids import with_slow
 from tests.gate.factories import check, doubled, made, setting
 
 
-@pytest.mark.parametrize("id", shmvec.list_kernels())
+@pytest.mark.parametrize("id", with_slow(shmvec.list_kernels()))
 def test_every_stock_env_switches(id):
     check([made(id, wrappers.RecordEpisodeStatistics)] * 2, "kernel", steps=3)
 

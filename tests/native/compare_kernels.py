@@ -11,6 +11,7 @@ import numpy as np
 
 import shmvec
 from shmvec._binding import ffi
+from shmvec.envs import catalogue
 
 NUM_ENVS = 9  # a whole set of lanes, and a remainder
 
@@ -42,7 +43,10 @@ def record(id, steps):
 
 def main(command):
     failed = False
-    for id in shmvec.list_kernels():
+    on_engines = {
+        id for twin in catalogue.twins().values() if twin.engine_objects for id in twin.ids
+    }
+    for id in sorted({*shmvec.list_kernels()} - on_engines):  # the driver has no engine
         steps = 60 if id.startswith("CarRacing") else 300
         symbol, recording, expected = record(id, steps)
         output = subprocess.check_output([*command, symbol], input=recording)

@@ -132,7 +132,7 @@ class KernelBackend(LocalBackend):
             store = size and FrameStore(self._pool.envs.frames, self.num_envs, *size)
         if store and blueprint.prebuilt:
             self._pool.envs.frames.older_rules = pygame_rules.installed_rules()
-        self._renderer = Renderer(blueprint, self.attributes, self.has_reset, store)
+        self._renderer = Renderer(blueprint, self.attributes, self.objects, self.has_reset, store)
         self._has_window = self.render_mode == "human"
         self._action_tree = Tree(self.single_action_space)
         self._actions = ActionLoader(

@@ -48,7 +48,7 @@ class PythonObjects:
                     setattr(core, name, value)
         core.np_random = attributes.read(env, "np_random")
         setattr(core, internals.SEED, attributes.read(env, "np_random_seed"))
-        if twin.restore and self._has_reset(env):
+        if twin.restore and (twin.engine_objects or self._has_reset(env)):
             twin.restore(core, attributes.fields(env))
 
     def fill_wrappers(self, env: int, outermost: Any) -> None:

@@ -10,6 +10,7 @@ from shmvec._binding import lib
 from shmvec.backends.base import Deadline
 from shmvec.backends.kernel.attributes import Attributes
 from shmvec.backends.kernel.frames import FrameStore
+from shmvec.backends.kernel.objects import PythonObjects
 from shmvec.backends.kernel.window import MOST_SHOWN, Window
 from shmvec.errors import NoKernelError
 from shmvec.kernels.abi.library import Configuration
@@ -32,6 +33,10 @@ def frame_size(
     """
     mode, picture, name = blueprint.render_mode, blueprint.twin.picture, blueprint.name
     if mode is None or (mode == "ansi" and picture.text):
+        return None
+    if picture.by_twin:
+        if mode == "human":
+            raise NoKernelError(f'The kernel for {name} cannot show a "human" window.')
         return None
     if mode == "human" and options.batch_size is not None:
         raise NoKernelError('A kernel cannot show a "human" window in first-ready stepping.')
@@ -61,12 +66,15 @@ class Renderer:
         self,
         blueprint: Blueprint,
         attributes: Attributes,
+        objects: PythonObjects,
         has_reset: Array,
         store: FrameStore | None,
     ) -> None:
         self._name, self._mode = blueprint.name, blueprint.render_mode
         self._picture = blueprint.twin.picture
         self._attributes, self._was_reset, self._store = attributes, has_reset, store
+        self._objects = objects
+        self._twins: dict[int, Any] = {}  # each keeps its env's camera
         self._window = None
         if self._mode == "human":
             require_pygame('The render mode "human"')
@@ -84,6 +92,8 @@ class Renderer:
             if envs:
                 self._window.show(self._frames(envs[:MOST_SHOWN], run, deadline))
             return (None,) * len(envs)
+        if draw := self._picture.by_twin:
+            return tuple([draw(self._twin_of(env)) for env in envs])
         if self._mode == "ansi" and (text := self._picture.text):
             return tuple([text(self._attributes.fields(env)) for env in envs])
         return tuple(self._frames(envs, run, deadline))
@@ -95,6 +105,15 @@ class Renderer:
     def close(self) -> None:
         if self._window:
             self._window.close()
+        while self._twins:
+            self._twins.popitem()[1].close()
+
+    def _twin_of(self, env: int) -> Any:
+        if env in self._twins:
+            self._objects.fill_core(env, self._twins[env])
+        else:
+            self._twins[env] = self._objects.core(env)
+        return self._twins[env]
 
     def _frames(self, envs: Sequence[int], run: RunJob, deadline: Deadline) -> list[Frame]:
         if self._picture.compose:

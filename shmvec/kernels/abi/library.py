@@ -78,6 +78,8 @@ class Kernel:
             )
         self.c = ffi.new("shmvec_kernel *")
         ffi.memmove(self.c, declared, _DECLARED_SIZES[declared.header_version])
+        self.declared = self
+        """What an opened kernel was opened from."""
         self.workspace: Any = ffi.NULL
         self.fingerprint: str | None = None
         self._read_records()

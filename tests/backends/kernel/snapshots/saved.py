@@ -9,11 +9,17 @@ import gzip
 import sys
 from pathlib import Path
 
+import numpy as np
 from gymnasium.wrappers import RecordEpisodeStatistics
 
 import shmvec
 
-IDS = {"box2d": "LunarLander-v3", "classic_control": "CartPole-v1", "toy_text": "Taxi-v4"}
+IDS = {
+    "box2d": "LunarLander-v3",
+    "classic_control": "CartPole-v1",
+    "mujoco": "InvertedPendulum-v5",
+    "toy_text": "Taxi-v4",
+}
 
 
 def path(family):
@@ -27,7 +33,7 @@ def make(family):
 def play_to_the_saved_step(envs):
     envs.reset(seed=0)
     for step in range(70):
-        envs.step([0, step % 2])
+        envs.step(np.reshape([0, step % 2], envs.action_space.shape))
 
 
 if __name__ == "__main__":

@@ -19,9 +19,10 @@ from gymnasium.wrappers import RecordEpisodeStatistics
 
 import shmvec
 from shmvec.oracle import assert_same, oracle_for
+from tests.envs.ids import typical
 
 ROOT = Path(__file__).parents[4]
-IDS = shmvec.list_kernels()
+IDS = typical(shmvec.list_kernels())
 STATISTICS = {"wrappers": [RecordEpisodeStatistics]}
 
 
