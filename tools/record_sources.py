@@ -19,7 +19,7 @@ def main(kernels: list[str]) -> None:
         table = json.loads(path.read_text())
         for twin in twins:
             if not kernels or twin.kernel in kernels:
-                for module in sources.modules_of(twin.module):
+                for module in twin.modules:
                     digest = sources.read(module).digest
                     table.setdefault(module, {}).setdefault(digest, version(twin.package))
         path.write_text(json.dumps(table, indent=2, sort_keys=True) + "\n")

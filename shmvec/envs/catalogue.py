@@ -45,8 +45,7 @@ def twins() -> dict[str, Twin]:
 def is_verified(twin: Twin) -> bool:
     """Whether the installed source of the twin is one that the kernel is known to match."""
     try:
-        modules = sources.modules_of(twin.module)
-        return all(sources.read(each).digest in _verified().get(each, {}) for each in modules)
+        return all(sources.read(each).digest in _verified().get(each, {}) for each in twin.modules)
     except OSError:
         return False
 

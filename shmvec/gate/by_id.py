@@ -7,13 +7,13 @@ from collections.abc import Sequence
 from typing import Any
 
 import gymnasium
-from gymnasium.envs.registration import EnvSpec
+from gymnasium.envs.registration import EnvSpec, WrapperSpec
 
 from shmvec.backends.python import sizes
 from shmvec.envs import catalogue
 from shmvec.envs.catalogue import Wrapper
 from shmvec.errors import NoKernelError
-from shmvec.gate import arguments, code
+from shmvec.gate import arguments, code, served
 from shmvec.gate.statistics import recognise, wrapper_spec
 from shmvec.kernels.abi import library
 from shmvec.kernels.blueprint import Blueprint, EnvPlan, Statistics
@@ -39,7 +39,7 @@ def blueprint(
         raise NoKernelError(f"There is no kernel for {spec.id}.")
     if spec.additional_wrappers:
         raise NoKernelError(f"The spec adds the wrapper {spec.additional_wrappers[0].name}.")
-    statistics = _statistics_of(wrappers)
+    statistics, own_wrappers, wrapper_specs = _read(twin, wrappers)
     if not users:
         code.require_stock(twin)
         code.require_original(_MAKERS)
@@ -49,8 +49,7 @@ def blueprint(
     spec = _as_made(
         spec, kwargs.pop("max_episode_steps", None), kwargs.pop("disable_env_checker", None)
     )
-    if statistics:
-        spec.additional_wrappers = (wrapper_spec(statistics),)
+    spec.additional_wrappers = tuple(wrapper_specs)
     kernel = users or library.built_in(twin.kernel)
     if users:
         try:
@@ -69,7 +68,10 @@ def blueprint(
     def plan(own: dict[str, Any]) -> EnvPlan:
         given = own if render_mode is None else {**own, "render_mode": render_mode}
         fields = arguments.fields_for(spec.id, twin, own)
-        return EnvPlan(own, fields, spec.max_episode_steps, dataclasses.replace(spec, kwargs=given))
+        made = EnvPlan(own, fields, spec.max_episode_steps, dataclasses.replace(spec, kwargs=given))
+        for wrapper in own_wrappers:
+            wrapper.enter(twin, made)
+        return made
 
     each = [twin.draw_arguments(kwargs)]
     if each[0] is not None:
@@ -106,12 +108,20 @@ def _as_made(spec: EnvSpec, limit: Any, unchecked: Any) -> EnvSpec:
     )
 
 
-def _statistics_of(wrappers: Sequence[Wrapper]) -> Statistics | None:
-    """Reads a lone `RecordEpisodeStatistics`, or a `functools.partial` of it; refuses the rest."""
-    found = None
+def _read(
+    twin: Twin, wrappers: Sequence[Wrapper]
+) -> tuple[Statistics | None, list[served.Served], list[WrapperSpec]]:
+    """Reads one `RecordEpisodeStatistics` and the twin's own wrappers, and refuses the rest."""
+    statistics, own, specs = None, [], []
     for wrapper in wrappers:
-        if found or not (found := recognise(wrapper)) or isinstance(wrapper, gymnasium.Env):
+        is_maker = not isinstance(wrapper, gymnasium.Env)
+        if is_maker and (found := served.recognise(twin, wrapper)):
+            own.append(found)
+            specs.append(found.spec())
+        elif is_maker and not statistics and (statistics := recognise(wrapper)):
+            specs.append(wrapper_spec(statistics))
+        else:
             function = wrapper.func if type(wrapper) is functools.partial else wrapper
             name = getattr(function, "__name__", function)
             raise NoKernelError(f"The wrapper {name} needs Python envs.")
-    return found
+    return statistics, own, specs

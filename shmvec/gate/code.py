@@ -5,12 +5,14 @@ And all that they take from other modules must be those modules' own.
 """
 
 import builtins
+import enum
 import functools
 import importlib.util
+import re
 import sys
 import types
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from shmvec.envs import catalogue
@@ -33,6 +35,7 @@ _HARMLESS = (
     "gymnasium.logger.",
     "gymnasium.utils.passive_env_checker.check_",
     "os.environ.",
+    "hashlib.",
     "os.path.",
     "packaging.",
     "time.",
@@ -49,13 +52,14 @@ def require_stock(twin: Twin) -> None:
             f"{twin.class_name} in {_release(twin.package)} differs from the versions that the "
             "kernel is known to match."
         )
-    modules = (*sources.modules_of(twin.module), *_UNDERLYING)
+    modules = (*twin.modules, *_UNDERLYING)
     for module in modules:
-        if module in sys.modules and _change_in(module):
+        if module in sys.modules and _change_in(module, twin.caches):
             _fresh.cache_clear()  # the copy may have been made while another module was patched
-            if change := _change_in(module):
+            if change := _change_in(module, twin.caches):
                 raise NoKernelError(f"{change} has been patched.")
-    uses = sources.reach((f"{twin.module}.{twin.class_name}", *_ROOTS), modules)
+    classes = [each.replace(":", ".") for each in (twin.entry_point, *twin.wrappers)]
+    uses = sources.reach((*classes, *_ROOTS), modules)
     require_original(use for use in uses if not use.startswith(_HARMLESS))
     for library in twin.libraries:  # the env's objects give it others, which it does not name
         require_original(origins.classes_of(library))
@@ -87,7 +91,7 @@ def _fresh(module: str) -> dict[str, Any]:
     return vars(copy)
 
 
-def _change_in(module: str) -> str | None:
+def _change_in(module: str, caches: frozenset[str]) -> str | None:
     live, fresh = vars(sys.modules[module]), _fresh(module)
     for name in live.keys() - fresh.keys():
         if hasattr(builtins, name):
@@ -96,7 +100,7 @@ def _change_in(module: str) -> str | None:
         if name.startswith("__"):
             continue
         if isinstance(original, type) and original.__module__ == module:
-            change = _change_in_class(original, live.get(name), live)
+            change = _change_in_class(original, live.get(name), live, caches)
             if change is not None:
                 return f"{name}{change}"
         elif name not in live or not _acts_alike(original, live[name], live):
@@ -104,17 +108,21 @@ def _change_in(module: str) -> str | None:
     return None
 
 
-def _change_in_class(original: type, current: Any, live: dict[str, Any]) -> str | None:
+def _change_in_class(
+    original: type, current: Any, live: dict[str, Any], caches: frozenset[str]
+) -> str | None:
     bases = tuple(
         live.get(base.__name__) if base.__module__ == original.__module__ else base
         for base in original.__bases__
     )
     if type(current) is not type(original) or current.__bases__ != bases:
         return ""
-    before, now = vars(original), vars(current)
+    before, now = _members(original), _members(current)
     for name in (before.keys() | now.keys()) - origins.BOOKKEEPING:
         if name not in before or name not in now:
             return f".{name}"
+        if f"{original.__name__}.{name}" in caches:
+            continue
         pair = before[name], now[name]
         if name == "metadata" and type(now[name]) is dict:
             # Older vector envs of Gymnasium write their mode into it.
@@ -122,6 +130,15 @@ def _change_in_class(original: type, current: Any, live: dict[str, Any]) -> str 
         if not _acts_alike(*pair, live):
             return f".{name}"
     return None
+
+
+def _members(kind: Any) -> Mapping[str, Any]:
+    """An enum gives its members' values, and none of the tables that it keeps of them."""
+    if not isinstance(kind, enum.EnumMeta):
+        return dict(vars(kind))
+    own = {name: value for name, value in vars(kind).items() if not re.fullmatch("_[^_].*_", name)}
+    members: Mapping[str, enum.Enum] = kind.__members__
+    return own | {name: member.value for name, member in members.items()}
 
 
 def _acts_alike(original: Any, current: Any, live: dict[str, Any]) -> bool:

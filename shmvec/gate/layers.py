@@ -8,7 +8,7 @@ from gymnasium.wrappers import common
 
 from shmvec import internals
 from shmvec.errors import NoKernelError
-from shmvec.gate import code, values
+from shmvec.gate import code, served, values
 from shmvec.gate.statistics import recognise
 from shmvec.kernels import sources
 from shmvec.kernels.blueprint import EnvPlan, Statistics
@@ -45,6 +45,10 @@ def read(twin: Twin, layers: Sequence[Any], plan: EnvPlan) -> Statistics | None:
     statistics = None
     for layer in layers:
         kind = type(layer)
+        if own := served.recognise(twin, layer):
+            own.enter(twin, plan)
+            _compare(twin, layer, vars(kind(layer.env, **own.arguments)), plan)
+            continue
         if kind not in known:
             raise NoKernelError(f"The wrapper {kind.__name__} needs Python envs.")
         known.remove(kind)
@@ -88,7 +92,11 @@ def _compare(twin: Twin, layer: Any, model: dict[str, Any], plan: EnvPlan) -> No
         if key in own and key in model and key in (*_WITHOUT_EFFECT, *_CARRIED_OVER):
             continue
         if key in model or hasattr(type(layer), key):
-            if key not in own or key not in model or not values.alike(model[key], own[key]):
+            if (
+                key not in own
+                or key not in model
+                or not values.alike(model[key], own[key], twin.libraries)
+            ):
                 raise NoKernelError(f"The `{key}` of the wrapper {name} has been replaced.")
         elif key in sources.own_names(twin.entry_point) or key in plan.attributes:
             raise NoKernelError(f"The wrapper {name} hides the env's `{key}`.")

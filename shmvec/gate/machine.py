@@ -43,8 +43,8 @@ def require_same(blueprint: Blueprint) -> str | None:
             _installation(),
             [os.environ.get(name) for name in _SETTINGS],
             _identity(blueprint.kernel.library),
-            [sources.read(module).digest for module in sources.modules_of(twin.module)],
             [_files_of(name) for name in (*libraries, *twin.needs)],
+            [sources.read(module).digest for module in twin.modules],
         )
         run = functools.partial(trial.run_apart, blueprint.kernel.declared, twin, mode)
         verdict = cache.remembered(twin.kernel, repr(facts).encode(), run)
@@ -87,7 +87,10 @@ def _files_of(package: str) -> list[Any]:
     except ValueError:  # in `sys.modules`, and from no file
         return []
     folders = spec.submodule_search_locations or () if spec else ()
-    return [_identity(path) for folder in folders for path in sorted(Path(folder).glob("*.so*"))]
+    compiled = [path for folder in folders for path in sorted(Path(folder).glob("*.so*"))]
+    if not compiled and spec and spec.origin:  # it is all Python
+        return [_identity(spec.origin)]
+    return list(map(_identity, compiled))
 
 
 def _identity(path: Any) -> tuple[Any, ...]:

@@ -1,5 +1,6 @@
 """Tells a library's own function, class or constant from one that a program put in its place."""
 
+import enum
 import functools
 import math
 import operator
@@ -102,6 +103,8 @@ def _foreign_members(kind: type, package: str) -> Iterator[str]:
         if each.__flags__ & _IMMUTABLE_TYPE:
             continue
         members = dict(vars(each))
+        if isinstance(each, enum.EnumMeta):  # the rest is what `enum` notes about it
+            members = {n: f for n, f in members.items() if type(f) is types.FunctionType}
         codes = [f.__code__ for f in members.values() if type(f) is types.FunctionType]
         parts, known = [*members, *members.values(), *codes], _vouched_for.get(each, ())
         if len(parts) == len(known) and all(map(operator.is_, parts, known)):

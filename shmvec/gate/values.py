@@ -12,7 +12,7 @@ from shmvec import internals
 
 _ATOMS = (type(None), bool, int, float, complex, str, bytes)
 _SEQUENCES = (list, tuple, deque)
-_SPACES = (spaces.Box, spaces.Discrete, spaces.MultiDiscrete, spaces.Tuple)
+_SPACES = (spaces.Box, spaces.Discrete, spaces.MultiDiscrete, spaces.Tuple, spaces.Dict)
 # A space makes these for itself when it is first asked to sample or to print itself.
 _LAZY = (internals.GENERATOR, "low_repr", "high_repr")
 _ADDRESS = re.compile(r" at 0x[0-9a-f]+")
@@ -41,7 +41,7 @@ def alike(model: Any, value: Any, libraries: tuple[str, ...] = ()) -> bool:
     if _is_array(model):
         return _contents(model) == _contents(value)
     if kind in _SPACES:
-        return alike(_settings(model), _settings(value))
+        return alike(_settings(model), _settings(value), libraries)
     if kind.__module__.partition(".")[0] in libraries:
         return _ADDRESS.sub("", repr(model)) == _ADDRESS.sub("", repr(value))
     return isinstance(model, np.dtype) and model == value

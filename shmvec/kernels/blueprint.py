@@ -38,6 +38,8 @@ class EnvPlan:
     has_reset: bool = False
     constants: dict[str, Any] = field(default_factory=dict)
     """The env's own spaces, which its factory may have seeded."""
+    wrappers: dict[type, dict[str, Any]] = field(default_factory=dict)
+    """Those of `Twin.wrappers` that it has, from the inside out, with their arguments."""
 
 
 @dataclass
@@ -81,7 +83,7 @@ class Blueprint:
             wrappers.TimeLimit: plan.max_episode_steps,
             wrappers.RecordEpisodeStatistics: self.statistics,
         }
-        return [kind for kind, found in present.items() if found]
+        return [*(kind for kind, found in present.items() if found), *plan.wrappers]
 
     def check_exact(self, name: str, value: Any) -> None:
         """Refuses a value with which the twin would compute otherwise than the kernel."""

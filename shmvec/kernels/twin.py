@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from shmvec.kernels import sources
+
 if TYPE_CHECKING:
     from shmvec.kernels.abi.library import Kernel
     from shmvec.kernels.blueprint import Blueprint
@@ -125,6 +127,14 @@ class Twin:
     trial: Trial = field(default_factory=Trial)
     needs: tuple[str, ...] = ()
     """The packages without which the kernel cannot run, besides the class's own."""
+    caches: frozenset[str] = frozenset()
+    """Members of classes, as `Class.member`, in which the package keeps what it has worked out."""
+    wrappers: Mapping[str, Callable[..., Fields]] = field(default_factory=dict)
+    """By entry point, the package's own observation wrappers that the kernel serves itself.
+
+    A function takes the fields so far and the wrapper's arguments, which that must keep as its
+    attributes. It gives the fields to change, or raises `NoKernelError`.
+    """
     text_space: Any = None
     """The class's own space for an observation that is text, in place of `Text`."""
     open: "Callable[[Blueprint], tuple[Kernel, Twin]] | None" = None
@@ -140,6 +150,12 @@ class Twin:
     @property
     def module(self) -> str:
         return self.entry_point.partition(":")[0]
+
+    @property
+    def modules(self) -> tuple[str, ...]:
+        """All whose source the kernel reproduces. Raises `OSError` if one cannot be read."""
+        homes = {self.module, *(each.partition(":")[0] for each in self.wrappers)}
+        return tuple(sorted({module for home in homes for module in sources.modules_of(home)}))
 
     @property
     def package(self) -> str:

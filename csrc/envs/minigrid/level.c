@@ -40,7 +40,8 @@ void mg_open(shmvec_opening *opening) {
     kernel->step_ns += kernel->observation.size / 16;
     kernel->block_size = 1 + (SHMVEC_MAX_BLOCK - 1) * 256 / (256 + kernel->observation.size / 8);
     const int32_t view = params->agent_view_size;
-    kernel->frame_width = (uint32_t)((params->agent_pov ? view : params->width) * params->tile_size);
+    kernel->frame_width =
+        (uint32_t)((params->agent_pov ? view : params->width) * params->tile_size);
     kernel->frame_height =
         (uint32_t)((params->agent_pov ? view : params->height) * params->tile_size);
 }

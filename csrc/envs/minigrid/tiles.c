@@ -1,8 +1,8 @@
 /* A pixel is the mean of 3 x 3 samples of a drawing on the unit square.
  *
- * Samples can lie exactly on the edge of a rectangle or a disc, so those keep MiniGrid's arithmetic.
- * For the agent and the waves of lava it goes through BLAS, in single precision. But in a tile of up
- * to MG_MAX_TILE pixels no sample is so near to their edges that rounding decides. */
+ * Samples can lie exactly on the edge of a rectangle or a disc, so those keep MiniGrid's
+ * arithmetic. For the agent and the waves of lava it goes through BLAS, in single precision. But in
+ * a tile of up to MG_MAX_TILE pixels no sample is so near to their edges that rounding decides. */
 #include "tiles.h"
 
 #define BLACK 0

@@ -146,8 +146,9 @@ class Attributes:
         return None if not field or field.hidden or name in self._twin.attributes else field
 
     def _is_twins(self, name: str) -> bool:
-        first = name.partition(".")[0]
-        return self._blueprint.has_twin and first in sources.own_names(self._twin.entry_point)
+        first, wrappers = name.partition(".")[0], self._blueprint.plan(0).wrappers
+        classes = (self._twin.entry_point, *(f"{w.__module__}:{w.__name__}" for w in wrappers))
+        return self._blueprint.has_twin and any(first in sources.own_names(c) for c in classes)
 
     def _has(self, env: int, name: str) -> bool:
         known = (self._runtime, self._twin.attributes, self._twin.static)

@@ -78,7 +78,10 @@ class PythonObjects:
             core: Any = load_env_creator(twin.entry_point)(**copy.deepcopy(kwargs))
         except (DependencyNotInstalled, ImportError) as error:
             raise BeyondKernelError(f"{twin.class_name} cannot be built: {error}") from error
-        vars(core).update(copy.deepcopy(plan.constants))
+        constants = copy.deepcopy(plan.constants)
+        if plan.wrappers:  # it is the outermost one's
+            constants.pop("observation_space", None)
+        vars(core).update(constants)
         core.spec = plan.spec and dataclasses.replace(
             plan.spec,
             max_episode_steps=None,
@@ -95,6 +98,7 @@ class PythonObjects:
         arguments: dict[type, dict[str, Any]] = {
             common.TimeLimit: {"max_episode_steps": limit},
             common.RecordEpisodeStatistics: vars(statistics) if statistics else {},
+            **self._blueprint.plan(env).wrappers,
         }
         found: Env = self.core(env)
         for wrapper in self._blueprint.wrappers(env):

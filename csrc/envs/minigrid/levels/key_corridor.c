@@ -1,4 +1,5 @@
-/* KeyCorridor: rooms line a corridor. The prize is locked up on its right, and the key is on its left. */
+/* KeyCorridor: rooms line a corridor. The prize is locked up on its right, and the key is on its
+ * left. */
 #include "../level.h"
 #include "../rooms.h"
 

@@ -13,7 +13,8 @@ typedef struct {
 } Params;
 
 #define OBSTRUCTION_FIELDS MG_OWN(key_in_box), MG_OWN(blocked)
-#define MAZE_FIELDS OBSTRUCTION_FIELDS, MG_OWN(agent_room, .high = 2), MG_OWN(num_quarters, .high = 4)
+#define MAZE_FIELDS                                                                                \
+    OBSTRUCTION_FIELDS, MG_OWN(agent_room, .high = 2), MG_OWN(num_quarters, .high = 4)
 
 typedef struct {
     mg_house house;
@@ -30,7 +31,8 @@ static inline void lay_out_maze(Maze *maze, shmvec_env *env) {
 
 /* The ball replaces whatever lies before the door, be it a key. */
 static inline void lock_up(mg_house *house, mg_point room, int direction, int color) {
-    const mg_point before = mg_toward(mg_add_door(house, room, direction, color, true), direction, -1);
+    const mg_point before =
+        mg_toward(mg_add_door(house, room, direction, color, true), direction, -1);
     if (((const Params *)house->env->params)->blocked) {
         mg_put(house->env, before.x, before.y, MG_BALL + MG_GREEN);
     }
