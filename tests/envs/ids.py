@@ -1,11 +1,17 @@
-"""Keeps the tests that run on every id quick. The MuJoCo envs share all but their rewards."""
+"""Keeps the tests that run on every id quick.
+
+The MuJoCo envs share all but their rewards, and MiniGrid's all but their levels.
+"""
 
 import pytest
 
-from shmvec.envs import mujoco
+from shmvec.envs import catalogue, minigrid, mujoco
 
 MUJOCO = [twin.ids[0] for twin in mujoco.TWINS]
-_LIKE_OTHERS = set(MUJOCO) - {"Hopper-v5", "Reacher-v4"}
+MINIGRID = [id for twin in minigrid.TWINS for id in twin.ids]
+_LIKE_OTHERS = {*MUJOCO, *MINIGRID} - {"Hopper-v5", "Reacher-v4", "MiniGrid-KeyCorridorS3R1-v0"}
+
+catalogue.import_package_of(MINIGRID[0])  # so that `gymnasium.make` knows them
 
 
 def typical(ids):

@@ -13,10 +13,10 @@ import shmvec
 from shmvec.oracle import Mismatch, assert_same, compare, oracle_for, same_frames
 from tests.envs.cases import all_cases
 from tests.envs.cases.box2d import Walking
-from tests.envs.ids import without_mujoco
+from tests.envs.ids import typical, without_mujoco
 
 CASES = {str(case): case for case in all_cases()}
-IDS = without_mujoco(shmvec.list_kernels())  # whose frames its own renderer draws
+IDS = without_mujoco(typical(shmvec.list_kernels()))  # whose frames its own renderer draws
 
 # The case whose episode is followed, and for how many steps at most.
 EPISODES = {
@@ -37,6 +37,7 @@ EPISODES = {
     "BipedalWalker-v3": ("random", 60),
     "BipedalWalkerHardcore-v3": ("heuristic", 30),
     "CarRacing-v3": ("float32", 6),
+    "MiniGrid-KeyCorridorS3R1-v0": ("random", 8),
 }
 
 

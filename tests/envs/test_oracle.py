@@ -1,6 +1,5 @@
 """Every kernel beside Gymnasium, from the seed alone."""
 
-import inspect
 import itertools
 from collections import Counter, defaultdict
 
@@ -15,7 +14,7 @@ from shmvec.kernels.abi import library
 from shmvec.oracle import Mismatch, assert_same, compare, oracle_for
 from tests.conftest import ORACLE
 from tests.envs.cases import Case, all_cases
-from tests.envs.ids import typical, with_slow
+from tests.envs.ids import MINIGRID, typical, with_slow
 
 CASES = all_cases()
 IDS = shmvec.list_kernels()
@@ -109,7 +108,7 @@ def assert_agrees(case, mode, workers):
         tally = compare(
             envs,
             oracle,
-            case.policy() if inspect.isclass(case.policy) else case.policy,
+            case.policy_beside(oracle),
             steps=case.steps,
             seed=case.seed,
             options=case.options,
@@ -141,7 +140,7 @@ def test_every_id_of_a_family_with_kernels_has_one():
         for spec in gymnasium.registry.values()
         if family(spec.entry_point) in families and not spec.id.startswith("Test")
     }
-    assert expected - {"Pusher-v4"} == set(IDS)  # which Gymnasium refuses on MuJoCo 3 and later
+    assert expected - {"Pusher-v4"} == {*IDS} - {*MINIGRID}  # MuJoCo 3 and later refuse that one
 
 
 @pytest.mark.parametrize("id", with_slow(IDS))

@@ -13,6 +13,7 @@ from gymnasium.envs.registration import EnvSpec
 from gymnasium.wrappers import RecordEpisodeStatistics, vector
 
 import shmvec
+from shmvec.envs import catalogue
 from shmvec.oracle import assert_same, compare, oracle_for
 
 PUSH = np.ones(4, np.int64)
@@ -253,7 +254,9 @@ def test_gymnasiums_registry_reaches_the_kernels():
     assert (envs.backend, len(envs.worker_pids)) == ("kernel", 1)
     assert compare(envs, oracle_for("Pendulum-v1", 3, g=3.0), steps=201).truncations == 3
     envs.close()
-    assert all(f"shmvec/{id}" in gymnasium.registry for id in shmvec.list_kernels())
+    own = (twin for twin in catalogue.twins().values() if twin.package == "gymnasium")
+    ids = {id for twin in own for id in twin.ids} & {*shmvec.list_kernels()}
+    assert {f"shmvec/{id}" for id in ids} <= gymnasium.registry.keys()
 
 
 @pytest.mark.parametrize("again", [shmvec.make_vec, gymnasium.make_vec])

@@ -20,7 +20,8 @@ from tests.gate.factories import check, doubled, made, setting
 
 @pytest.mark.parametrize("id", with_slow(shmvec.list_kernels()))
 def test_every_stock_env_switches(id):
-    check([made(id, wrappers.RecordEpisodeStatistics)] * 2, "kernel", steps=3)
+    factories = [made(id, wrappers.RecordEpisodeStatistics)] * 2
+    check(factories, "kernel", steps=3, shared_memory=False)  # which a custom space needs
 
 
 @pytest.mark.parametrize("mode", ["NextStep", "SameStep", "Disabled"])

@@ -9,7 +9,6 @@ in turn. Runs with different seeds share no episode, so a long one can be done i
 """
 
 import argparse
-import inspect
 import itertools
 import sys
 import time
@@ -58,7 +57,7 @@ def run(
         tally = compare(
             envs,
             oracle,
-            case.policy() if inspect.isclass(case.policy) else case.policy,
+            case.policy_beside(oracle),
             steps=episodes * (gymnasium.spec(case.id).max_episode_steps or 1000) + episodes,
             episodes=episodes,
             seed=seed,

@@ -43,10 +43,9 @@ def record(id, steps):
 
 def main(command):
     failed = False
-    on_engines = {
-        id for twin in catalogue.twins().values() if twin.engine_objects for id in twin.ids
-    }
-    for id in sorted({*shmvec.list_kernels()} - on_engines):  # the driver has no engine
+    # The driver cannot give a kernel's `open` what Python links it to.
+    opened = {id for twin in catalogue.twins().values() if twin.open for id in twin.ids}
+    for id in sorted({*shmvec.list_kernels()} - opened):
         steps = 60 if id.startswith("CarRacing") else 300
         symbol, recording, expected = record(id, steps)
         output = subprocess.check_output([*command, symbol], input=recording)

@@ -30,6 +30,13 @@ class Case:
     inspect: Callable | None = None
     """(envs, oracle) -> None; runs after every reset and step, and may raise `Mismatch`."""
     modes: tuple = ("NextStep", "SameStep", "Disabled")
+    player: Callable | None = None
+    """oracle -> policy, in place of `policy`, for one that looks into the Python envs."""
+
+    def policy_beside(self, oracle):
+        if self.player:
+            return self.player(oracle)
+        return self.policy() if isinstance(self.policy, type) else self.policy
 
     def __str__(self):
         return f"{self.id}-{self.name}"

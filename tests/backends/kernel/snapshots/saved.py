@@ -18,6 +18,7 @@ IDS = {
     "box2d": "LunarLander-v3",
     "classic_control": "CartPole-v1",
     "mujoco": "InvertedPendulum-v5",
+    "minigrid": "MiniGrid-ObstructedMaze-1Dlhb-v0",
     "toy_text": "Taxi-v4",
 }
 

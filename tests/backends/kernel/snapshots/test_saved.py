@@ -10,7 +10,7 @@ from tests.backends.kernel.snapshots import saved
 
 
 def test_every_family_has_a_saved_snapshot():
-    assert {entry_point.split(".")[2] for entry_point in catalogue.twins()} == set(saved.IDS)
+    assert {folder.name for folder in catalogue.families()} == set(saved.IDS)
 
 
 @pytest.mark.parametrize("isa", ["", "baseline"])
