@@ -24,7 +24,7 @@ class Solver:
         if grid is not env.grid or not plan or hasattr(env, "obstacles"):
             plan = Survey(env, rng).plan() or [int(rng.integers(3))]
         self.plans[number] = env.grid, plan[1:]
-        return plan[0]
+        return plan[0] % env.action_space.n  # wandering balls cannot be picked up
 
 
 def beside(place):

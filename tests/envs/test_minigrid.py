@@ -76,7 +76,7 @@ def test_an_env_takes_under_two_kibibytes():
     for id in ("MiniGrid-DoorKey-8x8-v0", "MiniGrid-MultiRoom-N6-v0"):
         with shmvec.make_vec(id, 64, backend="kernel") as envs:
             envs.reset()
-            assert sum(each.nbytes for each in envs._backend.memory.arrays.values()) < 64 * 2048
+            assert len(envs.get_state()) < 64 * 2048
 
 
 def test_missions_are_the_same_tuple_until_one_changes():

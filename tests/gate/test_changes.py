@@ -173,7 +173,8 @@ def outcome(data):
             run(Oracle(factories), Oracle(factories))
         except Exception:
             return None
-        with contextlib.closing(shmvec.AsyncVectorEnv(factories, num_workers=0)) as envs:
+        envs = shmvec.AsyncVectorEnv(factories, shared_memory=False, num_workers=0)
+        with contextlib.closing(envs):
             if envs.backend == "kernel":
                 run(envs, Oracle(factories))
             return envs.backend

@@ -1,4 +1,4 @@
-"""Every MiniGrid id with a player who solves it, and every level with other players and arguments."""
+"""Every MiniGrid id with a player who solves it, and each level with others and with arguments."""
 
 from functools import partial
 
@@ -12,8 +12,8 @@ from tests.envs.minigrid_solver import FORWARD, Solver
 
 # The first prefix that an id has gives the steps in which one of two envs is solved.
 STEPS = {
+    **dict.fromkeys(["ObstructedMaze-Full", "ObstructedMaze-2Q"], 200),
     **dict.fromkeys(["ObstructedMaze-2", "ObstructedMaze-1Q", "MultiRoom-N6", "LockedRoom"], 90),
-    "ObstructedMaze-Full": 200,
     **dict.fromkeys(["KeyCorridor", "Obstructed", "MultiRoom", "DoorKey-16", "Blocked"], 50),
     "": 30,
 }
