@@ -50,6 +50,7 @@ def measure(launcher: Launcher, id: str, num_envs: int, schedule: Schedule) -> d
 
 
 def main() -> bool:
+    sys.path.remove(str(Path(__file__).resolve().parent))  # or this file would hide the package
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("--rounds", type=int, default=9)
     parser.add_argument("--seconds", type=float, default=0.5, help="of one turn")
@@ -58,7 +59,7 @@ def main() -> bool:
     schedule, rows = Schedule(given.rounds, given.seconds, warm_up_seconds=2), []
     print("| Env | Envs | shmvec, steps/s | EnvPool, steps/s | Ratio | Bytes an env |")
     print("| --- | --- | --- | --- | --- | --- |")
-    with Launcher() as launcher:
+    with Launcher(timeout=60) as launcher:
         for id, num_envs in CASES:
             rows.append(row := measure(launcher, id, num_envs, schedule))
             speeds = " | ".join(f"{row[n]:,.0f}" for n in (contenders.SHMVEC, contenders.ENVPOOL))
