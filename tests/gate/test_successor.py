@@ -45,7 +45,7 @@ def walk(ours, theirs, steps, convert=copy.copy):
 @pytest.mark.parametrize(("mode", "steps"), [("NextStep", 7), ("SameStep", 10)])
 @pytest.mark.parametrize("id", typical(IDS))
 def test_python_envs_carry_every_episode_on(id, mode, steps):
-    ours, theirs = both(id, mode, options={"num_workers": 0})
+    ours, theirs = both(id, mode, options={"num_workers": 0, "shared_memory": False})
     with ours:
         walk(ours, theirs, steps)
         latest = ours.observations
