@@ -17,6 +17,8 @@ from minigrid.minigrid_env import MiniGridEnv
 import shmvec
 from shmvec.envs.minigrid import TWINS
 from shmvec.envs.minigrid.arguments import MAX_SIDE, MAX_TILE, MAX_VIEW
+from shmvec.errors import NoKernelError
+from shmvec.gate import by_id
 from shmvec.oracle import Mismatch, assert_same, compare, oracle_for, same_frames
 from tests.envs.minigrid_solver import FORWARD, TOGGLE, Solver, Survey
 from tests.gate.factories import check, made, setting
@@ -134,10 +136,9 @@ def test_a_flat_mission_may_have_a_comma():
         ([partial(mini.RGBImgObsWrapper, tile_size=np.int64(2))], "as tile_size"),
     ],
 )
-def test_other_stacks_run_in_python(stack, reason):
-    with shmvec.make_vec(FETCH, 1, wrappers=stack, num_workers=0) as envs:
-        assert envs.backend == "python"
-        assert reason in envs.backend_reason
+def test_the_kernel_does_not_serve_other_stacks(stack, reason):
+    with pytest.raises(NoKernelError, match=reason):
+        by_id.blueprint(gymnasium.spec(FETCH), 1, stack, {})
 
 
 @pytest.mark.parametrize("pov", [False, True])
