@@ -9,7 +9,7 @@ from shmvec.envs import catalogue, minigrid, mujoco
 
 MUJOCO = [twin.ids[0] for twin in mujoco.TWINS]
 MINIGRID = [id for twin in minigrid.TWINS for id in twin.ids]
-_LIKE_OTHERS = {*MUJOCO, *MINIGRID} - {"Hopper-v5", "Reacher-v4", "MiniGrid-KeyCorridorS3R1-v0"}
+_LIKE_OTHERS = {*MUJOCO, *MINIGRID} - {"Hopper-v5", "Reacher-v4", "MiniGrid-KeyCorridorS6R3-v0"}
 
 catalogue.import_package_of(MINIGRID[0])  # so that `gymnasium.make` knows them
 

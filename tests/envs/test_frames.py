@@ -37,7 +37,7 @@ EPISODES = {
     "BipedalWalker-v3": ("random", 60),
     "BipedalWalkerHardcore-v3": ("heuristic", 30),
     "CarRacing-v3": ("float32", 6),
-    "MiniGrid-KeyCorridorS3R1-v0": ("random", 8),
+    "MiniGrid-KeyCorridorS6R3-v0": ("random", 6),
 }
 
 

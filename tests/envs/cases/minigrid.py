@@ -79,7 +79,7 @@ def forward(obs, rng):
 
 CASES = [
     *map(skilled, MINIGRID),
-    *(random(twin.ids[0]) for twin in TWINS),
+    *(random(twin.ids[-1]) for twin in TWINS),
     *(clumsy(f"MiniGrid-{id}", kwargs) for id, kwargs in ARGUMENTS.items()),
     Case("MiniGrid-Playground-v0", "forward", 8, forward, 2, {"max_steps": 5}, truncates=True),
     Case("MiniGrid-DistShift1-v0", "into-lava", 6, forward, 2, terminates=True),
