@@ -17,7 +17,7 @@ def main(kernels: list[str]) -> None:
     for folder, twins in catalogue.families().items():
         path = folder / catalogue.VERIFIED
         table = json.loads(path.read_text())
-        for twin in twins:
+        for twin in (*twins, *catalogue.joint_twins_in(folder)):
             if not kernels or twin.kernel in kernels:
                 for module in twin.modules:
                     digest = sources.read(module).digest

@@ -64,6 +64,14 @@ LANES_INLINE lanes lanes_abs(lanes x) {
     return (lanes)((lane_mask)x & INT64_MAX);
 }
 
+LANES_INLINE lanes lanes_sqrt(lanes x) {
+#if defined(__AVX2__)
+    return _mm256_sqrt_pd(x);
+#else
+    return (lanes){__builtin_sqrt(x[0]), __builtin_sqrt(x[1])};
+#endif
+}
+
 /* Negates x in the lanes where the top bit of `sign` is set. */
 LANES_INLINE lanes lanes_flip(lanes x, lane_mask sign) {
     return (lanes)((lane_mask)x ^ (sign & INT64_MIN));

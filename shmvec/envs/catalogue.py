@@ -36,6 +36,20 @@ def families() -> dict[Path, tuple[Twin, ...]]:
     return {folder: _twins_in(folder) for folder in _tables()}
 
 
+def joint_twins_in(folder: Path) -> tuple[Any, ...]:
+    """A family's `JointTwin`s, which are for PettingZoo's envs and have no id in Gymnasium."""
+    if not (folder / "joint.py").exists():
+        return ()
+    found: tuple[Any, ...] = importlib.import_module(f"{__package__}.{folder.name}.joint").TWINS
+    return found
+
+
+@functools.cache
+def joint_twins() -> dict[str, Any]:
+    """By entry point."""
+    return {twin.entry_point: twin for folder in _tables() for twin in joint_twins_in(folder)}
+
+
 @functools.cache
 def twins() -> dict[str, Twin]:
     """The built-in kernels' twins, by entry point."""

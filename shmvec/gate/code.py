@@ -36,6 +36,7 @@ _HARMLESS = (
     "gymnasium.utils.passive_env_checker.check_",
     "os.environ.",
     "hashlib.",
+    "numpy.random.randn",  # for noise that no env with a kernel has
     "os.path.",
     "packaging.",
     "time.",
@@ -52,17 +53,23 @@ def require_stock(twin: Twin) -> None:
             f"{twin.class_name} in {_release(twin.package)} differs from the versions that the "
             "kernel is known to match."
         )
-    modules = (*twin.modules, *_UNDERLYING)
-    for module in modules:
-        if module in sys.modules and _change_in(module, twin.caches):
-            _fresh.cache_clear()  # the copy may have been made while another module was patched
-            if change := _change_in(module, twin.caches):
-                raise NoKernelError(f"{change} has been patched.")
     classes = [each.replace(":", ".") for each in (twin.entry_point, *twin.wrappers)]
-    uses = sources.reach((*classes, *_ROOTS), modules)
-    require_original(use for use in uses if not use.startswith(_HARMLESS))
+    require_unpatched((*twin.modules, *_UNDERLYING), (*classes, *_ROOTS), twin.caches)
     for library in twin.libraries:  # the env's objects give it others, which it does not name
         require_original(origins.classes_of(library))
+
+
+def require_unpatched(
+    modules: tuple[str, ...], roots: tuple[str, ...], caches: frozenset[str] = frozenset()
+) -> None:
+    """The modules must be as loaded, and so must all that the dotted names use beyond them."""
+    for module in modules:
+        if module in sys.modules and _change_in(module, caches):
+            _fresh.cache_clear()  # the copy may have been made while another module was patched
+            if change := _change_in(module, caches):
+                raise NoKernelError(f"{change} has been patched.")
+    uses = sources.reach(roots, modules)
+    require_original(use for use in uses if not use.startswith(_HARMLESS))
 
 
 def _release(package: str) -> str:
@@ -147,8 +154,9 @@ def _acts_alike(original: Any, current: Any, live: dict[str, Any]) -> bool:
     if original is current or kind is not type(current):
         return original is current
     if kind is types.FunctionType:
+        is_local = original.__globals__["__name__"] == live["__name__"]  # or another made it
         return (
-            current.__globals__ is live
+            current.__globals__ is (live if is_local else original.__globals__)
             and original.__code__ == current.__code__
             and values.alike(original.__defaults__, current.__defaults__)
             and values.alike(original.__kwdefaults__, current.__kwdefaults__)

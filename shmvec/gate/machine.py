@@ -7,7 +7,7 @@ import functools
 import importlib.util
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -25,8 +25,13 @@ _SETTINGS = (
 )
 
 
-def require_same(blueprint: Blueprint) -> str | None:
-    """Raises `NoKernelError` if they differ. Gives a sentence if they could not be compared."""
+def require_same(
+    blueprint: Blueprint, compare: trial.Comparison | None = None, modules: Sequence[str] = ()
+) -> str | None:
+    """Raises `NoKernelError` if they differ. Gives a sentence if they could not be compared.
+
+    `compare` replaces the usual lockstep, and `modules` are those that it runs besides the twin's.
+    """
     twin, mode = blueprint.twin, blueprint.render_mode
     drawn = "rgb_array" if mode == "human" else mode
     modes = [None] if mode is None or twin.picture.by_twin else [None, drawn]
@@ -44,9 +49,9 @@ def require_same(blueprint: Blueprint) -> str | None:
             [os.environ.get(name) for name in _SETTINGS],
             _identity(blueprint.kernel.library),
             [_files_of(name) for name in (*libraries, *twin.needs)],
-            [sources.read(module).digest for module in twin.modules],
+            [sources.read(module).digest for module in (*twin.modules, *modules)],
         )
-        run = functools.partial(trial.run_apart, blueprint.kernel.declared, twin, mode)
+        run = functools.partial(trial.run_apart, blueprint.kernel.declared, twin, mode, compare)
         verdict = cache.remembered(twin.kernel, repr(facts).encode(), run)
         if verdict["differs"]:
             raise NoKernelError(verdict["sentence"])

@@ -7,7 +7,7 @@ import logging
 import os
 import select
 import warnings
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, NoReturn
 
 from gymnasium.envs.registration import load_env_creator
@@ -28,7 +28,12 @@ _LONGEST_SECONDS = 120
 _DRAWN_ENVS, _DRAWN_STEPS = 2, 16
 
 
-def run_apart(kernel: Kernel, twin: Twin, render_mode: str | None) -> dict[str, Any]:
+Comparison = Callable[[Kernel, Twin, str | None, Mapping[str, Any]], None]
+
+
+def run_apart(
+    kernel: Kernel, twin: Twin, render_mode: str | None, compare: Comparison | None = None
+) -> dict[str, Any]:
     """Gives a verdict: whether it `differs`, and the `sentence` to say, if any.
 
     Raises `NoKernelError` where there is none, as when the child dies.
@@ -40,7 +45,7 @@ def run_apart(kernel: Kernel, twin: Twin, render_mode: str | None) -> dict[str, 
             with open(writing, "wb"), warnings.catch_warnings(), host.interrupts_held():
                 warnings.simplefilter("ignore", DeprecationWarning)  # about other threads
                 if (pid := os.fork()) == 0:
-                    _answer(writing, kernel, twin, render_mode)
+                    _answer(writing, kernel, twin, render_mode, compare or _compare)
                 child = host.BareProcess(pid)
                 stack.callback(child.join)
                 stack.callback(child.kill)
@@ -62,7 +67,9 @@ def _no_verdict(twin: Twin, cause: str) -> NoKernelError:
     return NoKernelError(f"The kernel could not be compared with {twin.class_name} ({cause}).")
 
 
-def _answer(pipe: int, kernel: Kernel, twin: Twin, render_mode: str | None) -> NoReturn:
+def _answer(
+    pipe: int, kernel: Kernel, twin: Twin, render_mode: str | None, compare: Comparison
+) -> NoReturn:
     try:
         gc.disable()  # or the caller's garbage would be finalised twice
         host.take_worker_signals()
@@ -72,17 +79,19 @@ def _answer(pipe: int, kernel: Kernel, twin: Twin, render_mode: str | None) -> N
         silence = os.open(os.devnull, os.O_WRONLY)
         for stream in {1, 2} - {pipe}:
             os.dup2(silence, stream)
-        os.write(pipe, json.dumps(_verdict(kernel, twin, render_mode)).encode())
+        os.write(pipe, json.dumps(_verdict(kernel, twin, render_mode, compare)).encode())
     finally:
         os._exit(0)
 
 
-def _verdict(kernel: Kernel, twin: Twin, render_mode: str | None) -> dict[str, Any]:
+def _verdict(
+    kernel: Kernel, twin: Twin, render_mode: str | None, compare: Comparison
+) -> dict[str, Any]:
     try:
         if twin.trial.probe:
             twin.trial.probe()
         for kwargs in twin.trial.variants:
-            _compare(kernel, twin, render_mode, kwargs)
+            compare(kernel, twin, render_mode, kwargs)
     except NoKernelError as refusal:
         return {"differs": True, "sentence": _brief(refusal)}
     except oracle.Mismatch as mismatch:

@@ -39,14 +39,14 @@ def from_factories(factories: Sequence[Factory], options: Options) -> Agents:
         [partial(joint.build, factory, index, roster) for index, factory in enumerate(factories)],
         joint_options,
         min(options.num_envs, host.usable_cores()) if workers is None else workers,
-        survey=None if reason else agents_gate.survey,
+        survey=None if reason else agents_gate.Surveyor(),
         own_streams=True,
     )
     with contextlib.ExitStack() as on_leaving:
         on_leaving.callback(python.close, None)
         if not reason:
             try:
-                core = SharedVectorEnv(*agents_gate.admit(python.surveys, roster, joint_options))
+                core = SharedVectorEnv(*agents_gate.admit(python.surveys, python))
                 return Agents(core, roster, options.final_obs == "dense")
             except NoKernelError as refusal:
                 if options.backend == "kernel":
@@ -64,7 +64,7 @@ def _look_at_first(factory: Factory, reason: str | None) -> tuple[Roster, str | 
         add_note(error, "Raised by env 0, while it was built.")
         raise
     with contextlib.closing(env):
-        found = reason or agents_gate.survey(env)
+        found = reason or agents_gate.Surveyor()(env)
     return env.roster, found if isinstance(found, str) else None
 
 

@@ -1,8 +1,8 @@
 """What a program needs beside its code: constant arrays, and NumPy's own loops."""
 
-import ctypes
 from typing import Any
 
+from shmvec.kernels import numpy_loops
 from shmvec.translate.errors import Unsupported
 from shmvec.translate.records import is_array, is_tuple
 from shmvec.translate.values import (
@@ -18,7 +18,6 @@ from shmvec.translate.values import (
 )
 
 _LARGEST_IN_SOURCE = 64
-_CAPSULE = b"numpy_1.24_ufunc_call_info"
 
 
 class Tables:
@@ -62,16 +61,8 @@ class Tables:
     def loop(self, ufunc: Any, dtypes: tuple[Dtype, ...]) -> str:
         """C for the inner loop that NumPy itself runs for operands of these types."""
         if (ufunc, dtypes) not in self._capsules:
-            try:
-                _, capsule = ufunc._resolve_dtypes_and_context(dtypes)
-                ufunc._get_strided_loop(capsule)
-                unwrap = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)
-                address = unwrap(("PyCapsule_GetPointer", ctypes.pythonapi))(capsule, _CAPSULE)
-            except (AttributeError, TypeError, ValueError):
-                address = None
-            # The byte after the three pointers says whether the loop needs the interpreter.
-            if not address or ctypes.c_bool.from_address(address + 24).value:
+            if not (lent := numpy_loops.borrow(ufunc, dtypes)):
                 raise Unsupported(f"This NumPy does not lend out its loop for {ufunc.__name__}.")
-            self._capsules[ufunc, dtypes] = len(self.loops), capsule
-            self.loops.append(address)
+            self._capsules[ufunc, dtypes] = len(self.loops), lent.capsule
+            self.loops.append(lent.address)
         return f"call->loops[{self._capsules[ufunc, dtypes][0]}]"

@@ -9,6 +9,7 @@ import numpy as np
 from shmvec._binding import ffi, lib
 from shmvec.backends.base import ResetRequest
 from shmvec.errors import NoKernelError
+from shmvec.kernels import generators
 from shmvec.transport.arena import Array
 
 _WORD = 2**64
@@ -73,16 +74,8 @@ class Generators:
 
     def get(self, env: int) -> np.random.Generator:
         """A copy."""
-        stored = self._states[env]
-        halves = {name: stored[name].tolist() for name in ("state", "inc")}
-        bits: Any = np.random.PCG64(max(0, self.seed_of(env)))
-        bits.state = {
-            "bit_generator": "PCG64",
-            "state": {name: low + high * _WORD for name, (low, high) in halves.items()},
-            "has_uint32": int(stored["has_uint32"]),
-            "uinteger": int(stored["uinteger"]),
-        }
-        return np.random.Generator(bits)
+        words = self._states[env : env + 1].view(np.uint64)
+        return generators.from_words(words, max(0, self.seed_of(env)))
 
     @staticmethod
     def encode(generator: Any) -> tuple[Any, ...]:
