@@ -17,6 +17,13 @@ class Turnstile:
 def references(views: tuple[Any, ...], /) -> int:
     """The sum of the reference counts of these arrays' bases."""
 
+def unchanged(guards: tuple[Any, ...], /) -> bool:
+    """Takes a marker, and then a holder, a key and what was seen there, for each guard in turn.
+
+    The key is that of an item, or an attribute's name. The marker is what was seen if there was
+    nothing, and the key for the holder's length. What was seen of an array is its bytes.
+    """
+
 class _Slot(Protocol):
     witnesses: tuple[_Array, ...]
     columns: tuple[_Array, ...]

@@ -3,6 +3,7 @@
 
 static PyMethodDef functions[] = {
     {"references", quick_references, METH_O, NULL},
+    {"unchanged", quick_unchanged, METH_O, NULL},
     {NULL, NULL, 0, NULL},
 };
 

@@ -20,6 +20,7 @@
 
 /* Each is described in shmvec/_quick.pyi. */
 PyObject *quick_references(PyObject *module, PyObject *views);
+PyObject *quick_unchanged(PyObject *module, PyObject *guards);
 PyObject *quick_turnstile_type(void);
 PyObject *quick_ring_type(void);
 PyObject *quick_shortcut_type(void);

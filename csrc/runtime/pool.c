@@ -244,11 +244,14 @@ int64_t shmvec_finish(shmvec_pool *pool, int64_t timeout_ns) {
 int64_t shmvec_step(shmvec_pool *pool, const char *batch, int type, int32_t obs_slot,
                     int32_t outcome_slot) {
     const shmvec_envs *envs = &pool->envs;
-    if (shmvec_load_actions(envs, pool->action_fields, batch, type, NULL, envs->count) >= 0) {
+    int kind = type == SHMVEC_FLOAT32 ? SHMVEC_NP_FLOAT32 : SHMVEC_NP_FLOAT64;
+    if (envs->stack
+            ? (kind = shmvec_load_stack_actions(envs, batch, type)) < 0
+            : shmvec_load_actions(envs, pool->action_fields, batch, type, NULL, envs->count) >= 0) {
         return SHMVEC_BAD_ACTION;
     }
     pool->job.op = SHMVEC_OP_STEP;
-    pool->job.action_kind = type == SHMVEC_FLOAT32 ? SHMVEC_NP_FLOAT32 : SHMVEC_NP_FLOAT64;
+    pool->job.action_kind = (uint8_t)kind;
     pool->job.selective = false;
     pool->job.obs_slot = obs_slot;
     pool->job.outcome_slot = outcome_slot;

@@ -37,12 +37,21 @@ typedef struct core_copy {
     char *parts[CORE_PARTS];
 } core_copy;
 
+/* The envs that the workspace's calls point to. Most often the next batch has the same. */
+typedef struct placement {
+    size_t first, params_stride;
+    int32_t count;
+} placement;
+
 typedef struct batch {
     span of; /* its block is the core's */
     const shmvec_stack *stack;
+    placement *placed;
     shmvec_call *calls;
     char *frames, *scratch, *journals, *saved;
     core_copy before, aside;
+    bool cores_saved; /* that waits until one is wanted */
+    shmvec_rng *rngs; /* as they were before the wrappers drew from them */
     uint8_t phase[SHMVEC_MAX_BLOCK];
     uint16_t turn[SHMVEC_MAX_BLOCK];
 } batch;
@@ -71,7 +80,9 @@ static size_t lay_out(batch *all, const shmvec_envs *envs) {
     size_t used = 0;
 #define TAKE(pointer, size)                                                                        \
     (pointer) = (void *)((uintptr_t)stack->workspace + used), used += ((size) + 63) / 64 * 64
+    TAKE(all->placed, sizeof(placement));
     TAKE(all->calls, count * sizeof(shmvec_call));
+    TAKE(all->rngs, count * sizeof(shmvec_rng));
     TAKE(all->frames, count * stack->program->frame_size);
     TAKE(all->scratch, (size_t)stack->program->scratch_size);
     TAKE(all->saved, count * stack->program->state_size);
@@ -89,11 +100,47 @@ size_t shmvec_workspace_size(const shmvec_envs *envs) {
     return lay_out(&all, envs);
 }
 
+/* A call of memcpy costs more than a small copy. */
+static inline void copy(void *to, const void *from, size_t size) {
+#define COPY_ENDS(width)                                                                           \
+    memcpy(to, from, width),                                                                       \
+        memcpy((char *)to + size - width, (const char *)from + size - width, width)
+    if (size > 32) {
+        memcpy(to, from, size);
+    } else if (size >= 16) {
+        COPY_ENDS(16);
+    } else if (size >= 8) {
+        COPY_ENDS(8);
+    } else if (size >= 4) {
+        COPY_ENDS(4);
+    } else if (size >= 2) {
+        COPY_ENDS(2);
+    } else if (size) {
+        COPY_ENDS(1);
+    }
+#undef COPY_ENDS
+}
+
+static inline void copy_rows(char *to, size_t to_stride, const char *from, size_t from_stride,
+                             size_t size, int32_t count) {
+    for (size_t i = 0; i < (size_t)count; i++) {
+        copy(to + i * to_stride, from + i * from_stride, size);
+    }
+}
+
+int shmvec_load_stack_actions(const shmvec_envs *envs, const char *batch, int type) {
+    const shmvec_stack *stack = envs->stack;
+    const shmvec_usual_action usual = stack->usual_actions[type];
+    copy_rows(stack->action + usual.offset, stack->program->action_size, batch, usual.size,
+              usual.size, envs->count);
+    return usual.size ? (int)usual.form : -1;
+}
+
 static shmvec_outcome *result_of(const batch *all, int32_t i) {
     return (void *)(all->stack->result + (all->of.first + i) * all->stack->program->result_size);
 }
 
-static void begin(batch *all, int32_t i, uint8_t action_form) {
+static void place(batch *all, int32_t i) {
     const shmvec_stack *stack = all->stack;
     const shmvec_program *program = stack->program;
     const shmvec_block *core = &all->of.block;
@@ -107,8 +154,6 @@ static void begin(batch *all, int32_t i, uint8_t action_form) {
     call->tables = stack->tables;
     call->loops = stack->loops;
     call->rng = core->rng + at;
-    call->resume = 0;
-    call->action_form = action_form;
     call->core_params = (const char *)core->params + at * core->params_stride;
     call->core_state = (char *)core->state + at * core->state_size;
     call->core_obs = (char *)core->obs + at * core->obs_size;
@@ -116,11 +161,17 @@ static void begin(batch *all, int32_t i, uint8_t action_form) {
     call->core_action = (char *)core->action + at * core->action_size;
     call->small_size = program->small_size;
     call->state_size = program->state_size;
-    call->journal_used = 0;
-    call->saved_whole = false;
     call->journal = all->journals + at * (SHMVEC_JOURNAL_BYTES + 64);
     call->saved = all->saved + at * program->state_size;
-    memcpy(call->saved, call->state, program->small_size);
+}
+
+static void begin(batch *all, int32_t i, uint8_t action_form) {
+    shmvec_call *call = &all->calls[i];
+    call->resume = 0;
+    call->action_form = action_form;
+    call->journal_used = 0;
+    call->saved_whole = false;
+    copy(call->saved, call->state, call->small_size);
 }
 
 static void undo(batch *all, int32_t i) {
@@ -132,7 +183,10 @@ static void undo(batch *all, int32_t i) {
         end -= sizeof place + place[1];
         memcpy(call->state + place[0], end, place[1]);
     }
-    copy_cores(all, core_of(&all->of.block), all->before, i, 1);
+    if (all->cores_saved) {
+        copy_cores(all, core_of(&all->of.block), all->before, i, 1);
+    }
+    *call->rng = all->rngs[i];
 }
 
 /* Publishing */
@@ -157,8 +211,8 @@ static void clear_outcomes(batch *all, int32_t first, int32_t count) {
     if (envs->autoreset == SHMVEC_SAME_STEP) {
         clear_info(all, all->stack->final_info, first, count);
     }
-    for (int32_t copy = 0; copy < envs->end_mask_count; copy++) {
-        memset(OUTCOME(&all->of, uint8_t, envs->end_masks[copy]) + first, 0, (size_t)count);
+    for (int32_t mask = 0; mask < envs->end_mask_count; mask++) {
+        memset(OUTCOME(&all->of, uint8_t, envs->end_masks[mask]) + first, 0, (size_t)count);
     }
 }
 
@@ -169,8 +223,8 @@ static void publish_info(batch *all, const shmvec_route *columns, int32_t i, int
             const int index = word * 64 + __builtin_ctzll(bits);
             const shmvec_route *column = &columns[index];
             OUTCOME(&all->of, uint8_t, column->mask)[i] = 1;
-            memcpy(cell(all, all->of.outcome_slot, column, i),
-                   (const char *)result + column->offset, column->size);
+            copy(cell(all, all->of.outcome_slot, column, i), (const char *)result + column->offset,
+                 column->size);
             all->of.summary |= (uint64_t)SHMVEC_SAW_INFO
                                << (first_bit + index % SHMVEC_COLUMN_BITS);
         }
@@ -187,8 +241,8 @@ static void publish_values(batch *all, char *slot, const shmvec_route *columns, 
 static void publish_end(batch *all, int32_t i) {
     const shmvec_envs *envs = all->of.envs;
     const shmvec_stack *stack = all->stack;
-    for (int32_t copy = 0; copy < envs->end_mask_count; copy++) {
-        OUTCOME(&all->of, uint8_t, envs->end_masks[copy])[i] = 1;
+    for (int32_t mask = 0; mask < envs->end_mask_count; mask++) {
+        OUTCOME(&all->of, uint8_t, envs->end_masks[mask])[i] = 1;
     }
     publish_values(all, all->of.outcome_slot, stack->final_obs, stack->final_obs_count, i);
     publish_info(all, stack->final_info, i, SHMVEC_COLUMN_BITS);
@@ -306,6 +360,8 @@ static void serve(batch *all, int32_t first, bool *served) {
 
 static void run_to_the_end(batch *all) {
     const int32_t count = all->of.block.count;
+    copy_cores(all, all->before, core_of(&all->of.block), 0, count);
+    all->cores_saved = true;
     for (bool waiting = true; waiting;) {
         bool served[SHMVEC_MAX_BLOCK] = {0};
         for (int32_t i = 0; i < count; i++) {
@@ -327,7 +383,17 @@ static void run_to_the_end(batch *all) {
 static void run_batch(batch *all, const shmvec_job *job) {
     const shmvec_envs *envs = all->of.envs;
     const int32_t count = all->of.block.count;
-    copy_cores(all, all->before, core_of(&all->of.block), 0, count);
+    const placement wanted = {all->of.first, all->of.block.params_stride, count};
+    if (wanted.first != all->placed->first || wanted.count != all->placed->count ||
+        wanted.params_stride != all->placed->params_stride) {
+        for (int32_t i = 0; i < count; i++) {
+            place(all, i);
+        }
+        *all->placed = wanted;
+    }
+    memcpy(all->rngs, all->of.block.rng, (size_t)count * sizeof(shmvec_rng));
+    all->cores_saved = false;
+    bool waiting = false;
     take_warnings();
     for (int32_t i = 0; i < count; i++) {
         const size_t env = all->of.first + i;
@@ -341,15 +407,20 @@ static void run_batch(batch *all, const shmvec_job *job) {
             all->phase[i] = asked || envs->ended[env] ? RESETTING : STEPPING;
             begin(all, i, job->action_kind);
             all->turn[i] = advance(all, i);
+            waiting |= all->turn[i] != SHMVEC_FINISHED;
         }
     }
-    run_to_the_end(all);
+    if (waiting) {
+        run_to_the_end(all);
+    }
 }
 
 uint64_t shmvec_run_stack(const shmvec_envs *envs, const shmvec_job *job, shmvec_error *error) {
     const shmvec_stack *stack = envs->stack;
     const int32_t end = job->first + job->count;
-    batch all = {.stack = stack, .of.envs = envs};
+    batch all; /* too large to clear in each step */
+    all.stack = stack;
+    all.of = (span){.envs = envs};
     all.of.obs_slot = envs->obs_ring + job->obs_slot * envs->obs_slot_size;
     all.of.outcome_slot = envs->outcome_ring + job->outcome_slot * envs->outcome_slot_size;
     lay_out(&all, envs);
@@ -365,8 +436,10 @@ uint64_t shmvec_run_stack(const shmvec_envs *envs, const shmvec_job *job, shmvec
         if (selected && job->op != SHMVEC_OP_RESUME) {
             run_batch(&all, job);
         }
-        for (int32_t i = 0; i < count; i++) {
-            publish_values(&all, all.of.obs_slot, stack->obs, stack->obs_count, i);
+        for (const shmvec_route *each = stack->obs; each < stack->obs + stack->obs_count; each++) {
+            copy_rows(cell(&all, all.of.obs_slot, each, 0), each->size,
+                      (char *)result_of(&all, 0) + each->offset, stack->program->result_size,
+                      each->size, count);
         }
     }
     return all.of.summary | (error->text[0] ? SHMVEC_SAW_FAILURE : 0);

@@ -1,15 +1,14 @@
 """The two moves between an env's Python objects and its state in C: in, and out."""
 
-import functools
-import operator
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
-from shmvec import internals
+from shmvec import _quick, internals
 from shmvec.errors import NoKernelError
+from shmvec.translate.guards import guards
 from shmvec.translate.places import GETTERS, Node, Place, Use, container_of
 from shmvec.translate.program import Program
 from shmvec.translate.records import alike
@@ -17,7 +16,6 @@ from shmvec.translate.survey import is_generator
 from shmvec.translate.values import MISSING, Scalar
 
 _WORD = 2**64
-_LARGEST_WATCHED = 1 << 12  # bytes of an array
 
 
 class Misfit(NoKernelError):
@@ -58,27 +56,12 @@ class Moves:
 
     def watch(self) -> None:
         """Takes what is watched as it is now. No env may be in C, unless it is `unchanged`."""
-        by_identity: list[Callable[[], Any]] = []
-        by_value: list[Callable[[], Any]] = [
-            each.tobytes for each in self._common if each.nbytes <= _LARGEST_WATCHED
-        ]
-        for use in self._watched:
-            place, node = use.place, use.place.node
-            holder = (
-                node.objects[0] if node.is_shared else self._holders[0].get(node, node.objects[0])
-            )
-            read = _reader(place, holder)
-            (by_value if place.access in ("length", "keys") else by_identity).append(read)
-            small = (each for each in _arrays(read()) if each.nbytes <= _LARGEST_WATCHED)
-            by_value += [each.tobytes for each in small]
-        self._readers = by_identity, by_value
-        self._seen = [[read() for read in readers] for readers in self._readers]
+        own = self._holders[0]
+        places = [(u.place, own.get(u.place.node, u.place.node.objects[0])) for u in self._watched]
+        self.guards = guards(places, self._common)
 
     def unchanged(self) -> bool:
-        by_identity, by_value = self._readers
-        if not all(map(operator.is_, [read() for read in by_identity], self._seen[0])):
-            return False
-        return not by_value or [read() for read in by_value] == self._seen[1]
+        return _quick.unchanged(self.guards)
 
     # In
 
@@ -241,13 +224,6 @@ class Shared(NoKernelError):
 def _changes(use: Use) -> bool:
     place = use.place
     return use.role == "generator" or place.written or place.mutated or place.grows
-
-
-def _reader(place: Place, holder: Any) -> Callable[[], Any]:
-    if place.access == "attribute" or (place.access == "item" and isinstance(holder, dict)):
-        mapping = holder if place.access == "item" else holder.__dict__
-        return functools.partial(mapping.get, place.key, MISSING)
-    return functools.partial(GETTERS[place.access], holder, place.key)
 
 
 def _arrays(obj: Any) -> Iterator[Any]:

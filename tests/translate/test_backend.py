@@ -270,7 +270,8 @@ def test_a_snapshot_of_other_wrappers_is_refused(started):
 def stock_ids():
     families = ("classic_control", "toy_text", "box2d")
     for id in shmvec.list_kernels():
-        if any(each in str(gymnasium.spec(id).entry_point) for each in families):
+        spec = gymnasium.registry.get(id)
+        if spec and any(each in str(spec.entry_point) for each in families):
             yield pytest.param(id, marks=[pytest.mark.slow] * ("CarRacing" in id))
 
 

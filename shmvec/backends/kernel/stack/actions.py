@@ -9,6 +9,7 @@ from gymnasium.vector.utils import batch_space, iterate
 from shmvec.backends.base import as_array
 from shmvec.backends.kernel.stack.memory import StackMemory
 from shmvec.batching.trees import Space
+from shmvec.kernels.abi.records import DTYPES
 from shmvec.translate.edges import Actions
 from shmvec.transport.arena import Array
 
@@ -24,11 +25,11 @@ class StackActions:
             }
             for own in actions.members
         ]
-        self.usual: dict[Any, tuple[int, Array]] = {}
-        """For a space with one leaf: by an array's dtype, its form and where it goes."""
-        for form, (kind, *others) in enumerate(self._forms):
-            if not others and self._tree.is_leaf and kind is not int:
-                self.usual[np.dtype(kind)] = form, self._columns[0][kind]
+        codes = {dtype: code for code, dtype in DTYPES.items()}
+        for form, (kind, *_) in enumerate(self._forms if self._tree.is_leaf else ()):
+            if kind is not int:
+                member, usual = offsets[actions.members[0][kind].text], memory.stack.usual_actions
+                usual[codes[np.dtype(kind)]] = [form, member.offset, member.width]
         self.odd: dict[int, Any] = {}
         """The actions of a type that C does not take, by env. Python steps those envs."""
 

@@ -12,6 +12,7 @@ from gymnasium.vector.utils import batch_space
 from gymnasium.wrappers import OrderEnforcing, PassiveEnvChecker
 
 from shmvec._binding import ffi, lib
+from shmvec._quick import Shortcut, unchanged
 from shmvec.backends.base import Deadline, ResetRequest, Start, Step, check_callable, class_names
 from shmvec.backends.kernel.backend import KernelBackend
 from shmvec.backends.kernel.stack import snapshots
@@ -33,7 +34,6 @@ from shmvec.translate import Translation
 from shmvec.translate.translation import layers_of
 from shmvec.transport.arena import Array
 from shmvec.transport.ring import Slot
-from shmvec.transport.workers import SLICE_NS
 
 _UNUSUAL: int = lib.SHMVEC_SAW_INFO - 1 - lib.SHMVEC_SAW_END
 _PYTHONS = ffi.offsetof("shmvec_outcome", "is_pythons")
@@ -66,7 +66,6 @@ class StackBackend(KernelBackend):
     def _complete(self) -> None:
         translation, options, first = self.translation, self.options, self.envs[0]
         step_ns = self.blueprint.kernel.step_ns + self._wrappers_ns
-        self._shortcut_when_reset = None
         self._stack = stack = StackMemory(self._pool.envs, translation, options, step_ns)
         self._more_pointers = (stack.stack.state,)
         self.obs_ring, self.outcome_ring = stack.obs_ring, stack.outcome_ring
@@ -80,6 +79,16 @@ class StackBackend(KernelBackend):
         self.obs_tree = Tree(first.observation_space)
         self._obs_is_leaf = self.obs_tree.is_leaf
         self._given = StackActions(translation.program.actions, stack, first.action_space)
+        self._shortcut_when_reset = None
+        if translation.program.actions.tree.is_leaf and not self._has_window:
+            self._shortcut_when_reset = Shortcut(
+                pool=np.frombuffer(ffi.buffer(self._pool), np.uint8),
+                action_shape=self.action_space.shape or (),
+                obs=self.obs_ring.chooser,
+                outcomes=self.outcome_ring.chooser,
+                obs_is_leaf=self._obs_is_leaf,
+                is_brief=False,
+            )
         self._told = StackInfos(translation.program.results, options)
         self._request = ResetRequest(None, None, None)
         self._extras: dict[int, Extra] = {}  # of the results that have yet to be handed out
@@ -115,21 +124,19 @@ class StackBackend(KernelBackend):
     # Whole batches
 
     def try_step(self, actions: Any) -> Step | None:
-        given = self._given
-        usual = given.usual.get(actions.dtype) if type(actions) is np.ndarray else None
-        if (
-            not (usual and self._all_reset)
-            or actions.shape != usual[1].shape
-            or self._has_window
-            or given.odd
-        ):
+        residence, shortcut = self.residence, self._shortcut
+        if shortcut is None or self._given.odd:
             return None
-        self.residence.prepare()
-        pool = self._pool
-        pool.job.action_kind, usual[1][...] = usual[0], actions
-        self._start(lib.SHMVEC_OP_STEP, False, self._free_slots(), True)
-        summary = lib.shmvec_finish(pool, SLICE_NS)
-        return self._results(summary) if summary >= 0 else self.finish_step(None)
+        if residence.out or not unchanged(residence.guards):
+            residence.prepare()
+        else:
+            residence.clock += 1
+        result = shortcut.step(actions)
+        if type(result) is not int:  # `None` for actions in another form
+            return result  # type: ignore[return-value]
+        job = self._pool.job
+        self._slots = self.obs_ring.slots[job.obs_slot], self.outcome_ring.slots[job.outcome_slot]
+        return self._results(result) if result >= 0 else self.finish_step(None)
 
     def prepare_step(self, actions: Any, blocking: bool = False) -> Start:
         self._require_reset()
@@ -180,9 +187,11 @@ class StackBackend(KernelBackend):
         else:
             observations = self.obs_tree.build([hand(column) for column in obs.columns])
         info: Info = {}
-        if summary:
+        if self._extras:
             extras, self._extras = self._extras, {}
             info = self._told.read(outcome, summary, extras)
+        elif summary:
+            info = self._told.read_whole(outcome, summary)
         if self._any_restarted:
             self._mark_restarts(info, slice(None))
         return (observations, *outcomes(outcome), info)

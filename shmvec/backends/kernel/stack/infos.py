@@ -10,11 +10,11 @@ from shmvec._binding import lib
 from shmvec.batching.infos import Info, add_info, final_objects
 from shmvec.options import Options
 from shmvec.translate.edges import Column, Results
-from shmvec.translate.values import Array as ArrayForm
 from shmvec.transport.ring import Rows, Slot
 
 _BITS: int = lib.SHMVEC_COLUMN_BITS
 _FIRST: int = lib.SHMVEC_SAW_INFO
+_MOST_RECIPES = 4096
 EVERYTHING = (2 ** (2 * _BITS) - 1) * _FIRST | lib.SHMVEC_SAW_END
 """A summary that leaves out nothing."""
 
@@ -40,39 +40,88 @@ class StackInfos:
             ]
             for group, shift in (("info", 0), ("final_info", _BITS))
         }
+        layout = results.final and results.final.layout
+        self._ends_in_array = bool(layout and layout[1] and results.tree.is_leaf)
+        self._recipes: dict[int, list[tuple[int, str, str, Any, Any]]] = {}
         self._is_plain = [
             column.form is None
             or (column.layout and getattr(column.form, "kind", 0) is not np.bool_)
             for column in self._columns
         ]
 
+    def read_whole(self, slot: Slot, summary: int) -> Info:
+        """For all envs of a step that C took alone, whose summary says which columns they gave."""
+        if (steps := self._recipes.get(summary)) is None:
+            steps = self._recipes[summary] = self._recipe(summary)
+            if len(self._recipes) > _MOST_RECIPES:
+                self._recipes.clear()
+        if not steps:
+            return self.read(slot, summary, {})
+        hand, arrays, dicts = slot.hand, slot.arrays, [Info()]
+        for parent, name, mask_name, values, mask in steps:
+            holder = dicts[parent]
+            if values:
+                holder[name] = hand(arrays[values])
+            else:
+                dicts.append(holder.setdefault(name, {}))
+            holder[mask_name] = hand(arrays[mask])
+        if summary & lib.SHMVEC_SAW_END:
+            self._add_final_obs(dicts[0], slot, {})
+        return dicts[0]
+
+    def _recipe(self, summary: int) -> list[tuple[int, str, str, Any, Any]]:
+        """For each key: the number of its dict, its name, its mask's, and their columns.
+
+        It is empty if some key is not one plain column.
+        """
+        steps: list[tuple[int, str, str, Any, Any]] = []
+        dicts: dict[Any, int] = {("info",): 0}
+        if summary & lib.SHMVEC_SAW_END:
+            steps.append((0, "final_info", "_final_info", None, "_final_info"))
+            dicts["final_info",] = 1
+        for group, keys in self._keys.items():
+            present = [each for each in keys if summary & each[2]]
+            is_plain = all(self._is_plain[each[0]] for each in present) and len(keys) <= _BITS
+            if not is_plain or len({each[1].path for each in present}) < len(present):
+                return []
+            for _, column, _, values, mask in present:
+                *parents, name = column.path
+                if (parent := dicts.get((group, *parents))) is None:
+                    return []
+                steps.append((parent, name, f"_{name}", column.form and values, mask))
+                if column.form is None:
+                    dicts[(group, *column.path)] = len(dicts)
+        return steps
+
     def read(self, slot: Slot | Rows, summary: int, extras: Mapping[int, Extra]) -> Info:
         """The extras are by row."""
         info = self._group(slot, "info", summary, {row: e.info for row, e in extras.items()})
         if not (self._same_step and summary & lib.SHMVEC_SAW_END):
             return info
-        hand, arrays = slot.hand, slot.arrays
-        if not np.count_nonzero(ended := arrays["_final_obs"]):
-            return info
-        finals = {row: e.final_info for row, e in extras.items() if e.final_info is not None}
-        info["final_info"] = self._group(slot, "final_info", summary, finals)
-        info["_final_info"], info["_final_obs"] = hand(arrays["_final_info"]), hand(ended)
-        tree, final = self._results.tree, self._results.final
+        if np.count_nonzero(slot.arrays["_final_obs"]):
+            ended = {row: each for row, each in extras.items() if each.final_info is not None}
+            finals = {row: each.final_info or {} for row, each in ended.items()}
+            info["final_info"] = self._group(slot, "final_info", summary, finals)
+            info["_final_info"] = slot.hand(slot.arrays["_final_info"])
+            self._add_final_obs(info, slot, ended)
+        return info
+
+    def _add_final_obs(self, info: Info, slot: Slot | Rows, extras: Mapping[int, Extra]) -> None:
+        hand, arrays, tree, final = slot.hand, slot.arrays, self._results.tree, self._results.final
+        ended = info["_final_obs"] = hand(arrays["_final_obs"])
         if self._dense:
             leaves = [hand(arrays["final_obs", at]) for at in range(len(tree.paths))]
             info["final_obs"] = tree.build(leaves)
-            return info
-        assert final
-        objects, rows = np.empty(len(ended), object), ended.nonzero()[0]
-        if final.layout and isinstance(final.form, ArrayForm) and final.form.shape and tree.is_leaf:
+            return
+        objects = info["final_obs"] = np.empty(len(ended), object)
+        rows = ended.nonzero()[0]
+        if self._ends_in_array:
             final_objects(tree, [arrays["final_obs"]], rows, objects)
-        else:
-            for row in set(rows.tolist()) - finals.keys():
+        elif final:
+            for row in set(rows.tolist()) - extras.keys():
                 objects[row] = value_of(final, arrays["final_obs"][row])
-        for row in finals:
-            objects[row] = extras[row].final_obs
-        info["final_obs"] = objects
-        return info
+        for row, extra in extras.items():
+            objects[row] = extra.final_obs
 
     def _group(
         self, slot: Slot | Rows, group: str, summary: int, extras: Mapping[int, Info]

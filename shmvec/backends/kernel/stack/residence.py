@@ -4,6 +4,7 @@ import contextlib
 import logging
 from collections import Counter
 from collections.abc import Iterable
+from typing import Any
 
 from shmvec._binding import lib
 from shmvec.backends.kernel.stack.isolation import Isolation
@@ -17,6 +18,7 @@ logger = logging.getLogger(__name__)
 
 _SOON = 8  # steps in C that are needed to pay for the two moves
 _LONGEST_REST = 255
+_BROKEN = (None, (), None, 1)  # guards that do not hold
 _WARNED = Exit("rare", "The arithmetic overflows, or has no result.")
 
 
@@ -41,6 +43,8 @@ class Residence:
         """Counts the steps."""
         self.departures: Counter[Exit | str] = Counter()
         """How often envs have left C, or failed to return to it, by the reason."""
+        self.guards: tuple[Any, ...] = self._moves.guards if self._watches else (None,)
+        """While they hold and no env is out, a step needs no `prepare`, but only the `clock`."""
         self._outdated: set[int] = set()
         self._entered = [-_SOON] * len(links)
         self._rest, self._due = [0] * len(links), [0] * len(links)
@@ -95,6 +99,11 @@ class Residence:
         if self._watches and not self._moves.unchanged():
             self._outdated = set(range(len(self._links)))
             self._moves.watch()
+        self._return(envs)
+        if self._watches:
+            self.guards = _BROKEN if self._outdated else self._moves.guards
+
+    def _return(self, envs: Iterable[int] | None) -> None:
         if not (self.out or self._outdated):
             return
         chosen = self.out | self._outdated if envs is None else set(envs)
