@@ -92,6 +92,8 @@ class Backend(abc.ABC):
     """`None` unless the backend has each env's own info to give."""
     failure: WorkerDiedError | None
     """Once it is set, every call raises it."""
+    has_successor = False
+    """Whether Python envs would carry on if it raised a `BeyondKernelError`."""
     closed: bool
     """Another thread may set it, to end a wait."""
 

@@ -70,7 +70,7 @@ class SharedVectorEnv(internals.ShowsState, gymnasium.vector.VectorEnv):
 
     def __init__(self, backend: Backend, reason: str, successor: Successor | None = None) -> None:
         """`successor` gives the backend that carries on if this one cannot do as it is asked."""
-        self._successor = successor
+        self._successor, backend.has_successor = successor, successor is not None
         options = backend.options
         self.num_envs = options.num_envs
         self.batch_size = options.batch_size

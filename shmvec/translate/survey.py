@@ -4,8 +4,10 @@ A place starts as a constant or a parameter. When a pass finds code that changes
 value to be known, the survey notes that, and the translation is done again.
 """
 
+import contextlib
 import copy
 import types
+from collections import deque
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any, Literal
@@ -183,6 +185,9 @@ class Survey:
 
     def _decide(self, place: Place, objects: list[Any]) -> Use:
         first = objects[0]
+        if type(first) is deque and not place.node.is_shared and first is not objects[-1]:
+            with contextlib.suppress(Restart, Unsupported):  # as it would nearly always turn out
+                self.will_be_queue(place)
         if place.is_queue:
             return self._queue(place, objects)
         if place.written or place.mutated:

@@ -85,6 +85,21 @@ def test_what_c_cannot_hold_runs_in_python(started, name, value):
     assert f"`{name}`" in next(iter(departures(started[0])))
 
 
+def test_python_envs_take_over_where_c_does_not_pay():
+    fns = [factory(CARTPOLE, own.Failing)] * 2
+    with shmvec.AsyncVectorEnv(fns) as ours:
+        theirs = oracle.Oracle(fns)
+        for each in (ours, theirs):
+            each.set_attr("left", -(2**70))
+        assert_same(ours.reset(seed=0), theirs.reset(seed=0))
+        in_step(ours, theirs, 200)
+        assert ours.backend == "kernel"
+        in_step(ours, theirs, 100)
+        assert ours.backend == "python"
+        assert "too often" in ours.backend_reason
+        assert "`left`" in ours.backend_reason
+
+
 def test_a_method_may_change_the_state():
     with pair(factory(PENDULUM, own.Smoothed)) as (ours, theirs):
         oracle.compare(ours, theirs, steps=3)

@@ -27,7 +27,7 @@ from shmvec.backends.waiting import wait
 from shmvec.batching.columns import rows_of
 from shmvec.batching.infos import Info
 from shmvec.batching.trees import Tree
-from shmvec.errors import add_note
+from shmvec.errors import BeyondKernelError, add_note
 from shmvec.kernels.blueprint import Blueprint
 from shmvec.options import Options
 from shmvec.translate import Translation
@@ -59,6 +59,7 @@ class StackBackend(KernelBackend):
         self.detach: Callable[[Any], Any] = copy.deepcopy
         """What a value goes through, on its way to or from an env."""
         self._links: list[Link] = []
+        self._has_snapshots = False
         self._unclosed: set[int] = set()  # stays empty if the envs cannot be taken over
         super().__init__(blueprint, options)
         self._unclosed.update(range(self.num_envs))
@@ -128,6 +129,8 @@ class StackBackend(KernelBackend):
         if shortcut is None or self._given.odd:
             return None
         if residence.out or not unchanged(residence.guards):
+            if self._should_hand_over():
+                return None
             residence.prepare()
         else:
             residence.clock += 1
@@ -140,6 +143,11 @@ class StackBackend(KernelBackend):
 
     def prepare_step(self, actions: Any, blocking: bool = False) -> Start:
         self._require_reset()
+        if self._should_hand_over():
+            reasons = [str(each) for each, _ in self.residence.departures.most_common(1)]
+            raise BeyondKernelError(
+                " ".join(["The envs leave C too often for it to pay.", *reasons])
+            )
         form = self._given.load(actions)
 
         def start() -> None:
@@ -148,6 +156,12 @@ class StackBackend(KernelBackend):
             self._start(lib.SHMVEC_OP_STEP, False, self._free_slots(), blocking)
 
         return start
+
+    def _should_hand_over(self) -> bool:
+        """Python envs have neither snapshots nor, without their own state, a way to begin."""
+        if not (self.residence.is_losing and self.has_successor) or self._has_snapshots:
+            return False
+        return not self.options.batch_size and all(map(self.objects.can_fill, range(self.num_envs)))
 
     def _prepare(self, envs: Iterable[int] | None, in_python: Iterable[int]) -> None:
         self.residence.prepare(envs)
@@ -215,7 +229,9 @@ class StackBackend(KernelBackend):
         if job.selective:
             due &= self.memory.arrays["selected"][rows]
         resets, form = job.op == lib.SHMVEC_OP_RESET, job.action_kind
-        for env in (due.nonzero()[0] + share.start).tolist():
+        envs = (due.nonzero()[0] + share.start).tolist()
+        self.residence.count_redone(len(envs))
+        for env in envs:
             is_aborted = self.residence.left[env] == lib.SHMVEC_LEAVES_ABORTED
             self.residence.bring_out(env)
             self.residence.left[env] = lib.SHMVEC_LEAVES
@@ -266,12 +282,14 @@ class StackBackend(KernelBackend):
     def _give(self, env: int, slot: Slot, obs: Any, extra: Extra) -> None:
         leaves = zip(self._stack.observations, slot.columns, self.obs_tree.split(obs), strict=True)
         for latest, column, leaf in leaves:
-            if np.shape(leaf) != latest.shape[1:]:
+            given = np.asarray(leaf)
+            if given.shape != latest.shape[1:]:
                 raise ValueError(
-                    f"An observation has the shape {np.shape(leaf)}, not {latest.shape[1:]}."
+                    f"An observation has the shape {given.shape}, not {latest.shape[1:]}."
                 )
-            np.copyto(latest[env, ...], np.asarray(leaf), "same_kind")
-            column[env] = latest[env]
+            if given.dtype != latest.dtype:
+                given = given.astype(latest.dtype, casting="same_kind")
+            latest[env] = column[env] = given
         self._extras[env], self._python_infos[env] = extra, extra.info
         self._stack.arrays["result"][env, _PYTHONS] = True
 
@@ -331,6 +349,7 @@ class StackBackend(KernelBackend):
     # Snapshots
 
     def _require_kernels(self, envs: Sequence[int]) -> None:
+        self._has_snapshots = True
         for env in envs:
             if self._links[env].is_python:
                 raise NotImplementedError(

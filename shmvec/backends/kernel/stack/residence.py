@@ -18,6 +18,9 @@ logger = logging.getLogger(__name__)
 
 _SOON = 8  # steps in C that are needed to pay for the two moves
 _LONGEST_REST = 255
+_WINDOW = 256  # steps
+# What these cost, in steps of a light Python env that has no kernel beneath it
+_STEP_IN_PYTHON, _BOTH_MOVES = 2, 4
 _BROKEN = (None, (), None, 1)  # guards that do not hold
 _WARNED = Exit("rare", "The arithmetic overflows, or has no result.")
 
@@ -45,6 +48,9 @@ class Residence:
         """How often envs have left C, or failed to return to it, by the reason."""
         self.guards: tuple[Any, ...] = self._moves.guards if self._watches else (None,)
         """While they hold and no env is out, a step needs no `prepare`, but only the `clock`."""
+        self.is_losing = False
+        """Whether Python envs would have been quicker over the last stretch of steps."""
+        self._since = self._cost = 0
         self._outdated: set[int] = set()
         self._entered = [-_SOON] * len(links)
         self._rest, self._due = [0] * len(links), [0] * len(links)
@@ -79,6 +85,7 @@ class Residence:
             )
         self.left[env] = why or lib.SHMVEC_LEAVES
         self.out.add(env)
+        self._cost += _BOTH_MOVES
         self._rest_if(env, self.clock - self._entered[env] < _SOON)
 
     def bring_in(self, env: int) -> None:
@@ -102,6 +109,13 @@ class Residence:
         self._return(envs)
         if self._watches:
             self.guards = _BROKEN if self._outdated else self._moves.guards
+
+    def count_redone(self, count: int) -> None:
+        """After Python has stepped or reset so many envs."""
+        self._cost += count * _STEP_IN_PYTHON
+        if (steps := self.clock - self._since) >= _WINDOW:
+            self.is_losing = self._cost > steps * len(self._links)
+            self._since, self._cost = self.clock, 0
 
     def _return(self, envs: Iterable[int] | None) -> None:
         if not (self.out or self._outdated):
