@@ -4,23 +4,27 @@ import importlib as _importlib
 from typing import TYPE_CHECKING as _TYPE_CHECKING
 
 from shmvec.drop_in.async_env import AsyncVectorEnv
+from shmvec.drop_in.sync_env import SyncVectorEnv
 from shmvec.envs.catalogue import list_kernels
 from shmvec.errors import WorkerDiedError
 from shmvec.kernels.user.compiler import get_include
-from shmvec.making import vector as _make
+from shmvec.making import specs as _specs
 from shmvec.making.registration import register
+from shmvec.making.single import make
 from shmvec.making.vector import make_vec
 
 __all__ = [
     "AsyncVectorEnv",
+    "SyncVectorEnv",
     "WorkerDiedError",
     "get_include",
     "list_kernels",
+    "make",
     "make_vec",
     "register",
 ]
 
-_make.register_all_with_gymnasium()
+_specs.register_all_with_gymnasium()
 
 if _TYPE_CHECKING:
     from shmvec import pettingzoo as pettingzoo

@@ -62,6 +62,14 @@ RolloutEnd = Callable[[Deadline], Rollout]
 
 
 @dataclass
+class Progress:
+    """How far an env had come under another backend."""
+
+    observation: Any
+    awaits_reset: bool
+
+
+@dataclass
 class InfoForm:
     batched: bool = True
     """If false, a whole step's info may have `infos`, a list of the envs' own. Where episodes

@@ -16,7 +16,7 @@ from shmvec.cli.benchmark.race import Result, Schedule, at_its_best, fastest, ra
 from shmvec.cli.benchmark.work import Work, action_space, find_factory, least_bytes_per_step
 from shmvec.errors import NoKernelError
 from shmvec.gate import by_id
-from shmvec.making.vector import find_spec
+from shmvec.making.specs import find_spec
 from shmvec.options import Options
 from shmvec.transport import host
 

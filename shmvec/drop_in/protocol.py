@@ -59,28 +59,33 @@ class _Unavailable:
 
 
 @functools.cache
-def _with_gymnasiums_members(base: type) -> type:
+def _with_gymnasiums_members(base: type, original: type) -> type:
     members: dict[str, Any] = {
         "worker_pids": property(
-            lambda self: [] if self.closed else [p.pid for p in self.processes]
+            lambda self: [] if self.closed else [p.pid for p in getattr(self, "processes", ())]
         ),
-        "observations": None,  # a plain attribute again
-        "__del__": _Original.__del__,
+        **dict.fromkeys({"observations", "envs"}.intersection(dir(base))),  # plain attributes again
+        "__del__": getattr(original, "__del__", SharedVectorEnv.__del__),
     }
     for name in vars(SharedVectorEnv):
         if name not in members and not name.startswith("_"):
-            members[name] = inspect.getattr_static(_Original, name, _Unavailable(name))
+            members[name] = inspect.getattr_static(original, name, _Unavailable(name))
     return type(base.__name__, (base,), members)
 
 
-def hand_to_gymnasium(envs: Any, base: type, options: Options, cause: str) -> None:
+def become_gymnasiums(envs: Any, base: type, original: type, options: Options, cause: str) -> None:
     """Changes the instance's class, so that a subclass of `base` keeps its own methods."""
     plain = Options(options.num_envs, autoreset_mode=options.autoreset_mode, copy=options.copy)
     if options not in (plain, dataclasses.replace(plain, backend="python")):
         raise ValueError(f"{cause} is run by Gymnasium, which has none of shmvec's options.")
-    own, piped = type(envs), _with_gymnasiums_members(base)
-    envs.__class__ = piped if own is base else type(own.__name__, (own, piped), {})
+    own, theirs = type(envs), _with_gymnasiums_members(base, original)
+    envs.__class__ = theirs if own is base else type(own.__name__, (own, theirs), {})
     envs.backend, envs.backend_reason = "python", f"{cause} needs Gymnasium's own class."
+
+
+def hand_to_gymnasium(envs: Any, base: type, options: Options, cause: str) -> None:
+    """The same, for `AsyncVectorEnv`, whose constructor it runs."""
+    become_gymnasiums(envs, base, _Original, options, cause)
     limit = {} if envs.max_concurrency is None else {"max_concurrency": envs.max_concurrency}
     given = (envs.shared_memory, options.copy, envs.context, envs.daemon, envs.worker)
     _Original.__init__(

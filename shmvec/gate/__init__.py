@@ -13,6 +13,7 @@ from gymnasium.envs.registration import EnvSpec
 
 from shmvec.backends.base import Backend
 from shmvec.backends.kernel.backend import KernelBackend
+from shmvec.backends.kernel.stack.stand_in import stand_in
 from shmvec.envs.catalogue import Wrapper
 from shmvec.errors import NoKernelError
 from shmvec.front.vector_env import Successor
@@ -40,8 +41,10 @@ __all__ = [
     "admit_envs",
     "admit_id",
     "admit_objects",
+    "admit_single",
     "has_core",
     "peel",
+    "require_single",
     "survey",
     "survey_each",
 ]
@@ -101,6 +104,21 @@ def admit_objects(
     with _taking_over():
         backend, reason = translated.backend(blueprint, envs, options, origins)
     return _dressed(Choice(backend, reason + caveat, _heir(blueprint, options)), look)
+
+
+def require_single(core: Any) -> None:
+    """Raises `NoKernelError` unless `admit_single` would take the env as it is now."""
+    _check_machine(live.blueprint([survey(core)]))
+
+
+def admit_single(core: Any, options: Options) -> str:
+    """Makes an env with no wrappers the front for a kernel of its own. Gives the reason."""
+    blueprint = live.blueprint([survey(core)])
+    with _taking_over():
+        choice = _admit(blueprint, options, f"{blueprint.name} has a kernel.")
+    assert isinstance(choice.backend, KernelBackend)
+    stand_in(choice.backend, [core])[0].cores.keep(choice.backend)
+    return choice.reason
 
 
 def _admit(blueprint: Blueprint, options: Options, reason: str) -> Choice:

@@ -23,7 +23,7 @@ from shmvec import internals
 from shmvec.backends.kernel.generators import Generators
 from shmvec.envs import catalogue
 from shmvec.errors import NoKernelError
-from shmvec.gate import arguments, code, layers, values
+from shmvec.gate import arguments, code, layers, shells, values
 from shmvec.kernels import sources
 from shmvec.kernels.abi import library
 from shmvec.kernels.blueprint import Blueprint, EnvPlan, Statistics
@@ -47,6 +47,7 @@ class Survey:
     """One env, as a kernel would need it."""
 
     entry_point: str
+    """Or the id of a user's kernel."""
     plan: EnvPlan
     render_mode: str | None
     statistics: Statistics | None
@@ -108,6 +109,8 @@ class Surveyor:
     def _survey(self, env: Env) -> Survey:
         *wrappers, core = stack = list(layers.peel(env))
         kind = type(core)
+        if kind is shells.KernelEnv:
+            return self._survey_shell(env, stack)
         twin = catalogue.twins().get(f"{kind.__module__}:{kind.__qualname__}")
         if twin is None or kind is not getattr(sys.modules[twin.module], twin.class_name):
             raise NoKernelError(f"There is no kernel for {kind.__qualname__}.")
@@ -127,6 +130,23 @@ class Surveyor:
         owned = [(os.getpid(), each) for each in (id(core), *_owned(plan, {*state, "np_random"}))]
         plan = cloudpickle.loads(cloudpickle.dumps(plan))
         found = Survey(twin.entry_point, plan, core.render_mode, statistics, owned)
+        self._plain = None if plan.attributes else (stack, found)
+        return found
+
+    def _survey_shell(self, env: Env, stack: list[Any]) -> Survey:
+        """Of a user's kernel from `shmvec.make`."""
+        core = stack[-1]
+        source, plan = shells.plan_of(core)
+        if self._plain and _repeats(source.twin, self._plain[0], stack):
+            return dataclasses.replace(self._plain[1], owned=[(os.getpid(), id(core))])
+        changes, plan.attributes = plan.attributes, {}
+        for name in changes.keys() - _HANDLED - _armed(core):
+            plan.attributes[name] = layers.users_own(name, changes[name])
+        _take_generator(core, plan)
+        statistics = layers.read(source.twin, stack[-2::-1], plan)
+        plan.spec, owned = env.spec, [(os.getpid(), id(core))]
+        plan = cloudpickle.loads(cloudpickle.dumps(plan))
+        found = Survey(source.name, plan, core.render_mode, statistics, owned)
         self._plain = None if plan.attributes else (stack, found)
         return found
 
@@ -161,14 +181,26 @@ def blueprint(surveys: Sequence[Finding]) -> Blueprint:
         for identity in each.owned:
             if (owner := owners.setdefault(identity, env)) != env:
                 raise NoKernelError(f"Envs {owner} and {env} share a generator or their state.")
-    twin = catalogue.twins()[first.entry_point]
+    users = None if first.entry_point in catalogue.twins() else _users_kernel(first.entry_point)
+    twin = users.twin if users else catalogue.twins()[first.entry_point]
     name = first.plan.spec.id if first.plan.spec else twin.class_name
     arguments.check_render_mode(name, twin, first.render_mode)
     plans = [each.plan for each in found]
     if first.plan.seed is None and all(plan is first.plan for plan in plans):
         del plans[1:]
-    kernel = library.built_in(twin.kernel)
-    return Blueprint(name, kernel, twin, plans, first.render_mode, first.statistics)
+    kernel = users or library.built_in(twin.kernel)
+    traits = dict.fromkeys(("has_twin", "trusted", "prebuilt"), not users)
+    return Blueprint(name, kernel, twin, plans, first.render_mode, first.statistics, **traits)
+
+
+def _users_kernel(id: str) -> Any:
+    if kernel := catalogue.user_kernel(id):
+        return kernel
+    raise NoKernelError(f"{id} has been registered only in the workers.")
+
+
+def _armed(core: Any) -> set[str]:
+    return {"reset"} if type(vars(core).get("reset")) is shells.FirstReset else set()
 
 
 def _repeats(twin: Twin, earlier: Sequence[Any], stack: Sequence[Any]) -> bool:
@@ -180,6 +212,8 @@ def _repeats(twin: Twin, earlier: Sequence[Any], stack: Sequence[Any]) -> bool:
             return False
         for name in own.keys() - twin.inert - {"env"}:
             pair = model[name], own[name]
+            if type(pair[0]) is type(pair[1]) is shells.FirstReset:
+                pair = pair[0].kwargs, pair[1].kwargs
             if name == internals.CACHED_SPEC and pair[1] is None:
                 continue
             if type(pair[0]) is type(pair[1]) is EnvSpec:
@@ -202,7 +236,8 @@ def _owned(plan: EnvPlan, changing: set[str]) -> list[int]:
 
 
 def _plan(twin: Twin, core: Any, model_of: Model) -> EnvPlan:
-    kwargs = {**(core.spec.kwargs if core.spec else {}), **twin.recover(core)}
+    given = core.reset.kwargs if _armed(core) else core.spec.kwargs if core.spec else {}
+    kwargs = {**given, **twin.recover(core)}
     kwargs.pop("render_mode", None)
     plan = EnvPlan(kwargs, arguments.fields_for(twin.class_name, twin, kwargs), None)
     model = model_of(type(core), kwargs)
@@ -217,7 +252,7 @@ def _plan(twin: Twin, core: Any, model_of: Model) -> EnvPlan:
     if twin.adopt:
         plan.fields = {**plan.fields, **twin.adopt(core, model)}
     for name, value in vars(core).items():
-        if name in _HANDLED or name in twin.inert or name in twin.engine_objects:
+        if any(name in each for each in (_HANDLED, twin.inert, twin.engine_objects, _armed(core))):
             continue
         if name in model and values.alike(model[name], value, twin.libraries):
             continue
@@ -226,7 +261,11 @@ def _plan(twin: Twin, core: Any, model_of: Model) -> EnvPlan:
         if name in settable and not values.is_data(value):
             raise NoKernelError(f"The env's `{name}` is a {type(value).__name__}, not plain data.")
         plan.attributes[name] = value if name in settable else layers.users_own(name, value)
+    _take_generator(core, plan)
+    return plan
+
+
+def _take_generator(core: Any, plan: EnvPlan) -> None:
     if (generator := getattr(core, internals.GENERATOR)) is not None:
         Generators.encode(generator)  # a pickle of it would hide a subclass
         plan.attributes["np_random"], plan.seed = generator, getattr(core, internals.SEED)
-    return plan

@@ -1,15 +1,18 @@
 """Lets Python envs carry on from a kernel that has been asked for something it cannot do."""
 
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
+import numpy as np
 from gymnasium.vector.utils import iterate
 
-from shmvec.backends.base import Backend, ResetRequest
+from shmvec.backends.base import Backend, Progress, ResetRequest
 from shmvec.backends.kernel.backend import KernelBackend
 from shmvec.backends.python import sizes
 from shmvec.backends.python.backend import PythonBackend
-from shmvec.backends.python.setup import Env, Progress
+from shmvec.backends.python.setup import Env
+from shmvec.options import Options
 from shmvec.transport import host
 
 
@@ -21,17 +24,21 @@ def progress_of(kernel: KernelBackend) -> dict[int, Progress]:
 
 
 def python_workers(kernel: Any) -> Backend:
-    """The workers are forked, since a pickle of an env may leave its state out."""
     options, count = kernel.options, kernel.num_envs
     sizes.check_count(count)
-    factories = [partial(_itself, kernel.python_env(env)) for env in range(count)]
-    workers = (
-        min(count, host.usable_cores()) if options.num_workers is None else options.num_workers
-    )
-    python = PythonBackend(
-        factories, options, workers, context="fork", progress=progress_of(kernel)
-    ).opened()
-    nobody = ResetRequest(None, None, kernel.has_reset & False)  # fills in the observations
+    envs = [kernel.python_env(env) for env in range(count)]
+    given = options.num_workers
+    workers = min(count, host.usable_cores()) if given is None else given
+    return python_backend(envs, options, workers, progress_of(kernel))
+
+
+def python_backend(
+    envs: Sequence[Env], options: Options, workers: int, progress: dict[int, Progress]
+) -> Backend:
+    """The workers are forked, since a pickle of an env may leave its state out."""
+    factories = [partial(_itself, env) for env in envs]
+    python = PythonBackend(factories, options, workers, context="fork", progress=progress).opened()
+    nobody = ResetRequest(None, None, np.zeros(len(envs), np.bool_))  # fills in the observations
     python.prepare_reset(nobody)()
     python.finish_reset(None)
     return python

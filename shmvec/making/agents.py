@@ -19,7 +19,7 @@ from shmvec.front.agents import Agents
 from shmvec.front.vector_env import SharedVectorEnv
 from shmvec.gate import agents as agents_gate
 from shmvec.gate import by_id
-from shmvec.making import vector
+from shmvec.making.specs import find_spec
 from shmvec.options import Options
 from shmvec.transport import host
 
@@ -85,7 +85,7 @@ def from_id(id: str, kwargs: dict[str, Any], options: Options) -> Agents:
         raise NoKernelError(
             f"{name} is a kernel. For Python envs, give ParallelVectorEnv factories."
         )
-    blueprint = by_id.blueprint(vector.find_spec(name), options.num_envs, (), kwargs)
+    blueprint = by_id.blueprint(find_spec(name), options.num_envs, (), kwargs)
     backend, roster = agents_gate.users_kernel(
         blueprint, dataclasses.replace(options, final_obs="dense")
     )

@@ -10,7 +10,7 @@ from shmvec.envs import catalogue
 from shmvec.kernels.user import compiler, registry
 from shmvec.kernels.user.compiler import StrPath
 from shmvec.kernels.user.registry import Prebuilt, Registration, UserKernel
-from shmvec.making import vector
+from shmvec.making import specs
 
 
 def register(
@@ -37,8 +37,8 @@ def register(
     """
     if not isinstance(id, str):
         raise TypeError(f"`id` must be a string, not {id!r}.")
-    if parse_env_id(id)[0] == vector.NAMESPACE or ":" in id:
-        raise ValueError(f"An id cannot contain ':' or start with '{vector.NAMESPACE}/': {id!r}.")
+    if parse_env_id(id)[0] == specs.NAMESPACE or ":" in id:
+        raise ValueError(f"An id cannot contain ':' or start with '{specs.NAMESPACE}/': {id!r}.")
     _require_unused(id)
     lists = {"extra_sources": extra_sources, "include_dirs": include_dirs, "libraries": libraries}
     for name, given in lists.items():
@@ -69,7 +69,7 @@ def install(registration: Registration) -> None:
         return
     _require_unused(id)
     kernel = UserKernel(registration)
-    vector.register_with_gymnasium(id)
+    specs.register_with_gymnasium(id, kernel.c.max_episode_steps)
     registry.registered[id] = kernel
 
 

@@ -1,9 +1,7 @@
-"""`make_vec`, and the ids under `shmvec/` in Gymnasium's registry."""
+"""`make_vec`."""
 
 import contextlib
-import copy
 import dataclasses
-import importlib
 from collections.abc import Sequence
 from functools import partial
 from typing import Any
@@ -12,20 +10,18 @@ import gymnasium
 from gymnasium.envs.registration import EnvSpec
 from gymnasium.vector import AutoresetMode
 
-from shmvec import gate, internals
+from shmvec import gate
 from shmvec.backends.python import sizes, spaces, streams
 from shmvec.backends.python.backend import PythonBackend
 from shmvec.drop_in import scout
-from shmvec.envs import catalogue
 from shmvec.envs.catalogue import Wrapper
 from shmvec.errors import NoKernelError
 from shmvec.front.vector_env import SharedVectorEnv
-from shmvec.kernels.abi.library import did_you_mean
+from shmvec.making import single
+from shmvec.making.specs import VECTOR_ENTRY_POINT, find_spec
 from shmvec.options import Options
 from shmvec.transport import host
 
-NAMESPACE = "shmvec"
-_ENTRY_POINT = "shmvec:make_vec"
 _DEFAULTS = vars(Options(num_envs=1))
 
 
@@ -103,7 +99,7 @@ def _vector_spec(spec: EnvSpec, kwargs: dict[str, Any]) -> EnvSpec:
     if isinstance(mode := kwargs.get("autoreset_mode"), AutoresetMode):
         kwargs["autoreset_mode"] = mode.value  # so that `to_json` works
     return dataclasses.replace(
-        spec, vector_entry_point=_ENTRY_POINT, kwargs={**kwargs, "id": spec.id}
+        spec, vector_entry_point=VECTOR_ENTRY_POINT, kwargs={**kwargs, "id": spec.id}
     )
 
 
@@ -112,35 +108,11 @@ def _vector_arguments(spec: EnvSpec) -> dict[str, Any]:
     found = dict(spec.kwargs.pop("vector_kwargs", {}))
     spec.kwargs.pop("vectorization_mode", None)
     names = ["num_envs", "wrappers"]
-    if spec.vector_entry_point == _ENTRY_POINT:
+    if spec.vector_entry_point == VECTOR_ENTRY_POINT:
         names += _DEFAULTS
         spec.vector_entry_point = None
         spec.kwargs.pop("id", None)
     return found | {name: spec.kwargs.pop(name) for name in names if name in spec.kwargs}
-
-
-def find_spec(id: str | EnvSpec) -> EnvSpec:
-    if isinstance(id, EnvSpec) and id.namespace == NAMESPACE:  # it has no entry point of its own
-        stock = find_spec(id.id)
-        kwargs = {**stock.kwargs, **copy.deepcopy(id.kwargs)}
-        return dataclasses.replace(stock, vector_entry_point=_ENTRY_POINT, kwargs=kwargs)
-    if isinstance(id, EnvSpec):
-        return copy.deepcopy(id)
-    if not isinstance(id, str):
-        raise TypeError(f"`id` must be a string or an EnvSpec, not {id!r}.")
-    module, _, name = id.rpartition(":")
-    if module:
-        importlib.import_module(module)
-    name = name.removeprefix(f"{NAMESPACE}/")
-    if (kernel := catalogue.user_kernel(name)) and name not in gymnasium.registry:
-        return EnvSpec(name, max_episode_steps=kernel.c.max_episode_steps or None)
-    catalogue.import_package_of(name)
-    try:
-        return copy.deepcopy(internals.find_spec(name))
-    except gymnasium.error.UnregisteredEnv as error:
-        if near := did_you_mean(name, catalogue.known_ids() - set(gymnasium.registry)):
-            raise type(error)(f"Environment `{name}` doesn't exist.{near}") from None
-        raise
 
 
 def _choose(
@@ -154,8 +126,10 @@ def _choose(
             if options.backend == "kernel":
                 raise
             reason = str(refusal)
-    if spec.entry_point is None and catalogue.user_kernel(spec.id):
-        raise NoKernelError(f"{reason} But {spec.id} is only a kernel: no Python env has that id.")
+    if spec.entry_point is None and wrappers and options.backend != "python":
+        spec = single.with_users_kernel(spec, kwargs)  # each worker's envs are kernels of their own
+        options = dataclasses.replace(options, start_method=options.start_method or "fork")
+    single.require_python_env(spec, reason)
     sizes.check_count(options.num_envs)
     factories = [partial(_make_env, spec, wrappers, kwargs)] * options.num_envs
     workers = options.num_workers
@@ -171,13 +145,10 @@ def _kernel(
     try:
         return gate.admit_id(spec, wrappers, kwargs, options)
     except NoKernelError:
-        if not (
-            (wrappers or spec.additional_wrappers)
-            and spec.entry_point
-            and gate.has_core(spec, kwargs)
-        ):
+        if not ((wrappers or spec.additional_wrappers) and gate.has_core(spec, kwargs)):
             raise
     sizes.check_count(options.num_envs)
+    spec = single.with_users_kernel(spec, kwargs)
     factories = [partial(_make_env, spec, wrappers, kwargs)] * options.num_envs
     with contextlib.ExitStack() as on_refusal:
         envs, rewind = [], streams.bookmark()
@@ -200,24 +171,3 @@ def _make_env(
     for wrapper in wrappers:
         env = wrapper(env)
     return env
-
-
-def register_all_with_gymnasium() -> None:
-    for id in sorted(catalogue.known_ids()):
-        # An installed package's id that Gymnasium refuses is reported when it is used.
-        with contextlib.suppress(gymnasium.error.Error):
-            register_with_gymnasium(id)
-
-
-def register_with_gymnasium(id: str) -> None:
-    """Lets `gymnasium.make_vec("shmvec:shmvec/<id>", num_envs=n, **options)` reach `make_vec`."""
-    stock = gymnasium.registry.get(id)
-    # Gymnasium's ids have one namespace at most.
-    if "/" not in id and f"{NAMESPACE}/{id}" not in gymnasium.registry:
-        gymnasium.register(
-            f"{NAMESPACE}/{id}",
-            vector_entry_point=_ENTRY_POINT,
-            kwargs={"id": id},
-            reward_threshold=stock.reward_threshold if stock else None,
-            max_episode_steps=stock.max_episode_steps if stock else None,
-        )

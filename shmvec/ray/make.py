@@ -15,7 +15,8 @@ from shmvec.backends.ray.backend import RayBackend
 from shmvec.backends.ray.recipe import Recipe
 from shmvec.envs.catalogue import Wrapper
 from shmvec.front.vector_env import SharedVectorEnv
-from shmvec.making import registration, vector
+from shmvec.making import registration
+from shmvec.making.specs import find_spec
 from shmvec.options import NAMES, Options, whole_number
 
 _LEAST_BYTES_IN_CALLER = 64  # for each env: its shard, its latest results, and its spaces' bounds
@@ -55,7 +56,7 @@ def make_vec(
         _check_amount("cpus_per_shard", cpus_per_shard)
     _check_amount("placement_timeout", placement_timeout)
     sizes.require(options.num_envs, options.num_envs * _LEAST_BYTES_IN_CALLER)
-    spec = vector.find_spec(id)
+    spec = find_spec(id)
     recipe = Recipe(spec, tuple(wrappers or ()), kwargs, registration.registration_of(spec.id))
 
     if not ray.is_initialized():

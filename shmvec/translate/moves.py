@@ -63,6 +63,14 @@ class Moves:
     def unchanged(self) -> bool:
         return _quick.unchanged(self.guards)
 
+    def changed_objects(self) -> set[int]:
+        """The identities of the objects that C changes, as they were when it was translated."""
+        found = set()
+        for use in self._changing:
+            for holder in use.place.node.objects:
+                found |= {id(holder), *(() if use.place.written else (id(use.place.get(holder)),))}
+        return found
+
     # In
 
     def state_in(self, env: int, memory: Any) -> None:

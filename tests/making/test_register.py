@@ -105,7 +105,6 @@ def test_a_kernel_is_in_the_catalogue_and_in_gymnasiums_registry(kitchen):
         ({"label": "far too long"}, ValueError, "7 bytes"),
         ({"sids": 3}, TypeError, "Did you mean `sides`"),
         ({"backend": "python"}, ValueError, "only a kernel"),
-        ({"wrappers": [gymnasium.wrappers.FlattenObservation]}, ValueError, "FlattenObservation"),
         ({"render_mode": "rgb_array"}, ValueError, "render mode"),
         ({"crash_in_configure": True}, shmvec.WorkerDiedError, "`configure` of Kitchen-v0"),
     ],

@@ -13,6 +13,7 @@ from shmvec.kernels.abi.records import DTYPES, Record
 from shmvec.transport.arena import Array
 
 TYPE_CODES = {dtype: code for code, dtype in DTYPES.items()}
+_NO_TYPE = np.dtype(object)
 
 
 class _NotABatchError(TypeError, ValueError):
@@ -31,6 +32,24 @@ class ActionLoader:
         other = copy.copy(self)
         other._pool = pool
         return other
+
+    def load_plain(self, action: Any, env: int) -> int | None:
+        """`load` for one env, in short. Gives `None` unless the action is valid and usual."""
+        given = np.asarray(action) if type(action) is int else action
+        space, code = self._tree.spaces[0], TYPE_CODES.get(getattr(given, "dtype", _NO_TYPE))
+        is_array = type(given) is np.ndarray or isinstance(given, np.integer)
+        if not (
+            is_array and self._tree.is_leaf and code is not None and given.shape == space.shape
+        ):
+            return None
+        envs, data = ffi.addressof(self._pool.envs), given.tobytes()
+        if lib.shmvec_load_actions(envs, self._pool.action_fields, data, code, [env], 1) >= 0:
+            return None
+        if type(action) is int and space.dtype == np.float32:
+            return None
+        is_narrow = given.dtype == np.float32 == space.dtype
+        kind: int = lib.SHMVEC_NP_FLOAT32 if is_narrow else lib.SHMVEC_NP_FLOAT64
+        return kind
 
     def load(self, actions: Any, envs: Array | None = None) -> int:
         """Stores the actions of these envs, or of all. Gives their `shmvec_kind`."""

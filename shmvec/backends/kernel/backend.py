@@ -16,6 +16,7 @@ from shmvec._quick import Shortcut
 from shmvec.backends import restarts
 from shmvec.backends.base import (
     Deadline,
+    Progress,
     ResetRequest,
     RolloutEnd,
     RolloutRequest,
@@ -274,9 +275,10 @@ class KernelBackend(LocalBackend):
         """They are only in the rings, where the next ones replace them."""
 
     def latest_observations(self) -> Any:
-        raw = self.memory.arrays["obs"]
-        columns = [field.column(raw) for field in self.observations.fields]
-        return self.observations.batch(columns, np.ndarray.copy)
+        return self.observations.batch(self._latest_columns(), np.ndarray.copy)
+
+    def _latest_columns(self) -> list[Array]:
+        return [field.column(self.memory.arrays["obs"]) for field in self.observations.fields]
 
     @functools.cached_property
     def _rollouts(self) -> rollouts.Rollouts:
@@ -387,6 +389,14 @@ class KernelBackend(LocalBackend):
     def python_env(self, env: int) -> gymnasium.Env[Any, Any]:
         """One that goes on from where this env stands, or else `BeyondKernelError`."""
         return self.objects.whole(env)
+
+    def carry_on(self, progress: dict[int, Progress]) -> None:
+        """Takes what the envs' attributes do not tell, for envs that were in mid-episode."""
+        for env, own in progress.items():
+            self.memory.arrays["ended"][env] = own.awaits_reset
+            leaves = self.obs_tree.split(own.observation)
+            for column, leaf in zip(self._latest_columns(), leaves, strict=True):
+                column[env] = leaf
 
     def awaiting_reset(self) -> Array:
         """Which envs the next step resets."""

@@ -8,7 +8,7 @@ from gymnasium.vector.utils import batch_space, iterate
 
 from shmvec import internals
 from shmvec._binding import ffi, lib
-from shmvec.backends.base import Deadline, InfoForm, ResetRequest, Start, Step, as_array
+from shmvec.backends.base import Deadline, InfoForm, Progress, ResetRequest, Start, Step, as_array
 from shmvec.backends.local import LocalBackend
 from shmvec.backends.python import sizes, spaces
 from shmvec.backends.python.actions import OnePerEnv, SharedActions
@@ -16,7 +16,7 @@ from shmvec.backends.python.arrangement import Arrangement, arrange
 from shmvec.backends.python.group import Description, EnvGroup
 from shmvec.backends.python.messages import HAS_REPORT, SIZE_SHIFT, Mailbox, Report, pack
 from shmvec.backends.python.results import Results
-from shmvec.backends.python.setup import Env, Factory, Legacy, Progress, Setup
+from shmvec.backends.python.setup import Env, Factory, Legacy, Setup
 from shmvec.backends.python.streams import Streams
 from shmvec.backends.python.worker import Launcher
 from shmvec.backends.waiting import wait

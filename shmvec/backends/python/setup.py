@@ -8,6 +8,7 @@ from typing import Any
 import cloudpickle
 import gymnasium
 
+from shmvec.backends.base import Progress
 from shmvec.backends.python.arrangement import Arrangement
 from shmvec.backends.python.streams import Streams
 from shmvec.options import Options
@@ -26,14 +27,6 @@ class Legacy:
     reset_options: bytes | None
     observations: dict[int, Any]
     """The latest of each env that has had one."""
-
-
-@dataclass
-class Progress:
-    """How far an env had come under another backend."""
-
-    observation: Any
-    awaits_reset: bool
 
 
 @dataclass

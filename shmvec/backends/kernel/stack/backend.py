@@ -216,6 +216,9 @@ class StackBackend(KernelBackend):
     def latest_observations(self) -> Any:
         return self.obs_tree.build([column.copy() for column in self._stack.observations])
 
+    def _latest_columns(self) -> list[Array]:
+        return self._stack.observations
+
     def wrappers_of(self, env: int) -> frozenset[str]:
         layers = layers_of(self.envs[env])[:-1]
         return class_names(base for layer in layers for base in type(layer).__mro__)

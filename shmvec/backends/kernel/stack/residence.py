@@ -91,6 +91,8 @@ class Residence:
     def bring_in(self, env: int) -> None:
         """Raises `NoKernelError` if the objects no longer fit the program."""
         if env in self.out:
+            if self._links[env].is_patched:
+                raise NoKernelError("A method of an env has been replaced.")
             self._links[env].push()
             if self._links[env].is_python:
                 raise NoKernelError("The env was asked for what is beyond its kernel.")

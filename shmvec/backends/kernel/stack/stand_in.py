@@ -22,6 +22,7 @@ from shmvec.errors import BeyondKernelError, NoKernelError
 from shmvec.kernels import sources
 from shmvec.kernels.abi.records import KINDS
 from shmvec.translate.core import keeper_of
+from shmvec.transport import host
 
 _LINK = "_shmvec_link"
 
@@ -44,15 +45,24 @@ class Cores:
         self._action_tree = Tree(backend.configuration.action.space(np.float32))
         self._job, self._error = ffi.new("shmvec_job *"), ffi.new("shmvec_error *")
         self._outcome, self._kind = ffi.new("shmvec_outcome *"), ffi.new("uint8_t *")
+        self._envs, self._omitted = ffi.addressof(backend.memory.pool.envs), arrays["omitted_info"]
+        _every_cores.add(self)
+
+    def keep(self, backend: KernelBackend) -> None:
+        """For cores that nothing else keeps their backend alive for."""
+        self.backend = backend
 
     def step(self, env: int, action: Any) -> tuple[Any, Any, bool, bool, dict[str, Any]]:
         backend, tree = self.backend, self._action_tree
         if not backend.has_reset[env]:
             raise ResetNeeded(f"Cannot call env.step() before calling env.reset() (env {env})")
-        batch = tree.build(
-            [leaf[None] if type(leaf) is np.ndarray else [leaf] for leaf in tree.split(action)]
-        )
-        self._job.action_kind = backend._actions.load(batch, np.array([env], np.int32))
+        if (kind := backend._actions.load_plain(action, env)) is None:
+            leaves = tree.split(action)
+            batch = tree.build(
+                [each[None] if type(each) is np.ndarray else [each] for each in leaves]
+            )
+            kind = backend._actions.load(batch, np.array([env], np.int32))
+        self._job.action_kind = kind
         obs, info = self._run(lib.SHMVEC_OP_STEP, env)
         outcome = self._outcome
         reward = KINDS[self._kind[0]](outcome.reward)
@@ -92,22 +102,41 @@ class Cores:
             raise RuntimeError(f"Env {env} of {name} failed: {text.decode(errors='replace')}")
 
     def _run(self, op: int, env: int) -> tuple[Any, dict[str, Any]]:
-        memory = self.backend.memory
         self._describe(op, env, 1)
-        lib.shmvec_run_core(
-            ffi.addressof(memory.pool.envs), self._job, self._outcome, self._kind, self._error
-        )
+        lib.shmvec_run_core(self._envs, self._job, self._outcome, self._kind, self._error)
         self._raise_failure(env)
         leaves = [
             column.item(env) if is_int else np.array(column[env]) for is_int, column in self._obs
         ]
-        omitted = memory.arrays["omitted_info"].item(env)
+        if not self._info:
+            return self._tree.build(leaves), {}
+        omitted = self._omitted.item(env)
         info = {
             field.name: field.decode(column[env])
             for bit, (field, column) in enumerate(self._info)
             if not omitted >> bit & 1
         }
         return self._tree.build(leaves), info
+
+
+class _Inherited:
+    def __getattr__(self, name: str) -> Any:
+        raise RuntimeError(
+            "This env runs as a kernel of the process that reset it, and cannot be used after a "
+            "fork. Make a new one in this process."
+        )
+
+
+_every_cores: weakref.WeakSet[Cores] = weakref.WeakSet()
+
+
+def _disown() -> None:
+    """A child has none of the arena. It keeps the backend, whose end would end the workers."""
+    for cores in _every_cores:
+        vars(cores).update(inherited=cores.backend, backend=_Inherited())
+
+
+host.on_fork(_disown)
 
 
 class Link:
@@ -118,6 +147,11 @@ class Link:
         self._lent: dict[str, tuple[Any, Any]] = {}
         self.is_python = False
         """The object has its own class back, and the kernel's env is no longer in use."""
+
+    @property
+    def is_patched(self) -> bool:
+        """Whether the object has been given a method of its own, which C would not call."""
+        return not self._own.keys().isdisjoint(("step", "reset", "render"))
 
     def step_down(self, core: Any) -> None:
         """Gives the object its own class back, with its own attributes as they were left."""
@@ -184,7 +218,8 @@ def _or_python(method: Callable[..., Any], instead: Callable[..., Any]) -> Calla
     """
 
     def guarded(core: Any, *args: Any, **kwargs: Any) -> Any:
-        link = link_of(core)
+        if (link := vars(core).get(_LINK)) is None:  # the caller has kept a bound method
+            return instead(core, *args, **kwargs)
         try:
             return method(core, *args, **kwargs)
         except BeyondKernelError as error:
@@ -240,6 +275,20 @@ def _no_copy(core: Any, protocol: Any) -> None:
     raise NoKernelError('An env that runs as a kernel cannot be copied. Pass backend="python".')
 
 
+def _python_copy(core: Any, protocol: Any) -> Any:
+    """A copy is a Python env. As in Gymnasium, that of an `EzPickle` starts anew."""
+    link, kind = link_of(core), type(core).__base__
+    assert kind is not None
+    clone: Any = object.__new__(kind)
+    vars(clone).update({name: each for name, each in vars(core).items() if name != _LINK})
+    if not isinstance(core, gymnasium.utils.EzPickle):
+        if not link.cores.backend.objects.can_fill(link.env):
+            _no_copy(core, protocol)
+        link.push()
+        link.cores.backend.objects.fill_core(link.env, clone)
+    return object.__new__, (kind,), clone.__reduce_ex__(2)[2]
+
+
 def link_of(core: Any) -> Link:
     link: Link = vars(core)[_LINK]
     return link
@@ -285,8 +334,9 @@ def _subclass(
         "step": _or_python(_step, kind.step),
         "reset": _or_python(_reset, kind.reset),
         "render": _render,
+        "close": lambda core: link_of(core).cores.backend._renderer.close(),
         "__setattr__": set_attribute,
-        "__reduce_ex__": _no_copy,
+        "__reduce_ex__": _python_copy,
         "__module__": kind.__module__,
         "__qualname__": kind.__qualname__,
         "__slots__": (),
@@ -304,6 +354,7 @@ def stand_in(backend: KernelBackend, cores: list[Any]) -> list[Link]:
     keepers = {name: keeper_of(blueprint, kind, name) for name in names}
     served, missing = (frozenset(n for n in names if keepers[n] == k) for k in ("kernel", "nobody"))
     for env, core in enumerate(cores):
+        vars(core).pop("reset", None)  # which would have given it a kernel of its own
         vars(core)[_LINK] = Link(runner, env, core)
         core.__class__ = _subclass(kind, served, missing, twin.static)
     return [link_of(core) for core in cores]

@@ -1,0 +1,144 @@
+"""Keeps Python objects that the caller holds in step with the kernel that runs their envs."""
+
+import gc
+import operator
+import sys
+import types
+from collections import Counter, deque
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager
+from typing import Any, Protocol
+
+import gymnasium
+import numpy as np
+from gymnasium.envs.registration import EnvSpec
+
+from shmvec import gate
+from shmvec.errors import NoKernelError
+
+_CONTAINERS = (list, dict, set, deque, np.ndarray, np.random.Generator)
+_APART = (type, types.ModuleType, gymnasium.Space, EnvSpec, types.FrameType)
+_MOST_OBJECTS = 4096
+
+
+class Teller(Protocol):
+    """Moves state between a kernel's envs and their Python objects."""
+
+    def look(self, env: int) -> None:
+        """Brings the objects up to date, to be read."""
+
+    def state_out(self, env: int) -> None:
+        """Brings them up to date, and minds what happens to them from now on."""
+
+    def state_back(self, env: int, is_held: bool) -> None:
+        """Raises `BeyondKernelError` if they have been changed in a way that it cannot follow."""
+
+    def refresh(self, env: int) -> None:
+        """`state_out` again, after the env has moved."""
+
+    def changing(self, parts: Sequence[set[int]]) -> list[int]:
+        """The envs whose steps may change one of these parts, which are given by identity."""
+
+    def python_env(self, env: int) -> Any:
+        """The objects, which from now on step the env."""
+
+    def closing(self, is_whole: bool) -> AbstractContextManager[None]:
+        """Around the backend's `close`. Unless the state `is_whole`, it is not read."""
+
+
+class Loans:
+    """An env is on loan from when the caller is given it, or a part of it, until no reference to
+    any of its parts is left that was not there before."""
+
+    def __init__(self, teller: Teller, envs: Sequence[Any]) -> None:
+        self.teller, self._envs = teller, envs
+        self.lent: dict[int, tuple[list[Any], list[int]] | None] = {}
+        """By env, its parts and their reference counts at the time. `None` is for good."""
+
+    def lend(self, env: int, for_good: bool = False) -> None:
+        self.teller.state_out(env)
+        parts, counts = loan = self.lent.setdefault(env, ([], [])) or ([], [])
+        if for_good or self.lent[env] is not loan:
+            self.lent[env] = None
+            return
+        known, first = set(map(id, parts)), len(parts)
+        parts += {
+            id(part): part for part in _parts(self._envs[env]) if id(part) not in known
+        }.values()
+        counts += _counts(parts)[first:]
+
+    def collect(self) -> None:
+        """Before the envs move."""
+        for env, loan in list(self.lent.items()):
+            is_held = loan is None or any(map(operator.gt, _counts(loan[0]), loan[1]))
+            self.teller.state_back(env, is_held)
+            if not is_held:
+                del self.lent[env]
+
+    def refresh(self) -> None:
+        """After they have moved."""
+        for env in self.lent:
+            self.teller.refresh(env)
+
+
+def _counts(parts: list[Any]) -> list[int]:
+    return list(map(sys.getrefcount, parts))
+
+
+def _parts(env: Any) -> Iterator[Any]:
+    """The layers, and what can be changed in place in them and in their helper objects."""
+    for layer in gate.peel(env):
+        yield layer
+        for value in vars(layer).values():
+            if isinstance(value, _CONTAINERS):
+                yield value
+            elif hasattr(value, "__dict__") and not isinstance(value, (*_APART, gymnasium.Env)):
+                yield value
+                yield from (each for each in vars(value).values() if isinstance(each, _CONTAINERS))
+
+
+def held_parts(envs: list[Any]) -> list[set[int]]:
+    """For each env, the identities of the parts to which something else refers.
+
+    Raises `NoKernelError` if that is the env itself, a wrapper, or its generator.
+    """
+    held = [_held(envs, env) for env in range(len(envs))]
+    if any(_is_vital(env, parts) for env, parts in zip(envs, held, strict=True)):
+        gc.collect()  # it may be only garbage that refers to it
+        held = [_held(envs, env) for env in range(len(envs))]
+    for index, (env, parts) in enumerate(zip(envs, held, strict=True)):
+        if _is_vital(env, parts):
+            raise NoKernelError(f"The caller holds env {index}, or its generator.")
+    return held
+
+
+def _is_vital(env: Any, parts: set[int]) -> bool:
+    layers = list(gate.peel(env))
+    generators = (
+        each for each in vars(layers[-1]).values() if isinstance(each, np.random.Generator)
+    )
+    return not parts.isdisjoint(map(id, (*layers, *generators)))
+
+
+def _held(envs: list[Any], env: int) -> set[int]:
+    parts = list({id(each): each for each in _parts(envs[env])}.values())
+    known = _references_within(envs[env])
+    known[id(envs[env])] += 1
+    unreferenced = _counts([[]])[0]
+    counted = zip(_counts(parts), map(id, parts), strict=True)
+    return {part for count, part in counted if count > unreferenced + known[part]}
+
+
+def _references_within(env: Any) -> Counter[int]:
+    references: Counter[int] = Counter()
+    waiting, seen = [env], {id(env)}
+    while waiting and len(seen) < _MOST_OBJECTS:
+        holder = waiting.pop(0)
+        is_function = isinstance(holder, types.FunctionType)
+        found = (holder.__closure__, holder.__defaults__) if is_function else None
+        for each in found or gc.get_referents(holder):
+            references[id(each)] += 1
+            if gc.is_tracked(each) and id(each) not in seen and not isinstance(each, _APART):
+                seen.add(id(each))
+                waiting.append(each)
+    return references
