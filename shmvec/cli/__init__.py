@@ -10,7 +10,7 @@ import gymnasium
 from shmvec.cli.watchdog import HungError
 from shmvec.errors import CompileError, WorkerDiedError
 
-_COMMANDS = ("list", "bench", "new", "check")
+_COMMANDS = ("list", "explain", "bench", "new", "check")
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

@@ -32,7 +32,7 @@ class AsyncVectorEnv(SharedVectorEnv, gymnasium.vector.AsyncVectorEnv):
     """
 
     __class_getitem__ = classmethod(GenericAlias)  # type: ignore[var-annotated]
-    _builds_first = True
+    _as_gymnasium = True
 
     def __init__(
         self,
@@ -76,8 +76,8 @@ class AsyncVectorEnv(SharedVectorEnv, gymnasium.vector.AsyncVectorEnv):
             hand_to_gymnasium(self, AsyncVectorEnv, options, "An overridden `_add_info`")
         else:
             given = (shared_memory, context, daemon, observation_mode, max_concurrency)
-            builds_first = self._builds_first and options.num_workers is None
-            SharedVectorEnv.__init__(self, *Chooser(env_fns, options, *given).choose(builds_first))
+            chooser = Chooser(env_fns, options, *given, self._as_gymnasium)
+            SharedVectorEnv.__init__(self, *chooser.choose())
 
     @cached_property
     def parent_pipes(self) -> list[Pipe]:  # type: ignore[override]

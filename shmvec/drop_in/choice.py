@@ -1,6 +1,8 @@
 """Finds the backend for `AsyncVectorEnv`, with as few processes and factory calls as can be."""
 
 import contextlib
+import functools
+import logging
 import multiprocessing
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -16,11 +18,22 @@ from shmvec.drop_in import scout
 from shmvec.drop_in.footprints import footprint
 from shmvec.errors import NoKernelError, add_note
 from shmvec.options import Options
+from shmvec.transport import host
 
+_CROWD = 8  # envs per core
 _TRACES = (
     "The factories change something that they share, such as a counter, so each env is built in "
     "a process of its own. There its wrappers cannot be translated."
 )
+
+
+@functools.cache
+def _advise_packing() -> None:
+    logging.getLogger("shmvec").warning(
+        "Each Python env has a process, and they far outnumber the cores. Unless they wait on I/O, "
+        "num_workers=%d packs them and is faster.",
+        host.usable_cores(),
+    )
 
 
 @dataclass
@@ -32,11 +45,14 @@ class Chooser:
     daemon: bool
     observation_mode: Any
     max_concurrency: int | None
+    as_gymnasium: bool
+    """If not, no env is built first, and a worker's global generators are its own."""
     first: Env | None = None
     """The env that is built in the caller and closed, as in Gymnasium."""
 
-    def choose(self, builds_first: bool) -> gate.Choice:
+    def choose(self) -> gate.Choice:
         asked = self.options.backend
+        builds_first = self.as_gymnasium and self.options.num_workers is None
         try:
             if asked != "python":
                 return self._kernel_if_any(builds_first)
@@ -47,7 +63,7 @@ class Chooser:
             if asked == "kernel":
                 raise
             reason = str(refusal)
-        return gate.Choice(self._workers(None).opened(), reason)
+        return self._in_python(self._workers(None), reason)
 
     def _kernel_if_any(self, builds_first: bool) -> gate.Choice:
         """Where workers have had to build the envs, they run them if no kernel can."""
@@ -67,15 +83,29 @@ class Chooser:
                 return gate.admit_envs(python.surveys, self.options, python)
             except NoKernelError as refusal:
                 is_wrapped = isinstance(refusal, gate.NeedsTranslationError)
+                reason = _TRACES if is_wrapped else str(refusal)
+                if is_wrapped and (here := python.local_envs):
+                    try:
+                        choice = gate.admit_objects([*here.values()], self.options, python, None)
+                    except NoKernelError as untranslated:
+                        is_wrapped, reason = False, str(untranslated)
+                    else:
+                        here.clear()  # or they would be closed
+                        return choice
                 if has_scouted or not is_wrapped:
-                    reason = _TRACES if is_wrapped else str(refusal)
                     if self.options.backend == "kernel":
                         raise NoKernelError(reason) from None
                     on_leaving.pop_all()
-                    return gate.Choice(python.opened(), reason)
+                    return self._in_python(python, reason)
         if choice := self._scouted():
             return choice
         raise NoKernelError(_TRACES)
+
+    def _in_python(self, python: PythonBackend, reason: str) -> gate.Choice:
+        choice, count = gate.Choice(python.opened(), reason), self.options.num_envs
+        if self.options.num_workers is None and count > _CROWD * host.usable_cores():
+            _advise_packing()
+        return choice
 
     def _scouted(self) -> gate.Choice | None:
         """Gives nothing if the envs must be looked at in a process each."""
@@ -93,10 +123,11 @@ class Chooser:
 
     def _translated(self) -> gate.Choice:
         forks = multiprocessing.get_context(self.context).get_start_method() == "fork"
+        start: scout.Start = "the caller" if forks and self.as_gymnasium else "entropy"
         before = footprint(self.factories)
         with contextlib.ExitStack() as on_refusal:
             envs = []
-            for env in scout.each_as_the_first(self.factories, self.options, forks):
+            for env in scout.build_each(self.factories, self.options, start):
                 envs.append(env)
                 on_refusal.callback(env.close)
             if footprint(self.factories) != before and self.first is not None:

@@ -10,7 +10,7 @@ import random
 import secrets
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 import cloudpickle
 import gymnasium
@@ -23,6 +23,9 @@ from shmvec.drop_in.footprints import footprint
 from shmvec.options import Options
 
 Findings = list[gate.Finding]
+Start = Literal["the caller", "entropy", "one another"]
+"""Where each factory finds the global generators: as after a fork, as in a new interpreter, or
+as the last factory left them."""
 
 
 class _Placeholder(gymnasium.Env[Any, Any]):
@@ -60,9 +63,10 @@ class _Look:
 
     def __call__(self, placeholder: Env) -> Findings | None:
         before, surveyor, findings = footprint(self.factories), gate.Surveyor(), []
+        start: Start = "the caller" if self.inherits else "one another"
         untouched = None if self.inherits else streams.Streams.of_caller()
         with contextlib.ExitStack() as built:
-            for env in each_as_the_first(self.factories, self.options, self.inherits):
+            for env in build_each(self.factories, self.options, start):
                 built.callback(env.close)
                 findings.append(surveyor(env))
                 if isinstance(findings[-1], str):
@@ -83,17 +87,17 @@ def _unpickle(pickled: bytes) -> _Look:
     return _Look(**cloudpickle.loads(pickled))
 
 
-def each_as_the_first(
-    factories: Sequence[Factory], options: Options, as_forks: bool
-) -> Iterator[Env]:
-    """Builds the envs. With `as_forks`, each finds the global generators as a forked child would,
-    and they are left as they were."""
+def build_each(factories: Sequence[Factory], options: Options, start: Start) -> Iterator[Env]:
+    """Builds the envs. Unless they `start` from "one another", the global generators are left as
+    they were."""
     forecast, rewind = sizes.Forecast(options, len(factories)), streams.bookmark()
     for index, factory in enumerate(factories):
         with contextlib.ExitStack() as afterwards:
-            if as_forks:
+            if start != "one another":
                 afterwards.callback(rewind)
-                random.seed(secrets.randbits(64))
+                random.seed(secrets.randbits(64))  # as any new process does
+            if start == "entropy":
+                streams.Streams.fresh().install()
             env = build_env(factory, index)
         try:
             forecast.check_growth(index + 1)

@@ -70,7 +70,7 @@ class SyncVectorEnv(SharedVectorEnv, gymnasium.vector.SyncVectorEnv):
             protocol.become_gymnasiums(self, SyncVectorEnv, _Original, options, cause)
             _Original.__init__(self, factories, copy, observation_mode, options.autoreset_mode)
             return
-        built = scout.each_as_the_first(factories, options, as_forks=False)
+        built = scout.build_each(factories, options, "one another")
         self._loop, self._options = Loop(built, options, observation_mode), options
         self._start(self._kernel, {})
 

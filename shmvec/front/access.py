@@ -1,6 +1,7 @@
 """What the front end offers to shmvec's own adapters, beyond a vector env's public methods."""
 
 import dataclasses
+from typing import Any
 
 from shmvec.backends.base import InfoForm, Step
 from shmvec.front.rows import FlatVectorEnv
@@ -34,3 +35,8 @@ def watch_resets(envs: SharedVectorEnv | FlatVectorEnv, *watchers: ResetWatcher)
 def receive(envs: SharedVectorEnv, count: int) -> Step:
     """`recv`, for any number of the envs that are on their way."""
     return envs._receive(count, None)
+
+
+def translated(envs: SharedVectorEnv) -> Any:
+    """The backend if it runs translated code, and else `None`."""
+    return envs._backend if hasattr(envs._backend, "translation") else None

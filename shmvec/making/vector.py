@@ -154,7 +154,7 @@ def _kernel(
         envs, rewind = [], streams.bookmark()
         try:
             streams.Streams.of_caller().branch(0).install()  # as a worker would
-            for env in scout.each_as_the_first(factories, options, as_forks=False):
+            for env in scout.build_each(factories, options, "one another"):
                 envs.append(env)
                 on_refusal.callback(env.close)
         finally:

@@ -17,7 +17,7 @@ from shmvec.sb3 import monitors
 class AsyncVectorEnv(async_env.AsyncVectorEnv):
     """No trial env is built and closed, since `lambda: env` would give it to a worker next."""
 
-    _builds_first = False
+    _as_gymnasium = False
 
 
 def vector_env(factories: Any, options: dict[str, Any]) -> AsyncVectorEnv:

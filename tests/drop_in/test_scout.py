@@ -12,6 +12,7 @@ import pytest
 from gymnasium.envs.classic_control import pendulum
 
 import shmvec
+from shmvec.drop_in import choice
 from shmvec.drop_in.footprints import footprint
 from shmvec.oracle import assert_same
 
@@ -125,3 +126,12 @@ def test_a_footprint_changes_with_the_state_and_only_with_it():
     held.seen.add(1)
     prints.append(footprint(factory))
     assert prints[0] == prints[1] and len(set(prints)) == 3
+
+
+def test_packing_is_advised_once_where_processes_far_outnumber_the_cores(monkeypatch, caplog):
+    monkeypatch.setattr(choice, "_CROWD", 0)
+    choice._advise_packing.cache_clear()
+    for options in ({"num_workers": 1}, {}, {}):
+        shmvec.AsyncVectorEnv([lambda: pendulum_with(9)], backend="python", **options).close()
+        assert len(caplog.records) == (not options)
+    assert "num_workers=" in caplog.text

@@ -1,6 +1,7 @@
 """`shmvec.sb3.VecEnv`, beside SB3's own `DummyVecEnv`."""
 
 import contextlib
+import csv
 import math
 import sys
 import warnings
@@ -234,13 +235,40 @@ def test_evaluate_policy_sees_the_monitor(pair):
 
 def test_a_monitor_with_more_to_do_stays_on(pair, tmp_path):
     ours, theirs = pair("FrozenLake-v1", monitor_kwargs={"info_keywords": ("prob",)})
-    assert "Monitor" in ours.vector_env.backend_reason
+    assert ours.env_is_wrapped(Monitor) == [True] * 3
     assert_in_step(ours, theirs, 30)
     venv = make_vec_env("CartPole-v1", monitor_dir=tmp_path, vec_env_cls=shmvec.sb3.VecEnv)
     venv.reset()
     episodes = sum(venv.step(np.ones(1, int))[2][0] for _ in range(40))
     venv.close()
     assert len((tmp_path / "0.monitor.csv").read_text().splitlines()) == 2 + episodes > 2
+
+
+@pytest.mark.parametrize("wrapper", [None, gymnasium.wrappers.NormalizeReward])
+def test_a_monitor_with_files_keeps_the_kernel_and_writes_the_same(closing, tmp_path, wrapper):
+    venvs = [
+        closing(
+            make_vec_env(
+                "FrozenLake-v1",
+                3,
+                seed=4,
+                monitor_dir=str(tmp_path / name),
+                monitor_kwargs={"info_keywords": ("prob",)},
+                wrapper_class=wrapper,
+                vec_env_cls=kind,
+            )
+        )
+        for name, kind in (("ours", shmvec.sb3.VecEnv), ("theirs", DummyVecEnv))
+    ]
+    assert venvs[0].vector_env.backend == "kernel", venvs[0].vector_env.backend_reason
+    assert_in_step(*venvs, steps=100)
+    assert_same(*(venv.env_method("get_episode_rewards") for venv in venvs))
+
+    def rows(name):
+        files = [path.read_text().splitlines() for path in sorted((tmp_path / name).iterdir())]
+        return [[row[:2] + row[3:] for row in csv.reader(lines[1:])] for lines in files]
+
+    assert rows("ours") == rows("theirs") and len(rows("ours")[2]) > 5
 
 
 def test_envs_with_and_without_a_monitor_can_be_mixed(closing):

@@ -135,6 +135,11 @@ class PythonBackend(LocalBackend):
             self._arrangement = arrangement
         return self
 
+    @property
+    def local_envs(self) -> dict[int, Env]:
+        """By index, the envs that are in the caller. Those that are taken out are not closed."""
+        return self._local.envs if self._local else {}
+
     def _spawn_if_room(self, channel: int) -> Process:
         """Starting many workers takes long, so the first ones' fate is not left until the end."""
         if channel % _WORKERS_PER_LOOK == 0 < channel:

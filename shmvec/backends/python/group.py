@@ -59,7 +59,7 @@ class EnvGroup:
         self._setup, self._caught = setup, caught
         self._indices = setup.envs
         self._rows = slice(setup.envs.start, setup.envs.stop)
-        self._envs: dict[int, Env] = {}
+        self.envs: dict[int, Env] = {}
         self._latest: list[Any] = [_NOTHING_YET] * setup.envs.stop
         self._next = np.full(setup.envs.stop, restarts.RUNS, np.uint8).data
         self._report: Report | None = None
@@ -99,7 +99,7 @@ class EnvGroup:
                     f"The factories of envs {twin} and {index} return the same env, and they share "
                     "a process. Have each build its own, or give each a worker."
                 )
-            self._envs[index] = env
+            self.envs[index] = env
             if progress := setup.progress.get(index):
                 self._latest[index] = progress.observation
                 self._next[index] = restarts.BEGINS if progress.awaits_reset else restarts.RUNS
@@ -114,7 +114,7 @@ class EnvGroup:
             self._attach(legacy.arrangement)
 
     def _inherit(self, index: int, legacy: Legacy) -> None:
-        env = self._envs[index]
+        env = self.envs[index]
         for name, value in legacy.attributes.get(index, {}).items():
             env.set_wrapper_attr(name, pickle.loads(value))
         # A fresh seed, since the factory's own would replay old episodes.
@@ -142,7 +142,7 @@ class EnvGroup:
         self._mode = arrangement.options.autoreset_mode
         self._dense = arrangement.options.final_obs == "dense"
         if self._watch and not self._setup.legacy:
-            self._watch.add(tuple(map(type, _layers(self._envs[self._indices.start]))))
+            self._watch.add(tuple(map(type, _layers(self.envs[self._indices.start]))))
             self._until_look = 2  # this job, and the first reset
 
     @property
@@ -195,7 +195,7 @@ class EnvGroup:
         rewards, terminations, truncations = outcome.columns[:3]
         return Routine(
             group=self,
-            envs=tuple(self._envs.values()),
+            envs=tuple(self.envs.values()),
             first=self._indices.start,
             latest=self._latest,
             upcoming=np.asarray(self._next),
@@ -213,17 +213,17 @@ class EnvGroup:
         )
 
     def close(self) -> None:
-        for index, env in self._envs.items():
+        for index, env in self.envs.items():
             try:
                 env.close()
             except Exception:
                 logger.exception("Env %d raised while it was closed.", index)
-        self._envs.clear()
+        self.envs.clear()
 
     def _serve(self, request: str, values: dict[int, Any] | None) -> None:
         asked: dict[int, Any] = values or dict.fromkeys(self._indices)
         for index, value in asked.items():
-            env, doing = self._envs[index], f"in `{request}`"
+            env, doing = self.envs[index], f"in `{request}`"
             try:
                 if request == "attach":
                     self._attach(value)
@@ -250,7 +250,7 @@ class EnvGroup:
     def _reset(self, job: Any, requests: dict[int, tuple[int | None, bytes | None]]) -> None:
         slot = self._obs_slots[job.obs_slot]
         rewards, terminations, truncations = self._outcomes[job.outcome_slot]
-        for index, env in self._envs.items():
+        for index, env in self.envs.items():
             rewards[index], terminations[index], truncations[index] = 0.0, False, False
             self._packer.ids[index] = 0
             try:
@@ -285,7 +285,7 @@ class EnvGroup:
             try:
                 if not self._next[index]:
                     given = action if pickled is None else pickle.loads(action)
-                    result = self._envs[index].step(given)
+                    result = self.envs[index].step(given)
             except self._caught as error:
                 self.fail(index, error)
             else:
@@ -332,7 +332,7 @@ class EnvGroup:
 
     def _step_otherwise(self, outcome_slot: int, index: int) -> tuple[Any, float, bool, bool, Info]:
         if self._next[index] == restarts.BEGINS:
-            obs, info = self._envs[index].reset()
+            obs, info = self.envs[index].reset()
             self._next[index] = restarts.RUNS
             return obs, 0.0, False, False, info
         obs, info = self._end(outcome_slot, index, self._latest[index], {})
@@ -353,7 +353,7 @@ class EnvGroup:
             self.report.final_obs[index] = copy.deepcopy(obs)
         if info:
             self.report.final_infos[index] = copy.deepcopy(info)
-        return self._envs[index].reset()
+        return self.envs[index].reset()
 
     def _put_obs(self, slot: Slot, index: int, obs: Any) -> None:
         if loose := self._writer.write(slot.columns, index, obs):
