@@ -1,6 +1,7 @@
 """The text of one C function, and where each of its variables lives."""
 
 import contextlib
+import functools
 import itertools
 import re
 from collections.abc import Callable, Iterator
@@ -22,6 +23,11 @@ def identifier(name: object) -> str:
     """What C can keep of a user's name. A number must follow it, which makes it no keyword."""
     kept = re.sub(r"[^A-Za-z0-9]+", "_", str(name)).strip("_").lower()[:40]
     return kept if kept[:1].isalpha() else f"v{kept}"
+
+
+@functools.lru_cache(256)
+def _short(file: str) -> str:
+    return re.sub(r"[^A-Za-z0-9_.-]", "_", file.rpartition("/")[2])
 
 
 @dataclass
@@ -73,7 +79,7 @@ class Code:
         return f"join_{self._labels}"
 
     def locate(self, file: str, line: int) -> None:
-        self._comment = f"/* {re.sub(r'[^A-Za-z0-9_.-]', '_', file.rpartition('/')[2])}:{line} */"
+        self._comment = f"/* {_short(file)}:{line} */"
 
     def emit(self, *lines: str) -> None:
         if self._is_muted():

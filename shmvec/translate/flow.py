@@ -106,6 +106,8 @@ class Flow:
     def touch(self, roots: Iterable[Buffer]) -> None:
         """Must come before a write into an array."""
         for root in roots:
+            if source := root.place or root.item_of:
+                self.survey.in_place[source] = self.where
             if root.place:
                 self.survey.will_mutate(root.place)
                 self.effects += 1

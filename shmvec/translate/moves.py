@@ -21,8 +21,8 @@ _WORD = 2**64
 class Misfit(NoKernelError):
     """An env's objects are not as the program takes them to be."""
 
-    def __init__(self, place: Place, what: str = "is not as it was translated") -> None:
-        super().__init__(f"`{place.name}` of {place.node.name} {what}.")
+    def __init__(self, place: Place) -> None:
+        super().__init__(f"`{place.name}` is not as it was when the wrappers were translated.")
 
 
 class Moves:

@@ -100,6 +100,8 @@ class Place:
     def name(self) -> str:
         if self.node.kind is types.CellType:
             return self.node.name
+        if self.access in ("length", "keys"):
+            return self.node.name
         return self.key if isinstance(self.key, str) else f"{self.node.name}[{self.key!r}]"
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from shmvec.kernels.blueprint import Blueprint
-from shmvec.translate import attributes
+from shmvec.translate import aliases, attributes
 from shmvec.translate.code import indent
 from shmvec.translate.context import Context
 from shmvec.translate.core import Core
@@ -80,6 +80,7 @@ class _Pass:
             return None
         for subject in survey.shared_writes.keys() & survey.read_in_c:
             raise Refusal(survey.shared_writes[subject])
+        aliases.require_unchanged(survey)
         if not steps:
             causes = [*([] if resets else reset.taken), *step.taken][::-1]
             raise Refusal(next((each for each in causes if each.is_gap), causes[0]))

@@ -52,6 +52,8 @@ def _row(cx: "Context", use: Use, position: str) -> str:
 def _put(cx: "Context", use: Use, row: str, value: Value) -> None:
     value = detached(value, cx.store)
     cx.freeze_all(value)
+    if any(isinstance(part, Array) for part in parts(value, {})):
+        cx.survey.note(use.place, "aliased")
     if not cx.survey.admit(use.place, value):
         return
     target = _in_row(use.value, row)
@@ -75,6 +77,10 @@ def item(cx: "Context", queue: Queue, position: str) -> Value:
     stored, copier = _in_row(use.value, _row(cx, use, position)), Copier(cx.code)
     copy = copier.cover([(stored, {})], may_keep=False)
     copier.assign(copy, stored, {})
+    for root in (
+        root for part in parts(copy, {}) if isinstance(part, Array) for root in part.roots
+    ):
+        root.item_of = use.place
     return copy
 
 

@@ -58,6 +58,8 @@ class Survey:
         """Starts a pass."""
         self.changed = False
         self.shared_writes: dict[Any, Exit] = {}
+        self.in_place: dict[Any, tuple[str, int]] = {}
+        """Where the array in a place, or in any attribute of a name, may be written into."""
         self.read_in_c: set[Place | Node] = set()
         self.uses: dict[Place, Use] = {}
         """In the order of their first use, so an object comes before the places in it."""

@@ -60,6 +60,8 @@ class Buffer:
     frozen: bool = False
     """C holds a copy where Python has a second name, so a write would not reach both."""
     pristine: bool = True
+    item_of: "Place | None" = None
+    """The queue that it is a copy from."""
     serial: int = field(default_factory=lambda: next(serials))
 
 

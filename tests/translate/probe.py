@@ -104,10 +104,10 @@ def in_python(function, probe):
             return error, True
 
 
-def differences(functions):
+def differences(functions, may_leave=False):
     """A sentence for each function that C gets wrong, or leaves to Python without need."""
     blueprint, translation = translation_of(functions)
-    found = [str(each) for each in translation.exits if each.is_gap]
+    found = [str(each) for each in translation.exits if each.is_gap and not may_leave]
     backend = StackBackend(blueprint, translation, Options(TAME + WILD, num_workers=0))
     for env in range(backend.num_envs):
         backend.state_in(env)
@@ -122,7 +122,7 @@ def differences(functions):
             expected, complains = in_python(function, probe)
             if left[env]:
                 probe.rng = before
-                if env < TAME and not complains:
+                if env < TAME and not (complains or may_leave):
                     faults.append(f"env {env} left with code {left[env]} for {expected!r:.60}")
             elif isinstance(expected, Exception):
                 faults.append(f"env {env} misses {expected!r}")
@@ -131,7 +131,7 @@ def differences(functions):
                     assert_same(backend._told.latest(results[env])["out"], expected)
                 except AssertionError as mismatch:
                     faults.append(f"env {env}: {mismatch}")
-        if left.all():
+        if left.all() and not may_leave:
             faults.append("no env stays in C")
         left[:] = 0
         found += [f"line {function.__code__.co_firstlineno}: {each}" for each in faults[:1]]

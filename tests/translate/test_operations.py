@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from shmvec.translate.operations import table, ufuncs
-from tests.translate import probe
+from tests.translate import probe, traps
 from tests.translate.cases import GROUPS
 
 TESTED_IN_STACKS = ("PassiveEnvChecker.", "OrderedDict.", "Mapping.")
@@ -18,6 +18,11 @@ TESTED_IN_STACKS = ("PassiveEnvChecker.", "OrderedDict.", "Mapping.")
 @pytest.mark.parametrize("group", GROUPS)
 def test_c_gives_what_python_gives(group):
     assert probe.differences(GROUPS[group]) == []
+
+
+@pytest.mark.parametrize("half", [0, 1])
+def test_c_does_not_fall_into_traps(half):
+    assert probe.differences(traps.FUNCTIONS[half::2], may_leave=True) == []
 
 
 def test_every_operation_has_a_case():

@@ -16,6 +16,7 @@ from shmvec import oracle
 from shmvec.oracle import assert_same
 from shmvec.translate import Refusal
 from tests.translate import own_wrappers as own
+from tests.translate import traps
 from tests.translate.harness import MODES, check, departures, factory, pair, translated, vector
 
 CARTPOLE, PENDULUM = "CartPole-v1", "Pendulum-v1"
@@ -84,6 +85,14 @@ def test_an_array_with_two_names_is_left_to_python(layers):
         assert check(factory(CARTPOLE, *layers), stays_in_c=False)
     except Refusal as refusal:
         assert "two names" in str(refusal)
+
+
+@pytest.mark.parametrize("kind", traps.WRAPPERS)
+def test_state_that_is_easy_to_get_wrong_is_right_or_refused(kind):
+    try:
+        check(factory(CARTPOLE, kind), 50, count=2, stays_in_c=False)
+    except Refusal as refusal:
+        assert refusal.file == traps.__file__
 
 
 def test_an_exception_comes_with_its_traceback():

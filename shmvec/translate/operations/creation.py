@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from shmvec.translate import arrays
+from shmvec.translate import arrays, values
 from shmvec.translate.arrays import ask, sample, static_dtype
 from shmvec.translate.context import Context
 from shmvec.translate.errors import Unsupported
@@ -20,6 +20,7 @@ from shmvec.translate.values import (
     Const,
     Dtype,
     Entries,
+    Ref,
     Value,
     c_strides,
     model,
@@ -174,9 +175,9 @@ def _copied(deep: bool, cx: Context, x: Value) -> Value:
         return cx.call(copy.deepcopy, each) if deep else each
 
     parts = list(cx.entries(x, exact=False).values()) if kind is dict else cx.items(x)
-    shared = [id(each) for each in parts if isinstance(each, Array)]
+    shared = [each for each in values.parts(x, cx.store) if isinstance(each, Array | Ref)]
     if deep and len(set(shared)) < len(shared):
-        raise Unsupported("`deepcopy` meets one array under two names.")
+        raise Unsupported("`deepcopy` meets one array or list under two names.")
     if kind is dict:
         made = cx.call(dict, x)
         for key, each in cx.entries(x, exact=False).items() if deep else ():
