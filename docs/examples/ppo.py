@@ -58,7 +58,7 @@ def collect(envs, obs, actor, critic, scores):
 
 def improve(actor, critic, optimizer, rollout):
     for _ in range(EPOCHS):
-        for rows in torch.randperm(ENVS * HORIZON).split(MINIBATCH):
+        for rows in torch.randperm(len(rollout[0])).split(MINIBATCH):
             seen, action, log_prob, advantage, target = (each[rows] for each in rollout)
             advantage = (advantage - advantage.mean()) / (advantage.std() + 1e-8)
             policy = Categorical(logits=actor(seen), validate_args=False)

@@ -1,6 +1,8 @@
 """A PettingZoo env as one Gymnasium env, whose observation holds the results of all its agents."""
 
+import struct
 from collections.abc import Callable, Collection, Iterator, Mapping
+from functools import partial
 from typing import Any
 
 import gymnasium
@@ -14,6 +16,8 @@ from shmvec.batching.trees import FIXED_SIZE, Space, Tree
 
 _ByAgent = Mapping[Agent, Any]
 _NOTHING: _ByAgent = {}
+_NUMBERS = (float, int, np.floating, np.integer)
+_pack_record = struct.Struct("d4?").pack_into
 
 
 def info_key(position: int) -> str:
@@ -25,14 +29,21 @@ class _Seat:
     """One agent's places in the joint observation and action."""
 
     def __init__(self, roster: Roster, team: rosters.Team, position: int) -> None:
-        self.position, self.team = position, team
+        self.offset, self.team = position * RECORD.itemsize, team
         self.member = position - team.members.start
         self.obs_tree = Tree(roster.observation_spaces[position])
         self.action_tree = Tree(roster.action_spaces[position])
         self.info_key = info_key(position)
         self.blank = [_blank(leaf) for leaf in self.obs_tree.spaces]
+        self.form = None
+        """The shape and dtype of an observation that is just one array."""
+        if team.stacked and self.obs_tree.is_leaf:
+            self.form = self.blank[0].shape, self.blank[0].dtype
+        self._only_action = team.stacked and self.action_tree.is_leaf
 
     def action(self, joint: Any) -> Any:
+        if self._only_action:
+            return joint[self.team.action_leaves[0]][self.member]
         leaves = [joint[leaf] for leaf in self.team.action_leaves]
         return self.action_tree.build(
             [leaf[self.member] for leaf in leaves] if self.team.stacked else leaves
@@ -55,7 +66,7 @@ class JointEnv(gymnasium.Env[Any, Any]):
             for position in team.members
         }
         self._leaves = [_blank(leaf) for leaf in Tree(self.observation_space).spaces]
-        self._records = self._leaves[roster.records_leaf].view(RECORD)
+        self._records = self._leaves[roster.records_leaf].data
         self._finished: set[Agent] = set()  # in a turn-based env, which may list them a while yet
 
     @property
@@ -106,23 +117,26 @@ class JointEnv(gymnasium.Env[Any, Any]):
     def _joint(
         self, obs: _ByAgent, rewards: _ByAgent, terminated: _ByAgent, truncated: _ByAgent
     ) -> tuple[Any, ...]:
-        acting = set(self._acting())
-        if not self._seats.keys() >= acting | rewards.keys():
-            stranger = next(each for each in (*acting, *rewards) if each not in self._seats)
+        acting, seats, leaves = set(self._acting()), self._seats, self._leaves
+        if strangers := acting.union(rewards).difference(seats):
+            stranger = strangers.pop()
             raise ValueError(f"The env has the agent {stranger!r}, which `possible_agents` lacks.")
-        for agent, seat in self._seats.items():
-            reward = rewards.get(agent, 0.0)
-            if reward is None or np.size(reward) != 1:
-                raise TypeError(f"The reward of {agent!r} must be one number, not {reward!r}.")
-            self._records[seat.position] = (
-                reward.item() if type(reward) is np.ndarray else reward,
+        for agent, seat in seats.items():
+            reward, own = rewards.get(agent, 0.0), obs.get(agent)
+            _pack_record(
+                self._records,
+                seat.offset,
+                reward if isinstance(reward, _NUMBERS) else _one_number(agent, reward),
                 terminated.get(agent, False),
                 truncated.get(agent, False),
                 agent in obs,
                 agent in acting,
             )
-            self._store(agent, seat, obs.get(agent))
-        return tuple(self._leaves)
+            if type(own) is np.ndarray and (own.shape, own.dtype) == seat.form:
+                leaves[seat.team.obs_leaves[0]][seat.member] = own
+            else:
+                self._store(agent, seat, own)
+        return tuple(leaves)
 
     def _store(self, agent: Agent, seat: _Seat, obs: Any) -> None:
         tree = seat.obs_tree
@@ -132,16 +146,11 @@ class JointEnv(gymnasium.Env[Any, Any]):
             parts = ", ".join(f"obs{tree.label(leaf)}" for leaf in range(len(tree.paths)))
             raise ValueError(f"The observation of {agent!r} must have each of {parts}.") from error
         for own, (leaf, value) in enumerate(zip(seat.team.obs_leaves, values, strict=True)):
-            if not seat.team.stacked:
+            if seat.team.stacked:
+                name = partial(_name, agent, tree, own)
+                self._leaves[leaf][seat.member] = _fitted(value, seat.blank[own], name)
+            else:
                 self._leaves[leaf] = value
-                continue
-            blank = seat.blank[own]
-            if type(value) is not np.ndarray or (value.shape, value.dtype) != (
-                blank.shape,
-                blank.dtype,
-            ):
-                value = _fitted(value, blank, f"The observation{tree.label(own)} of {agent!r}")
-            self._leaves[leaf][seat.member] = value
 
     def _info(self, infos: Mapping[Any, Any]) -> Info:
         """Keys that name no agent stay as they are."""
@@ -149,7 +158,7 @@ class JointEnv(gymnasium.Env[Any, Any]):
         for key, value in infos.items():
             if (seat := self._seats.get(key)) is None:
                 info[key] = value
-            elif not isinstance(value, Mapping):
+            elif type(value) is not dict and not isinstance(value, Mapping):
                 raise TypeError(f"The info of {key!r} must be a dict, not {value!r}.")
             elif value:
                 info[seat.info_key] = dict(value)
@@ -212,17 +221,32 @@ def _blank(space: Space) -> Any:
     return None if empty is None else empty[0]
 
 
-def _fitted(value: Any, blank: Any, name: str) -> Any:
+def _name(agent: Agent, tree: Tree, leaf: int) -> str:
+    return f"The observation{tree.label(leaf)} of {agent!r}"
+
+
+def _one_number(agent: Agent, reward: Any) -> float:
+    given = np.asarray(reward)
+    if given.size != 1 or given.dtype.kind not in "biuf":
+        raise TypeError(f"The reward of {agent!r} must be one number, not {reward!r}.")
+    return float(given.item())
+
+
+def _fitted(value: Any, blank: Any, name: Callable[[], str]) -> Any:
     """Nothing is broadcast, and no fraction is cut off."""
     given = np.asarray(value)
     if given.dtype.kind not in "biuf":
-        raise TypeError(f"{name} must be numbers, not {value!r}.")
-    if given.squeeze().shape != blank.squeeze().shape:
-        raise ValueError(f"{name} has the shape {given.shape}, and its space has {blank.shape}.")
+        raise TypeError(f"{name()} must be numbers, not {value!r}.")
+    if given.shape != blank.shape:
+        if given.squeeze().shape != blank.squeeze().shape:
+            raise ValueError(f"{name()} has the shape {given.shape}, and its space {blank.shape}.")
+        given = given.reshape(blank.shape)
+    if given.dtype == blank.dtype:
+        return given
     fitted = given.astype(blank.dtype)
     if blank.dtype.kind != "f" and (fitted != given).any():
-        raise ValueError(f"{name} has values that its space's {blank.dtype} cannot hold.")
-    return fitted.reshape(blank.shape)
+        raise ValueError(f"{name()} has values that its space's {blank.dtype} cannot hold.")
+    return fitted
 
 
 def _unpacked(result: Any, method: str, wanted: str, count: int) -> tuple[Any, ...]:

@@ -33,3 +33,8 @@ def test_the_sb3_example_trains_on_the_kernel():
     output = run_example("sb3_lunar_lander.py", "--steps=1")
     assert "stock LunarLander-v3" in output
     assert "Mean return" in output
+
+
+def test_one_policy_for_all_agents_learns_to_spread():
+    output = run_example("ppo_agents.py", "--goal=-19", "--steps=600000")
+    assert "stock mpe/simple_spread_v4" in output and "Reached" in output
