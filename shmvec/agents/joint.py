@@ -1,5 +1,6 @@
 """A PettingZoo env as one Gymnasium env, whose observation holds the results of all its agents."""
 
+import copy
 import struct
 from collections.abc import Callable, Collection, Iterator, Mapping
 from functools import partial
@@ -66,7 +67,7 @@ class JointEnv(gymnasium.Env[Any, Any]):
             for position in team.members
         }
         self._leaves = [_blank(leaf) for leaf in Tree(self.observation_space).spaces]
-        self._records = self._leaves[roster.records_leaf].data
+        self._records = self._leaves[roster.records_leaf]
         self._finished: set[Agent] = set()  # in a turn-based env, which may list them a while yet
 
     @property
@@ -96,18 +97,29 @@ class JointEnv(gymnasium.Env[Any, Any]):
 
     def _after_turn(self) -> tuple[_ByAgent, ...]:
         """What a parallel env would return. Agents that have ended take their last, empty turns."""
-        env = self.env
-        present = [agent for agent in env.agents if agent not in self._finished]
-        obs = {agent: env.observe(agent) for agent in present}
-        terminated, truncated, infos = (
-            {agent: values[agent] for agent in present}
-            for values in (env.terminations, env.truncations, env.infos)
-        )
-        rewards = dict(env.rewards)
-        self._finished.update(agent for agent in present if terminated[agent] or truncated[agent])
-        while env.agents and (leaving := env.agent_selection) in self._finished:
-            self._finished.remove(leaving)
+        env, finished = self.env, self._finished
+        rewards, seen = dict(env.rewards), {}
+
+        def results_of(agent: Agent) -> tuple[Any, ...]:
+            flags = env.terminations[agent], env.truncations[agent]
+            return env.observe(agent), *flags, env.infos[agent]
+
+        while True:
+            for agent in env.agents:
+                if agent not in finished and (env.terminations[agent] or env.truncations[agent]):
+                    seen[agent] = copy.deepcopy(results_of(agent))
+                    finished.add(agent)
+            if not env.agents or (leaving := env.agent_selection) not in finished:
+                break
             env.step(None)
+            if leaving in env.agents:
+                raise ValueError(f"{leaving!r} has ended, and is in `agents` after its last turn.")
+            finished.remove(leaving)
+        # Only now is it known whose turn it is, on which an action mask may depend.
+        seen.update((agent, results_of(agent)) for agent in env.agents if agent not in finished)
+        obs, terminated, truncated, infos = (
+            {agent: own[part] for agent, own in seen.items()} for part in range(4)
+        )
         return obs, rewards, terminated, truncated, infos
 
     def _acting(self) -> Collection[Agent]:

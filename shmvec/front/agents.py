@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from gymnasium.error import ResetNeeded
 from gymnasium.vector import AutoresetMode
+from gymnasium.vector.utils import concatenate, create_empty_array
 
 from shmvec.agents import joint
 from shmvec.agents.roster import RECORD, Roster, Team
@@ -112,7 +113,11 @@ class Agents:
         if self._idle.all() and not self.ended.any():
             raise ResetNeeded("Cannot call `state` before calling `reset`.")
         if core.backend == "python":
-            return np.stack(core.call("state"))
+            states, space = core.call("state"), roster.state_space
+            if space is None or isinstance(states[0], np.ndarray):
+                return np.stack(states)
+            empty: Any = create_empty_array(space, len(states))
+            return concatenate(space, states, empty)
         core.call_at([], "has_wrapper_attr", "state")  # which waits for envs that are stepping
         leaves = self._moment(core.observations, {}).leaves
         if roster.state_leaf is not None:

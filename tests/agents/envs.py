@@ -6,7 +6,7 @@ from typing import ClassVar
 
 import numpy as np
 from gymnasium import spaces
-from pettingzoo import ParallelEnv
+from pettingzoo import AECEnv, ParallelEnv
 
 
 class Arena(ParallelEnv):
@@ -113,6 +113,38 @@ class Chat(ParallelEnv):
         self.agents = [] if done["ann"] else self.agents
         obs = {"ann": actions["bob"], "bob": actions["ann"]}
         return obs, {a: len(text) for a, text in actions.items()}, done, {}, {}
+
+
+class Knockout(AECEnv):
+    """A player who moves 1 is out, and the others go on. Each sees whether it is its turn."""
+
+    metadata: ClassVar = {"name": "knockout"}
+    possible_agents: ClassVar = ["a", "b", "c"]
+
+    def observation_space(self, agent):
+        return spaces.Discrete(2)
+
+    action_space = observation_space
+
+    def observe(self, agent):
+        return int(agent == self.agent_selection)
+
+    def reset(self, seed=None, options=None):
+        self.agents, self.agent_selection = list(self.possible_agents), "a"
+        self.rewards, self._cumulative_rewards, self.terminations, self.truncations = (
+            dict.fromkeys(self.agents, 0) for _ in range(4)
+        )
+        self.infos = {agent: {} for agent in self.agents}
+
+    def step(self, action):
+        mover = self.agent_selection
+        if self.terminations[mover]:
+            self._was_dead_step(action)
+            return
+        self.rewards = {agent: (-1 if agent == mover else 1) * action for agent in self.agents}
+        self.terminations[mover] = action == 1
+        self.agent_selection = self.agents[(self.agents.index(mover) + 1) % len(self.agents)]
+        self._deads_step_first()
 
 
 class Race(ParallelEnv):

@@ -84,8 +84,9 @@ def test_a_bad_action_names_its_agent_and_env():
 
 def test_each_constructor_names_the_other():
     shmvec.register("Teams-v0", TEAMS)
-    with pytest.raises(TypeError, match=r"shmvec\.pettingzoo\.make_vec"):
-        shmvec.make_vec("Teams-v0", 2)
+    for make in (shmvec.make_vec, shmvec.make):
+        with pytest.raises(TypeError, match=r"shmvec\.pettingzoo\.make_vec"):
+            make("Teams-v0")
     shmvec.register("Room-v0", Path(__file__).parents[2] / "docs/examples/thermostat.c")
     for id in ("Room-v0", "CartPole-v1"):
         with pytest.raises(TypeError, match=r"Use shmvec\.make_vec"):

@@ -15,7 +15,7 @@ import shmvec
 from shmvec.oracle import Mismatch, assert_same
 from shmvec.pettingzoo import ParallelVectorEnv, make_vec
 from shmvec.pettingzoo.oracle import Loop, compare, random_policy
-from tests.agents.envs import Arena, Chat, Gallery
+from tests.agents.envs import Arena, Chat, Gallery, Knockout
 
 
 def run(factory, mode=AutoresetMode.NEXT_STEP, theirs=None, workers=2, **how):
@@ -103,6 +103,19 @@ def test_connect_four_goes_as_under_pettingzoos_own_loop(mode):
     assert {(1, -1), (-1, 1)} <= outcomes
 
 
+def test_a_game_goes_on_without_a_player_who_is_out():
+    with ParallelVectorEnv([Knockout] * 2, num_workers=0) as envs:
+        envs.reset()
+        obs, rewards, terminations, _, _ = envs.step([1, 0])
+        assert [own.tolist() for own in rewards.values()] == [[-1, 0], [1, 0], [1, 0]]
+        assert terminations["a"].tolist() == [True, False]
+        assert obs["b"].all() and envs.acting["b"].all() and envs.present["a"].all()
+        envs.step([1, 0])
+        assert envs.present["a"].tolist() == [False, True] and not envs.ended.any()
+        envs.step([1, 0])
+        assert envs.ended.tolist() == [True, False]
+
+
 def test_an_id_of_pettingzoos_registry():
     with make_vec("classic/connect_four_v3", 2, num_workers=0, screen_scaling=2) as envs:
         assert envs.get_attr("screen_scaling") == (2, 2)
@@ -147,9 +160,10 @@ def test_envs_that_differ_are_refused(other, message):
 
 @pytest.mark.parametrize("factory", [Arena, connect_four_v3.env])
 @pytest.mark.parametrize("workers", [None, 1])
-def test_a_single_agent_constructor_names_the_right_class(factory, workers):
+@pytest.mark.parametrize("kind", [shmvec.AsyncVectorEnv, shmvec.SyncVectorEnv])
+def test_a_single_agent_constructor_names_the_right_class(factory, workers, kind):
     with pytest.raises(TypeError, match=r"shmvec\.pettingzoo\.ParallelVectorEnv"):
-        shmvec.AsyncVectorEnv([factory] * 2, num_workers=workers)
+        kind([factory] * 2, num_workers=workers)
 
 
 def test_a_single_agent_env_is_sent_to_its_class():
