@@ -9,6 +9,8 @@ import shmvec
 from shmvec.kernels.user import registry
 
 ORACLE = "1.4.0"
+# PettingZoo and mpe2 need Python 3.11.
+collect_ignore_glob = ["agents/*", "*_agents.py"] if sys.version_info < (3, 11) else []
 
 
 @pytest.fixture(scope="session", autouse=True)

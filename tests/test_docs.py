@@ -26,6 +26,8 @@ def pages_with_code(extras):
 
 
 def run_page(page, folder):
+    if "mpe2" in code_of(page) and sys.version_info < (3, 11):
+        pytest.skip("mpe2 needs Python 3.11")
     script = folder / "page.py"
     script.write_text(code_of(page))
     done = subprocess.run([sys.executable, script], cwd=ROOT, capture_output=True, text=True)

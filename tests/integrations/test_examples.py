@@ -35,6 +35,7 @@ def test_the_sb3_example_trains_on_the_kernel():
     assert "Mean return" in output
 
 
+@pytest.mark.skipif(sys.version_info < (3, 11), reason="mpe2 needs Python 3.11")
 def test_one_policy_for_all_agents_learns_to_spread():
     output = run_example("ppo_agents.py", "--goal=-19", "--steps=600000")
     assert "stock mpe/simple_spread_v4" in output and "Reached" in output
