@@ -1,5 +1,7 @@
 """The options that both constructors share, checked."""
 
+import math
+import numbers
 import operator
 from dataclasses import dataclass, fields
 from typing import Any
@@ -23,6 +25,14 @@ def whole_number(name: str, value: Any, least: int) -> int:
     return operator.index(value)
 
 
+def _seconds(name: str, value: Any) -> float:
+    if isinstance(value, bool) or not isinstance(value, numbers.Real):
+        raise TypeError(f"`{name}` must be a number of seconds or None, not {value!r}.")
+    if not 0 < float(value) < math.inf:
+        raise ValueError(f"`{name}` must be finite and above 0, not {value!r}.")
+    return float(value)
+
+
 @dataclass
 class Options:
     num_envs: int
@@ -35,6 +45,7 @@ class Options:
     batch_size: int | None = None
     on_worker_failure: str = "raise"
     start_method: str | None = None
+    worker_timeout: float | None = None
 
     def __post_init__(self) -> None:
         self.num_envs = whole_number("num_envs", self.num_envs, 1)
@@ -50,6 +61,10 @@ class Options:
                 raise ValueError(
                     f"`batch_size` ({self.batch_size}) cannot exceed `num_envs` ({self.num_envs})."
                 )
+        if self.worker_timeout is not None:
+            self.worker_timeout = _seconds("worker_timeout", self.worker_timeout)
+            if self.num_workers == 0:
+                raise ValueError("`worker_timeout` needs workers to end, and `num_workers` is 0.")
         for name, choices in _CHOICES.items():
             if getattr(self, name) not in choices:
                 raise ValueError(f"`{name}` must be one of {choices}, not {getattr(self, name)!r}.")

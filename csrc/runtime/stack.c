@@ -153,6 +153,7 @@ static void place(batch *all, int32_t i) {
     call->result = result_of(all, i);
     call->tables = stack->tables;
     call->loops = stack->loops;
+    call->has_deadline = stack->has_deadline;
     call->rng = core->rng + at;
     call->core_params = (const char *)core->params + at * core->params_stride;
     call->core_state = (char *)core->state + at * core->state_size;

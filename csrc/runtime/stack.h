@@ -23,6 +23,7 @@ typedef struct shmvec_stack {
     const shmvec_loop *const *loops;
     int32_t block_size;
     uint32_t step_ns;
+    bool has_deadline;
 
     /* In the arena, one per env. */
     char *state, *action, *result;

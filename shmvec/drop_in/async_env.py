@@ -52,6 +52,7 @@ class AsyncVectorEnv(SharedVectorEnv, gymnasium.vector.AsyncVectorEnv):
         ring_size: int = 4,
         batch_size: int | None = None,
         on_worker_failure: str = "raise",
+        worker_timeout: float | None = None,
     ) -> None:
         _check_max_concurrency(max_concurrency)
         spaces.check_observation_mode(observation_mode)
@@ -66,6 +67,7 @@ class AsyncVectorEnv(SharedVectorEnv, gymnasium.vector.AsyncVectorEnv):
             ring_size,
             batch_size,
             on_worker_failure,
+            worker_timeout=worker_timeout,
         )
         self.env_fns, self.shared_memory, self.context = env_fns, shared_memory, context
         self.daemon, self.worker, self.observation_mode = daemon, worker, observation_mode

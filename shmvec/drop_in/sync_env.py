@@ -2,6 +2,7 @@
 
 import enum
 import functools
+import logging
 from collections.abc import Callable, Iterable, MutableSequence, Sequence
 from types import GenericAlias
 from typing import Any
@@ -59,11 +60,12 @@ class SyncVectorEnv(SharedVectorEnv, gymnasium.vector.SyncVectorEnv):
         ring_size: int = 4,
         batch_size: int | None = None,
         on_worker_failure: str = "raise",
+        worker_timeout: float | None = None,
     ) -> None:
         factories = env_fns if isinstance(env_fns, Sequence) else list(env_fns)
         check_factories(factories)
-        given = (final_obs, ring_size, batch_size, on_worker_failure)
-        options = Options(len(factories), backend, num_workers, autoreset_mode, copy, *given)
+        given = (autoreset_mode, copy, final_obs, ring_size, batch_size, on_worker_failure)
+        options = Options(len(factories), backend, num_workers, *given, None, worker_timeout)
         self.env_fns, self.observation_mode = factories, observation_mode
         if internals.uses_loop(type(self), SyncVectorEnv):
             cause = "A subclass that uses private members"
@@ -284,6 +286,11 @@ class _LentEnvs(MutableSequence[Env]):
 
 
 def _python(loop: Loop, options: Options, progress: dict[int, Progress]) -> Backend:
+    if options.worker_timeout:
+        logging.getLogger("shmvec").warning(
+            "`worker_timeout` has no effect: SyncVectorEnv runs Python envs in the caller. "
+            "AsyncVectorEnv gives them workers."
+        )
     if options.batch_size is None and options.final_obs == "object":
         return InlineBackend(loop, options, progress)
     return successor.python_backend(loop.envs, options, 0, progress)

@@ -38,6 +38,7 @@ def make_vec(
     ring_size: int = 4,
     batch_size: int | None = None,
     on_worker_failure: str = "raise",
+    worker_timeout: float | None = None,
     start_method: str | None = None,
     **kwargs: Any,
 ) -> SharedVectorEnv:
@@ -59,6 +60,7 @@ def make_vec(
         ring_size: How many results can be held at once before further ones are copies.
         batch_size: Turns on first-ready stepping: `async_reset`, `recv` and `send`.
         on_worker_failure: `"raise"` or `"restart"`.
+        worker_timeout: Seconds after which a worker that has not answered is killed.
         start_method: How `multiprocessing` starts the workers of Python envs.
         **kwargs: As for `gymnasium.make`: `max_episode_steps`, `render_mode`, the env's own.
     """
@@ -73,6 +75,7 @@ def make_vec(
         batch_size,
         on_worker_failure,
         start_method,
+        worker_timeout,
     )
     if callable(wrappers):
         raise TypeError(

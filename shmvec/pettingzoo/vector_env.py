@@ -49,6 +49,7 @@ class ParallelVectorEnv:
         ring_size: int = 4,
         batch_size: int | None = None,
         on_worker_failure: str = "raise",
+        worker_timeout: float | None = None,
         start_method: str | None = None,
     ) -> None:
         check_factories(env_fns)
@@ -63,6 +64,7 @@ class ParallelVectorEnv:
             batch_size,
             on_worker_failure,
             start_method,
+            worker_timeout,
         )
         self._adopt(making.from_factories(env_fns, options))
 

@@ -219,8 +219,9 @@ class Body(Expressions):
             rounds = cx.scalar(int, "0").text
 
             def body(done: Join) -> None:
-                # Only Python can be interrupted.
-                cx.leave_if(f"++{rounds} > {_MOST_ROUNDS}", "A loop goes on for very long.", "rare")
+                # Only Python can be interrupted, but only a worker can be ended at a deadline.
+                is_long = f"++{rounds} > {_MOST_ROUNDS} && !call->has_deadline"
+                cx.leave_if(is_long, "A loop goes on for very long.", "rare")
                 cx.branch(self.condition(node.test), round_, lambda: self._jump(done))
 
             cx.loop(body)

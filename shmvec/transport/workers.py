@@ -15,6 +15,7 @@ from shmvec.errors import WorkerDiedError
 from shmvec.transport import forks, host
 from shmvec.transport.arena import Arena, Layout
 from shmvec.transport.processes import Process, lives, release, send
+from shmvec.transport.watchdog import Watchdog
 
 logger = logging.getLogger("shmvec")
 
@@ -63,6 +64,7 @@ class Workers:
         self.processes: list[Process] = []
         self._lifetimes: list[list[int]] = [[] for _ in range(count)]
         self._born_at = [COUNTER_ORIGIN] * count
+        self._watchdog: Watchdog | None = None
         self._owned = (self.processes, self.arena, self.lifeline, tidy)
         # Unlike atexit, this runs before multiprocessing joins its non-daemonic children.
         self._finalize = util.Finalize(self, _end, (*self._owned, 1.0), exitpriority=20)
@@ -78,13 +80,21 @@ class Workers:
     def job(self, channel: int) -> Any:
         return lib.shmvec_job_of(self.handoff, channel)
 
+    def limit_jobs(self, seconds: float, seconds_to_start: float = 0.0) -> None:
+        """From now on, `dead` kills a worker whose job has taken longer, and then finds it."""
+        self._watchdog = Watchdog(self.handoff, self.count, seconds, seconds_to_start)
+
     def dead(self) -> list[int]:
+        for channel in self._watchdog.look() if self._watchdog and not self.ended else ():
+            send(self.processes[channel], signal.SIGKILL)
         return [channel for channel, process in enumerate(self.processes) if not lives(process)]
 
     def obituary(self, channel: int, envs: Sequence[int]) -> str:
         process = self.processes[channel]
         code = process.exitcode
-        if code is None:
+        if self._watchdog and channel in self._watchdog.overdue:
+            how = f"gave no answer within worker_timeout={self._watchdog.seconds:g} and was killed"
+        elif code is None:
             how = "ended, and the program itself collected its exit code"
         elif code >= 0:
             how = f"exited with code {code}"
@@ -111,6 +121,8 @@ class Workers:
             predecessor, self.processes[channel] = self.processes[channel], start(channel)
             release(predecessor)
             self._lifetimes[channel], self._born_at[channel] = lifetimes, done
+            if self._watchdog:
+                self._watchdog.start_anew(channel)
 
     @property
     def ended(self) -> bool:

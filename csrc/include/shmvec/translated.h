@@ -53,6 +53,7 @@ typedef struct shmvec_call {
     shmvec_rng *rng;
     int32_t resume;      /* where to go on; 0 at first */
     uint8_t action_form; /* which of the types that the program allows its action has */
+    bool has_deadline;   /* the process is ended if it takes too long */
 
     const char *core_params, *core_state, *core_obs, *core_info;
     char *core_action;

@@ -73,7 +73,7 @@ def _default_workers(blueprint: Blueprint, options: Options, wrappers_ns: int) -
     work = _step_ns(blueprint, options, wrappers_ns)
     worthwhile = min(work // _SMALLEST_SHARE_NS, math.isqrt(work // _POST_NS))
     shares = max(1, min(host.usable_cores(), options.num_envs, worthwhile))
-    if blueprint.trusted and options.batch_size is None:
+    if blueprint.trusted and options.batch_size is None and not options.worker_timeout:
         return shares - 1, True
     return shares, False
 
@@ -175,6 +175,8 @@ class KernelBackend(LocalBackend):
             self._pool.caller_helps, self._pool.slice_ns = caller_helps, SLICE_NS
             self._pool.steps_alone = steps_alone
             self.workers.start(self._spawn)
+            if options.worker_timeout:
+                self.workers.limit_jobs(options.worker_timeout)
 
     def _complete(self) -> None:
         """A subclass's last chance to change what the workers inherit."""

@@ -34,8 +34,9 @@ class Rollouts:
     ) -> None:
         self._pool, self._shapes, self._infos = memory.pool, Shapes(backend), infos
         self._tapes = Tapes(memory, backend.options.ring_size)
-        # After a worker's death its blocks would stand at different steps.
-        self._applies = backend.options.on_worker_failure == "raise" and all(
+        # After a worker's death its blocks would stand at different steps. A timeout is per step.
+        is_watched = backend.options.on_worker_failure != "raise" or backend.options.worker_timeout
+        self._applies = not is_watched and all(
             isinstance(leaf, FIXED_SIZE) for leaf in self._shapes.obs.spaces
         )
         # To the loader, a tape's actions are one batch of very many envs.

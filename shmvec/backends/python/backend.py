@@ -1,5 +1,6 @@
 """The Python backend: any Gymnasium env, over the same ring and hand-off as the kernels."""
 
+import time
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NoReturn
 
@@ -33,6 +34,7 @@ from shmvec.transport.workers import Workers, shortages_explained
 _STEP: int = lib.SHMVEC_OP_STEP
 _EVERY = slice(None)
 _WORKERS_PER_LOOK = 16
+_PATIENCE_WITH_A_SUCCESSOR = 5  # times as long as the first workers took to build their envs
 _NO_SNAPSHOTS = "Snapshots need a kernel, and these are Python envs. `backend_reason` says why."
 
 
@@ -62,6 +64,7 @@ class PythonBackend(LocalBackend):
         """
         sizes.check_count(options.num_envs, workers)
         super().__init__(options, workers)
+        self._begun_at = time.monotonic()
         self._launcher = Launcher(context or options.start_method, daemon, workers)
         self._channels = range(len(self.shares))
         self.info_form = InfoForm()
@@ -133,6 +136,9 @@ class PythonBackend(LocalBackend):
             self._results = Results(arrangement, arena, self.info_form)
             self._request("attach", {share.start: arrangement for share in self.shares})
             self._arrangement = arrangement
+            if limit := self.options.worker_timeout:
+                took = time.monotonic() - self._begun_at
+                self.workers.limit_jobs(limit, limit + _PATIENCE_WITH_A_SUCCESSOR * took)
         return self
 
     @property

@@ -94,7 +94,7 @@ class Pool:
         if recipe.registration:
             registration.install(recipe.registration)
         self._options = options = opening.options
-        if options.num_workers is None and host.usable_cores() == 1:
+        if options.num_workers is None and host.usable_cores() == 1 and not options.worker_timeout:
             options.num_workers = 0  # the actor is a worker already
         opening.streams.install()
         self.envs = vector.make_vec(
