@@ -51,6 +51,17 @@ class Attribute:
 
 
 @dataclass(frozen=True)
+class Seeded:
+    """What a class makes of the seed of a reset."""
+
+    generator_seed: int
+    fields: Fields
+    """Of the state, to be set before the kernel's `reset`."""
+    info: dict[str, Any]
+    """What that reset's info has besides the kernel's."""
+
+
+@dataclass(frozen=True)
 class Trial:
     """The short lockstep in which the gate sees whether the twin and the kernel agree here."""
 
@@ -117,6 +128,8 @@ class Twin:
 
     `None` if no Python env can be given that state. See also `attributes_suffice`.
     """
+    seeded: Callable[[int], Seeded] | None = None
+    """For a class whose `reset` does more with a seed than to seed its generator."""
     draw_arguments: Callable[[Mapping[str, Any]], dict[str, Any] | None] = _nothing_random
     """Where the class's constructor is random: draws fixed arguments for one env."""
     picture: Picture = field(default_factory=Picture)

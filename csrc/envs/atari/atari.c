@@ -10,7 +10,7 @@ enum { RAM_SIZE = 128, MOST_ACTIONS = 18, UNSET = -1 };
 enum observed { RGB, GRAYSCALE, RAM, NOTHING };
 
 typedef struct Params {
-    int64_t fewest_frames, too_many_frames; /* of a step */
+    int64_t fewest_frames, too_many_frames; /* of a step; the second is 0 unless it is drawn */
     int64_t mode, difficulty;
     double continuous_action_threshold;
     /* The emulator's action for each choice, or for each position of the stick and the button. */
@@ -115,7 +115,9 @@ static void play(shmvec_env *env) {
     const State *state = env->state;
     emulator_image *image = image_of(env);
     const int64_t frames =
-        shmvec_integers(env->rng, params->fewest_frames, params->too_many_frames);
+        params->too_many_frames
+            ? shmvec_integers(env->rng, params->fewest_frames, params->too_many_frames)
+            : params->fewest_frames;
     const int choice =
         params->action_count
             ? *(const int32_t *)env->action

@@ -35,6 +35,7 @@ from shmvec.backends.kernel.memory import Memory
 from shmvec.backends.kernel.objects import PythonObjects
 from shmvec.backends.kernel.observations import ObservationReader
 from shmvec.backends.kernel.rendering import Renderer, frame_size
+from shmvec.backends.kernel.seeding import Seeding
 from shmvec.backends.kernel.snapshots import Snapshots
 from shmvec.backends.local import LocalBackend, outcomes
 from shmvec.backends.waiting import wait
@@ -118,6 +119,7 @@ class KernelBackend(LocalBackend):
         self.obs_ring, self.outcome_ring = self.memory.obs_ring, self.memory.outcome_ring
         self.has_reset = np.zeros(self.num_envs, np.bool_)
         self.generators = Generators(self.memory.arrays["rng"])
+        self.seeding = Seeding(blueprint, self.memory.arrays["state"], self.generators)
         constants = {
             "observation_space": self.single_observation_space,
             "action_space": self.single_action_space,
@@ -257,7 +259,7 @@ class KernelBackend(LocalBackend):
         arrays = self.memory.arrays
         arrays["options"][:] = options
         arrays["selected"][:] = True if request.mask is None else request.mask
-        self.generators.apply(request)
+        self.seeding.apply(request)
         if self.options.on_worker_failure == "restart":
             self._before_reset = arrays["rng"].copy()
         self.has_reset |= arrays["selected"]
@@ -266,6 +268,8 @@ class KernelBackend(LocalBackend):
 
     def finish_reset(self, deadline: Deadline) -> tuple[Any, Info]:
         obs, *_, info = self.finish_step(deadline)
+        if self.seeding.untold:
+            self.seeding.tell(info)
         return obs, info
 
     def settle(self, deadline: Deadline) -> None:
@@ -275,6 +279,7 @@ class KernelBackend(LocalBackend):
 
     def drop_results(self) -> None:
         """They are only in the rings, where the next ones replace them."""
+        self.seeding.untold = {}
 
     def latest_observations(self) -> Any:
         return self.observations.batch(self._latest_columns(), np.ndarray.copy)
@@ -481,6 +486,8 @@ class KernelBackend(LocalBackend):
     def deliver(self, envs: Array) -> Step:
         obs, outcome = self._gather(envs)
         info = self._infos.read(outcome, self._infos.survey(outcome))
+        if self.seeding.untold:
+            self.seeding.tell(info, envs)
         if self._any_restarted:
             self._mark_restarts(info, envs)
         observations = self.observations.batch(obs.columns, obs.hand)
@@ -509,6 +516,7 @@ class KernelBackend(LocalBackend):
             self.memory.clear_state(envs)
             if job.op == lib.SHMVEC_OP_RESET and self._before_reset is not None:
                 arrays["rng"][envs] = self._before_reset[envs]
+                self.seeding.repeat(envs)
             else:
                 job.op = lib.SHMVEC_OP_ABORT
                 self.generators.seed_afresh(envs.tolist())

@@ -71,14 +71,16 @@ class Cores:
     def reset(self, env: int, seed: Any, options: Any) -> tuple[Any, dict[str, Any]]:
         backend, record = self.backend, self.backend.blueprint.kernel.options
         given = {} if options is None else backend.blueprint.twin.options(options)
+        more = {}
         if seed is not None:
             if type(seed) is not int or seed < 0:
                 gymnasium.utils.seeding.np_random(seed)  # raises as the env would
-            backend.generators.seed(env, int(seed))
+            more = backend.seeding.seed(env, int(seed)).info
         arrays = backend.memory.arrays
         arrays["options"][:] = record.filled(given) if given else arrays["default_options"]
         backend.has_reset[env] = True
-        return self._run(lib.SHMVEC_OP_RESET, env)
+        obs, info = self._run(lib.SHMVEC_OP_RESET, env)
+        return obs, info | more
 
     def render(self, env: int) -> Any:
         def draw(count: int, deadline: Any) -> None:
