@@ -56,9 +56,10 @@ typedef struct batch {
     uint16_t turn[SHMVEC_MAX_BLOCK];
 } batch;
 
-static size_t part_size(const shmvec_kernel *kernel, int part) {
-    return (size_t[]){kernel->state.size, kernel->observation.size, kernel->info.size,
-                      sizeof(shmvec_rng)}[part];
+static size_t part_size(const shmvec_envs *envs, int part) {
+    const shmvec_kernel *kernel = envs->kernel;
+    const size_t obs_size = envs->stack->observes ? 0 : kernel->observation.size;
+    return (size_t[]){kernel->state.size, obs_size, kernel->info.size, sizeof(shmvec_rng)}[part];
 }
 
 static core_copy core_of(const shmvec_block *block) {
@@ -68,7 +69,7 @@ static core_copy core_of(const shmvec_block *block) {
 static void copy_cores(const batch *all, core_copy to, core_copy from, int32_t first,
                        int32_t count) {
     for (int part = 0; part < CORE_PARTS; part++) {
-        const size_t size = part_size(all->of.envs->kernel, part);
+        const size_t size = part_size(all->of.envs, part);
         memcpy(to.parts[part] + first * size, from.parts[part] + first * size, count * size);
     }
 }
@@ -87,8 +88,8 @@ static size_t lay_out(batch *all, const shmvec_envs *envs) {
     TAKE(all->scratch, (size_t)stack->program->scratch_size);
     TAKE(all->saved, count * stack->program->state_size);
     for (int part = 0; part < CORE_PARTS; part++) {
-        TAKE(all->before.parts[part], count * part_size(envs->kernel, part));
-        TAKE(all->aside.parts[part], count * part_size(envs->kernel, part));
+        TAKE(all->before.parts[part], count * part_size(envs, part));
+        TAKE(all->aside.parts[part], count * part_size(envs, part));
     }
     TAKE(all->journals, count * (SHMVEC_JOURNAL_BYTES + 64)); /* apart in the cache's sets too */
 #undef TAKE
@@ -339,7 +340,12 @@ static void serve(batch *all, int32_t first, bool *served) {
         copy_cores(all, all->aside, core_of(&block), *i, 1);
     }
     answers out;
-    run_core(kernel, block, steps, &out);
+    shmvec_block given = block;
+    if (all->stack->observes) {
+        given.obs = NULL;
+        given.obs_size = 0;
+    }
+    run_core(kernel, given, steps, &out);
     for (const int32_t *i = skipped; i < skipped + spared; i++) {
         copy_cores(all, core_of(&block), all->aside, *i, 1);
     }

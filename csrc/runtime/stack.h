@@ -24,6 +24,7 @@ typedef struct shmvec_stack {
     int32_t block_size;
     uint32_t step_ns;
     bool has_deadline;
+    bool observes; /* the program makes the core's observations, and the kernel is to make none */
 
     /* In the arena, one per env. */
     char *state, *action, *result;

@@ -19,6 +19,12 @@ Fields = dict[str, Any]
 A scalar is a Python `bool`, `int`, `float` or `str`, an array is an `ndarray`, and a
 `shmvec_number` is a `float`, `int`, `np.float32` or `np.float64`, by its kind.
 """
+Method = Callable[..., Any]
+"""Takes an env's `Fields` and then its own arguments, and changes no field.
+
+Translated wrappers have it translated too, so it keeps to what the translator knows. Where it
+raises `NoKernelError`, the Python env takes over.
+"""
 Frame = NDArray[np.uint8]
 """Rows of pixels, each red, green and blue."""
 
@@ -111,6 +117,11 @@ class Twin:
     options: Callable[[Mapping[str, Any]], Fields] = _no_options
     """Turns reset options into the kernel's option fields; raises as the class's `reset` does."""
     attributes: Mapping[str, Attribute] = field(default_factory=dict)
+    methods: Mapping[str, Method] = field(default_factory=dict)
+    """For wrappers: methods of the objects that the env holds, by names such as "ale.lives"."""
+    observe: Method | None = None
+    """Gives the observation. Translated wrappers then make only those that they use, and the
+    kernel's `obs` is NULL beneath them."""
     static: frozenset[str] = frozenset()
     """Attributes and pure methods that stepping never changes. A Python twin serves them."""
     inert: frozenset[str] = frozenset()
@@ -159,6 +170,10 @@ class Twin:
     """The attributes that hold the engine's objects. `restore` sees to them before a reset too."""
     adopt: Callable[[Any, Mapping[str, Any]], Fields] | None = None
     """Reads those of a live env into fields, given the attributes of a stock env."""
+
+    @property
+    def method_owners(self) -> frozenset[str]:
+        return frozenset(name.partition(".")[0] for name in self.methods)
 
     @property
     def module(self) -> str:

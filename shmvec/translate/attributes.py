@@ -23,6 +23,7 @@ from shmvec.translate.values import (
     Const,
     Items,
     Live,
+    Namespace,
     Ref,
     Union,
     Value,
@@ -101,6 +102,8 @@ def has_special(cx: "Context", receiver: Value, name: str) -> bool:
 def read(cx: "Context", owner: Value, name: str, otherwise: Otherwise = _raise) -> Value:
     if isinstance(owner, Union):
         return cx.split(owner, lambda each: read(cx, each, name, otherwise))
+    if isinstance(owner, Namespace):
+        return owner.attribute(name)
     if isinstance(owner, Super):
         kind = cx.kind_of(owner.receiver)
         if owner.after not in kind.__mro__:

@@ -26,6 +26,7 @@ from shmvec.translate.values import (
     Entries,
     Items,
     Live,
+    Namespace,
     Native,
     Origins,
     Queue,
@@ -188,6 +189,8 @@ class Context(Flow):
             return type(value.value)
         if isinstance(value, Live):
             return value.node.kind
+        if isinstance(value, Namespace):
+            raise Unsupported("Of this object, only calls of its methods are translated.")
         if isinstance(value, Queue) and value.place.container:
             return value.place.container[0]
         return _KINDS.get(type(value), object)

@@ -1,6 +1,7 @@
 """The env beneath the wrappers, which runs as its kernel."""
 
 import contextlib
+import functools
 import operator
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, Literal
@@ -24,6 +25,7 @@ from shmvec.translate.values import (
     Array,
     Buffer,
     Entries,
+    Namespace,
     Native,
     Ref,
     Rng,
@@ -47,7 +49,7 @@ def keeper_of(blueprint: Blueprint, kind: type, name: str) -> Literal["kernel", 
     """Who has an attribute of the core, once a kernel steps in place of its Python object."""
     twin, kernel = blueprint.twin, blueprint.kernel
     field = kernel.params.by_name.get(name) or kernel.state.by_name.get(name)
-    if name in twin.attributes or (field and not field.hidden):
+    if name in twin.attributes or name in twin.method_owners or (field and not field.hidden):
         return "kernel"
     is_own = blueprint.has_twin and name in sources.own_names(twin.entry_point)
     is_kept = name in _KEPT or name in twin.static or hasattr(kind, name)
@@ -61,6 +63,10 @@ def lacking(blueprint: Blueprint, name: str) -> Unsupported:
 class Core:
     def __init__(self, blueprint: Blueprint, node: Node) -> None:
         self.blueprint, self.node = blueprint, node
+        self._owners = {
+            name: Namespace(functools.partial(self._method, name))
+            for name in blueprint.twin.method_owners
+        }
         configuration = blueprint.kernel.configure(blueprint.plans[0].fields)
         self._observation, self._action = configuration.observation, configuration.action
         if any(field.gives_text for field in self._observation.fields):
@@ -76,21 +82,38 @@ class Core:
             return Rng("call->rng")
         if name in _ONLY_IN_PYTHON:
             raise Unsupported(f"The env's `{name}` is not translated.", kind="core")
-        keeper, kernel = keeper_of(self.blueprint, self.node.kind, name), self.blueprint.kernel
+        if name in self._owners:
+            return self._owners[name]
+        keeper = keeper_of(self.blueprint, self.node.kind, name)
         if keeper == "nobody":
             raise lacking(self.blueprint, name)
         if keeper == "object":
             return None
         attribute = self.blueprint.twin.attributes.get(name)
-        fields = {
-            field.name: _read(cx, base, field)
-            for base, record in (("core_params", kernel.params), ("core_state", kernel.state))
-            for field in record.fields
-            if (attribute and not field.is_text) or field.name == name
-        }
-        value = cx.call(attribute.read, Entries(fields)) if attribute else fields[name]
+        fields = self._fields(cx, None if attribute else name)
+        value = cx.call(attribute.read, fields) if attribute else fields.entries[name]
         cx.freeze_all(value)
         return detached(value, cx.store)
+
+    def _fields(self, cx: "Context", only: str | None = None) -> Entries:
+        """Those that nothing reads are dropped from the C."""
+        kernel = self.blueprint.kernel
+        return Entries(
+            {
+                field.name: _read(cx, base, field)
+                for base, record in (("core_params", kernel.params), ("core_state", kernel.state))
+                for field in record.fields
+                if field.name == only or not (only or field.is_text)
+            }
+        )
+
+    def _method(self, owner: str, name: str) -> Value:
+        method = self.blueprint.twin.methods.get(f"{owner}.{name}")
+        if method is None:
+            raise lacking(self.blueprint, f"{owner}.{name}")
+        return Native(
+            lambda cx, *args, **kwargs: cx.call(method, self._fields(cx), *args, **kwargs)
+        )
 
     def require_own(self, name: str) -> None:
         """Raises unless the attribute may be set on the Python object."""
@@ -128,7 +151,9 @@ class Core:
         for bit, field in enumerate(self.blueprint.kernel.info.fields):
             omitted = cx.scalar(np.uint8, f"call->omitted_info >> {bit} & 1").text
             entries[field.name] = Union(omitted, (_read(cx, "core_info", field), ABSENT))
-        return _observation(cx, self._observation), Ref(Entries(entries))
+        observe = self.blueprint.twin.observe
+        obs = cx.call(observe, self._fields(cx)) if observe else _observation(cx, self._observation)
+        return obs, Ref(Entries(entries))
 
 
 def _observation(cx: "Context", record: Record) -> Value:

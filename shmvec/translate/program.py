@@ -123,6 +123,7 @@ class _Pass:
         head = [
             "/* Translated from Python by shmvec. */",
             "#include <shmvec/translated_math.h>",
+            *(f"#include <shmvec/{header}>" for header in sorted(survey.tables.headers)),
             "",
             *survey.state.close(),
             *self._actions.declaration,

@@ -23,6 +23,8 @@ _LARGEST_IN_SOURCE = 64
 class Tables:
     def __init__(self) -> None:
         self.declarations: list[str] = []
+        self.headers: set[str] = set()
+        """Those that only some programs need, since they take long to compile."""
         self.data = bytearray()
         """The arrays that are too large for the source."""
         self.loops: list[int] = []

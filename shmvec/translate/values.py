@@ -176,6 +176,13 @@ class Native(Value):
     run: Callable[..., Value]
 
 
+@dataclass(eq=False)
+class Namespace(Value):
+    """An object of the translator's own, of which only attributes can be read."""
+
+    attribute: Callable[[str], Value]
+
+
 class Marker:
     def __init__(self, name: str) -> None:
         self.name = name

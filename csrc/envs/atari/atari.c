@@ -7,7 +7,7 @@
 #include <stdlib.h>
 
 enum { RAM_SIZE = 128, MOST_ACTIONS = 18, UNSET = -1 };
-enum observed { RGB, GRAYSCALE, RAM, NOTHING };
+enum observed { RGB, GRAYSCALE, RAM };
 
 typedef struct Params {
     int64_t fewest_frames, too_many_frames; /* of a step; the second is 0 unless it is drawn */
@@ -70,7 +70,9 @@ static void finish(shmvec_env *env) {
     state->is_truncated = own->ale.is_truncated(interface);
     emulator_leave(own, image_of(env));
     *(Info *)env->info = (Info){state->lives, state->episode_frame_number, state->frame_number};
-    observe(env);
+    if (env->obs) {
+        observe(env);
+    }
 }
 
 static void start_game(shmvec_env *env) {
@@ -165,10 +167,8 @@ static void draw(shmvec_env *env, shmvec_canvas *canvas) {
 
 static void add_observation(shmvec_opening *opening, const Params *params) {
     const uint32_t height = params->height, width = params->width;
-    const uint32_t shapes[][3] = {[RGB] = {height, width, 3},
-                                  [GRAYSCALE] = {height, width},
-                                  [RAM] = {RAM_SIZE},
-                                  [NOTHING] = {1}};
+    const uint32_t shapes[][3] = {
+        [RGB] = {height, width, 3}, [GRAYSCALE] = {height, width}, [RAM] = {RAM_SIZE}};
     shmvec_field field = {.member = "observation", .type = SHMVEC_UINT8, .high = 255};
     uint32_t count = 1;
     for (int axis = 0; axis < 3 && shapes[params->observed][axis]; axis++) {

@@ -2,6 +2,7 @@
 
 import bisect
 import ctypes
+import sys
 from collections.abc import Mapping
 from typing import Any
 
@@ -32,6 +33,8 @@ def adopt(env: Any, stock: Mapping[str, Any]) -> Fields:
     ale, model = env.ale, stock["ale"]
     if type(ale) is not ale_py.ALEInterface:
         raise NoKernelError("The env's `ale` has been replaced.")
+    if sys.getrefcount(ale) > sys.getrefcount(model):  # it would be left standing
+        raise NoKernelError("Something besides the env holds its `ale`. Use `env.unwrapped.ale`.")
     for name in _SETTINGS.split():
         if ale.getString(name) != model.getString(name):
             raise NoKernelError(f"The emulator's setting `{name}` has been changed.")

@@ -1,6 +1,7 @@
 """Opens the Atari kernel: builds a stock env, and links the kernel to an image of its emulator."""
 
 import copy
+import dataclasses
 import hashlib
 import itertools
 from pathlib import Path
@@ -11,7 +12,7 @@ import numpy as np
 from ale_py import roms
 
 from shmvec import internals
-from shmvec.envs.atari import image
+from shmvec.envs.atari import image, methods
 from shmvec.envs.atari.fields import OBSERVED, UNSET
 from shmvec.errors import NoKernelError
 from shmvec.kernels.abi.library import Kernel
@@ -47,7 +48,9 @@ def open_kernel(blueprint: Blueprint) -> tuple[Kernel, Twin]:
         "parts": np.array([game.offset_of("screen"), game.offset_of("ram")], np.uint32),
         "fingerprint": np.frombuffer(f"{_fingerprint(first, game)}\0".encode(), np.uint8),
     }
-    return blueprint.kernel.opened(blueprint.plans[0].fields, links), blueprint.twin
+    observe = methods.OBSERVE[first._obs_type]
+    twin = dataclasses.replace(blueprint.twin, methods=methods.METHODS, observe=observe)
+    return blueprint.kernel.opened(blueprint.plans[0].fields, links), twin
 
 
 def game_of(kernels: Path, env: Any) -> image.Game:

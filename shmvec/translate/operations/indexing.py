@@ -100,6 +100,20 @@ def _chosen(cx: Context, array: Array, parts: list[Value]) -> Array:
     return made
 
 
+def _painted(cx: Context, palette: Array, colors: Value) -> Array | None:
+    """The quick way for bytes that choose among 256 shades, or among 256 triples of them."""
+    function = {(256,): "shmvec_look_up", (256, 3): "shmvec_look_up_triples"}.get(palette.shape)
+    if not (function and isinstance(colors, Array)) or not all(
+        each.dtype == np.uint8 and each.is_contiguous for each in (palette, colors)
+    ):
+        return None
+    made = cx.allocate(np.uint8, colors.shape + palette.shape[1:])
+    cx.survey.tables.headers.add("palette.h")
+    with cx.code.into(cx.code.reserve(only_for=made.text)):
+        cx.code.emit(f"{function}({made.text}, {colors.text}, {colors.size}, {palette.text});")
+    return made
+
+
 @operation(np.ndarray.__getitem__)
 def _getitem(cx: Context, array: Value, index: Value, /) -> Value:
     assert isinstance(array, Array)
@@ -109,6 +123,8 @@ def _getitem(cx: Context, array: Value, index: Value, /) -> Value:
         return arrays.number(cx, found) if is_element else found
     if (places := _known_places(cx, array, parts)) is not None:
         return shapes.gather(cx, array, places)
+    if len(parts) == 1 and (painted := _painted(cx, array, parts[0])):
+        return painted
     chosen = _chosen(cx, array, parts)
     at = reader(cx, chosen)
     return arrays.generate(cx, array.dtype, chosen.shape, lambda i: f"{array.text}[{at(i)}]")

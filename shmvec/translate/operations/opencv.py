@@ -1,4 +1,4 @@
-"""`cv2.resize` of bytes with `INTER_AREA`, which is what `ResizeObservation` calls.
+"""For images of bytes: `cv2.resize` with `INTER_AREA`, and `cv2.cvtColor` to gray.
 
 Each way of resizing is a weighted sum along the rows and then one down the columns. The weights and
 the rounding are OpenCV's. Since its builds differ, the installed one is tried on some images first.
@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from shmvec.kernels.abi.library import instruction_set
 from shmvec.translate import arrays
 from shmvec.translate.context import Context
 from shmvec.translate.errors import Unsupported
@@ -20,6 +21,8 @@ from shmvec.translate.values import Array, Shape, Value, c_strides, literal, mod
 
 _ONE = 2048  # in the fixed point with which images are enlarged
 _SLIVER = 1e-3  # a smaller part of a pixel is left out
+_STRIP, _WINDOW, _MOST_TAPS = 8, 16, 8  # as in shmvec/images.h
+_GRAY_SHIFT, _RED_GREEN_BLUE = 15, (9798, 19235, 3735)
 Taps = tuple[Any, Any]
 """For each tap and each pixel of the result along an axis: the source's pixel, and its weight."""
 
@@ -128,6 +131,46 @@ def _turned(cx: Context, array: Array) -> Array:
     return arrays.copy(cx, swapped, c_strides(swapped.shape))
 
 
+def _contiguous(cx: Context, array: Array) -> Array:
+    return array if array.is_contiguous else arrays.copy(cx, array, c_strides(array.shape))
+
+
+def _in_strips(cx: Context, image: Array, recipe: _Recipe) -> Array | None:
+    """The quick way, where four neighbours in the result come from bytes that are close."""
+    rows, columns, channels = (*image.shape, 1)[:3]
+    (taps, width), (taps_down, height) = recipe.across[0].shape, recipe.down[0].shape
+    size, new_size = columns * channels, width * channels
+    fits = size >= _WINDOW and new_size >= _STRIP and taps <= _MOST_TAPS
+    is_exact = 255 * taps * taps_down < 2**24  # where the weights are whole numbers
+    if instruction_set() != "avx2" or recipe.scale is None or not (fits and is_exact):
+        return None
+    starts = np.minimum(np.arange(0, new_size, _STRIP), new_size - _STRIP)
+    pixel, channel = np.divmod(starts[:, None] + np.arange(_STRIP), channels)
+    places = (recipe.across[0][:, pixel] * channels + channel).reshape(taps, -1, _STRIP // 2)
+    windows = np.minimum(places.min((0, 2)), size - _WINDOW)
+    picks = (places - windows[:, None]).reshape(taps, -1, _STRIP)
+    if picks.max() >= _WINDOW:
+        return None
+    tables = (
+        windows.astype(np.int32),
+        picks.swapaxes(0, 1).astype(np.int32),
+        recipe.across[1][:, pixel].swapaxes(0, 1).astype(np.float32),
+        recipe.down[0],
+        recipe.down[1].astype(np.float32),
+    )
+    numbers = map(literal, (rows, size, height, new_size, taps, taps_down))
+    pointers = (cx.survey.tables.pointer(each.ravel()) for each in tables)
+    how = ", ".join([*numbers, *pointers, literal(recipe.scale)])
+    source, sums = _contiguous(cx, image), cx.allocate(np.float32, (rows, _STRIP))
+    made = cx.allocate(np.uint8, (height, width, channels))
+    cx.survey.tables.headers.add("images.h")
+    with cx.code.into(cx.code.reserve(only_for=made.text)):
+        cx.code.emit(
+            f"shmvec_resize({made.text}, {source.text}, {sums.text}, (shmvec_resizing){{{how}}});"
+        )
+    return made
+
+
 @foreign("cv2", "resize")
 def _resize(cx: Context, src: Value, dsize: Value, *, interpolation: Value) -> Value:
     cv2, (width, height) = sys.modules["cv2"], cx.static(dsize, "The size of an image")
@@ -140,6 +183,8 @@ def _resize(cx: Context, src: Value, dsize: Value, *, interpolation: Value) -> V
     recipe = _verified(cv2, src.shape, int(height), int(width))
     if recipe is None:
         raise Unsupported("This build of OpenCV resizes with other arithmetic.")
+    if quick := _in_strips(cx, src, recipe):
+        return cx.call(np.reshape, quick, answer.shape)
     sums = _weighed(cx, _turned(cx, src), recipe.across, "{w} * {x}", "{}", recipe.across[1].dtype)
     term = "({w} * ({x} >> 4) >> 16)" if recipe.is_fixed_point else "{w} * {x}"
     last = "({} + 2) >> 2"
@@ -147,3 +192,30 @@ def _resize(cx: Context, src: Value, dsize: Value, *, interpolation: Value) -> V
         last = f"(int32_t)((float)({{}}) * {literal(recipe.scale)} + 0x1p23f - 0x1p23f)"
     made = _weighed(cx, _turned(cx, sums), recipe.down, term, last, np.uint8)
     return cx.call(np.reshape, made, answer.shape)
+
+
+@functools.cache
+def _gray_weights(cv2: Any, code: int) -> tuple[int, ...] | None:
+    ways = {cv2.COLOR_RGB2GRAY: _RED_GREEN_BLUE, cv2.COLOR_BGR2GRAY: _RED_GREEN_BLUE[::-1]}
+    if code not in ways:
+        raise Unsupported("`cv2.cvtColor` is translated for RGB2GRAY and BGR2GRAY.")
+    image = np.random.default_rng(0).integers(0, 256, (211, 163, 3), np.uint8)
+    ours = (image @ np.array(ways[code]) + (1 << _GRAY_SHIFT - 1)) >> _GRAY_SHIFT
+    return ways[code] if np.array_equal(ours, cv2.cvtColor(image, code)) else None
+
+
+@foreign("cv2", "cvtColor")
+def _convert_color(cx: Context, src: Value, code: Value) -> Value:
+    if not (
+        isinstance(src, Array) and src.dtype == np.uint8 and src.shape[2:] == (3,) and src.size
+    ):
+        raise Unsupported("`cv2.cvtColor` is translated for images with three bytes a pixel.")
+    weights = _gray_weights(sys.modules["cv2"], cx.static(code, "The conversion"))
+    if weights is None:
+        raise Unsupported("This build of OpenCV converts to gray with other arithmetic.")
+    source, made = _contiguous(cx, src), cx.allocate(np.uint8, src.shape[:2])
+    listed = ", ".join(map(str, (made.text, source.text, made.size, *weights)))
+    cx.survey.tables.headers.add("images.h")
+    with cx.code.into(cx.code.reserve(only_for=made.text)):
+        cx.code.emit(f"shmvec_to_gray({listed});")
+    return made

@@ -41,6 +41,7 @@ class StackMemory:
         tables = program.survey.tables
         stack.program, stack.step_ns = compiled, step_ns
         stack.has_deadline = options.worker_timeout is not None
+        stack.observes = program.core.blueprint.twin.observe is not None
         stack.tables = self._keep(
             ffi.from_buffer(np.frombuffer(tables.data + b"\0", np.uint8).copy())
         )

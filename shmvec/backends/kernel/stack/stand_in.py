@@ -310,6 +310,41 @@ def _served(name: str) -> property:
     return property(lambda core: link_of(core).read(name), write)
 
 
+class _Owner:
+    """Stands for an object of the env's whose methods the kernel has. It can be kept."""
+
+    def __init__(self, core: Any, name: str) -> None:
+        self.__core, self.__name = core, name
+
+    def __getattr__(self, name: str) -> Any:
+        core, path = self.__core, f"{self.__name}.{name}"
+        if _LINK not in vars(core) or name.startswith("__"):
+            return getattr(vars(core)[self.__name], name)
+        link, original = link_of(core), operator.attrgetter(path)
+        backend = link.cores.backend
+        if not (method := backend.blueprint.twin.methods.get(path)):
+            return _or_python(functools.partial(_lack, path), original)(core)
+
+        def serve(core: Any, *args: Any, **kwargs: Any) -> Any:
+            if not backend.has_reset[link.env]:
+                _lack(path, core)
+            return method(backend.attributes.fields(link.env), *args, **kwargs)
+
+        def in_python(core: Any, *args: Any, **kwargs: Any) -> Any:
+            return original(core)(*args, **kwargs)
+
+        either = _or_python(serve, in_python)
+        return lambda *args, **kwargs: (in_python if link.is_python else either)(
+            core, *args, **kwargs
+        )
+
+    __reduce_ex__ = _no_copy  # type: ignore[assignment]
+
+
+def _owner(name: str) -> property:
+    return property(lambda core: _Owner(core, name), _setter(name, functools.partial(_lack, name)))
+
+
 def _missing(name: str) -> property:
     lack = functools.partial(_lack, name)
     return property(_or_python(lack, operator.attrgetter(name)), _setter(name, lack))
@@ -317,7 +352,11 @@ def _missing(name: str) -> property:
 
 @functools.cache
 def _subclass(
-    kind: Any, served: frozenset[str], missing: frozenset[str], static: frozenset[str]
+    kind: Any,
+    served: frozenset[str],
+    owners: frozenset[str],
+    missing: frozenset[str],
+    static: frozenset[str],
 ) -> type:
     def set_attribute(core: Any, name: str, value: Any) -> None:
         if name in static:
@@ -330,6 +369,7 @@ def _subclass(
     )
     members = {
         **{name: _served(name) for name in served},
+        **{name: _owner(name) for name in owners},
         **{name: _missing(name) for name in missing},
         **dict.fromkeys(("np_random", internals.GENERATOR), generator),
         **dict.fromkeys(("np_random_seed", internals.SEED), property(_seed)),
@@ -358,5 +398,5 @@ def stand_in(backend: KernelBackend, cores: list[Any]) -> list[Link]:
     for env, core in enumerate(cores):
         vars(core).pop("reset", None)  # which would have given it a kernel of its own
         vars(core)[_LINK] = Link(runner, env, core)
-        core.__class__ = _subclass(kind, served, missing, twin.static)
+        core.__class__ = _subclass(kind, served, twin.method_owners, missing, twin.static)
     return [link_of(core) for core in cores]
