@@ -13,29 +13,29 @@ def _delivered(array: Any, buffer: Any) -> Any:
         return array
     if not isinstance(buffer, np.ndarray) or buffer.shape != array.shape:
         raise NoKernelError("The buffer does not have the shape of what it is to hold.")
-    if buffer.dtype != np.uint8 or buffer.strides != array.strides:
+    if buffer.dtype != np.uint8 or not buffer.flags.c_contiguous:
         raise NoKernelError("The buffer is not a contiguous array of bytes.")
     buffer[...] = array
     return None
 
 
-def _rgb(fields: Fields, buffer: Any = None, /) -> Any:
+def _rgb(fields: Fields, /, buffer: Any = None) -> Any:
     return _delivered(fields["rgb"][fields["screen"]], buffer)
 
 
-def _grayscale(fields: Fields, buffer: Any = None, /) -> Any:
+def _grayscale(fields: Fields, /, buffer: Any = None) -> Any:
     return _delivered(fields["gray"][fields["screen"]], buffer)
 
 
-def _colors(fields: Fields, buffer: Any = None, /) -> Any:
+def _colors(fields: Fields, /, buffer: Any = None) -> Any:
     return _delivered(fields["screen"].copy(), buffer)
 
 
-def _ram(fields: Fields, buffer: Any = None, /) -> Any:
+def _ram(fields: Fields, /, buffer: Any = None) -> Any:
     return _delivered(fields["ram"].copy(), buffer)
 
 
-def _is_over(fields: Fields, *, with_truncation: bool = True) -> Any:
+def _is_over(fields: Fields, /, with_truncation: bool = True) -> Any:
     return fields["is_over"] or (bool(with_truncation) and fields["is_truncated"])
 
 

@@ -15,6 +15,8 @@ from shmvec.translate.values import (
     NONE,
     Array,
     Buffer,
+    Const,
+    Namespace,
     Value,
     c_strides,
     model,
@@ -58,6 +60,16 @@ for _name in (
 ):
     operation(getattr(np, _name))(functools.partial(_viewing, getattr(np, _name)))
 attribute(np.ndarray, "T")(lambda cx, a: cx.call(np.transpose, a))
+
+
+@attribute(np.ndarray, "flags")
+def _flags(cx: Context, a: Value) -> Value:
+    def flag(name: str) -> Value:
+        if name != "c_contiguous" or not (isinstance(a, Array) and a.size):
+            raise Unsupported(f"An array's `flags.{name}` is not translated.")
+        return Const(a.is_contiguous)
+
+    return Namespace(flag)
 
 
 @operation(np.ndarray.flatten)
