@@ -14,7 +14,7 @@ from shmvec.gate import values
 _IMMUTABLE_TYPE = 1 << 8  # Py_TPFLAGS_IMMUTABLETYPE
 _CONSTANTS = {"pi": 3.141592653589793, "e": 2.718281828459045, "inf": math.inf}
 _OTHER_NAMES = {"abs": "absolute", "bool_": "bool"}
-_FOUNDATIONS = ("builtins", "typing", "abc", "collections.abc", "pybind11_builtins")
+_FOUNDATIONS = ("builtins", "typing", "abc", "collections.abc", "enum", "pybind11_builtins")
 _SLOTS = (types.GetSetDescriptorType, types.MemberDescriptorType, types.WrapperDescriptorType)
 BOOKKEEPING = frozenset(
     "__abstractmethods__ __annotate__ __annotate_func__ __annotations__ __annotations_cache__ "  # noqa: SIM905
@@ -124,7 +124,7 @@ def _foreign_members(kind: type, package: str) -> Iterator[str]:
 def _is_own_member(member: Any, package: str) -> bool:
     kind = type(member)
     if kind is types.FunctionType:
-        return _is_own_function(member, package)
+        return _is_own_function(member, package) or _is_own_function(member, "enum")
     if kind is types.BuiltinFunctionType and _is_generated(member):
         return True
     if kind is property or (kind.__base__ is property and kind.__module__ in _FOUNDATIONS):
@@ -136,8 +136,11 @@ def _is_own_member(member: Any, package: str) -> bool:
 
 
 def _is_generated(function: types.BuiltinFunctionType) -> bool:
-    """pybind11 names no module for an accessor, and binds it to a record of its own."""
+    """pybind11 names no module for an accessor, and binds it to a record of its own.
+
+    Nor does Python for the `__new__` of a class that is written in C.
+    """
     record = type(function.__self__)
     return function.__module__ is None and (
-        record.__name__ == "PyCapsule" or record.__name__.startswith("pybind11")
+        function.__name__ == "__new__" or record.__name__ == "PyCapsule" or record.__name__.startswith("pybind11")
     )

@@ -70,7 +70,7 @@ TWINS = (
         recover=_recover,
         restore=_later("objects", "restore"),
         seeded=_seeded,
-        libraries=("ale_py",),
+        needs=("ale_py",),
         trial=Trial(
             variants=(
                 {"game": "breakout", "frameskip": (2, 5), "mode": 4, "difficulty": 1},
