@@ -142,5 +142,7 @@ def _is_generated(function: types.BuiltinFunctionType) -> bool:
     """
     record = type(function.__self__)
     return function.__module__ is None and (
-        function.__name__ == "__new__" or record.__name__ == "PyCapsule" or record.__name__.startswith("pybind11")
+        function.__name__ == "__new__"
+        or record.__name__ == "PyCapsule"
+        or record.__name__.startswith("pybind11")
     )

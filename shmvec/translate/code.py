@@ -16,6 +16,7 @@ from shmvec.translate.values import c_type
 MOST_LINES = 40_000
 _TOKEN = re.compile(r"\$\d+")
 _LARGEST_ON_STACK = 512
+_OWED = "on demand: "
 _LOOP, _LOOP_END, _YIELD = "for (;;) {", "} /* loop */", "return SHMVEC_WANTS_"
 
 
@@ -123,13 +124,18 @@ class Code:
         self.epoch += 1
         return self.braces(_LOOP[:-2], _LOOP_END)
 
+    def on_demand(self, array: str, statement: str) -> None:
+        """Fills an array when a path first names it. What the statement reads must not change."""
+        with self.into(self.reserve(only_for=array)):
+            self.emit(f"{_OWED}{array} {self.variable(bool)} {statement}")
+
     def wait_for_core(self, want: str) -> None:
         self.yields += 1
         self.emit(f"call->resume = {self.yields};", f"{_YIELD}{want};", f"resume_{self.yields}:;")
 
     def finish(self, name: str, prologue: list[str]) -> str:
         """The function, after the structs `<name>_frame` and `<name>_scratch`."""
-        lines = _without_idle_jumps(_flatten(self._body, set())[::-1])
+        lines = _without_idle_jumps(_with_demands(_needed(self._body)))
         homes: dict[str, list[str]] = {"frame": [], "scratch": [], "": []}
         names = {}
         for number, (token, outlives) in enumerate(self._lifetimes(lines).items()):
@@ -180,6 +186,36 @@ class Code:
             last = len(lines) if token in pointed_to else last
             outlives[token] = any(first < at < last for at in yields)
         return outlives
+
+
+def _needed(body: Block) -> list[str]:
+    """In a loop, a line can serve one that comes before it."""
+    used: set[str] = set()
+    while True:
+        count, lines = len(used), _flatten(body, used)
+        if len(used) == count:
+            return lines[::-1]
+
+
+def _with_demands(lines: list[str]) -> list[str]:
+    owed: dict[str, str] = {}
+    pairs = itertools.pairwise(["", *lines])
+    tied = [b for a, b in pairs if a.startswith("#") or b.startswith(("else", "}"))]
+    at_once = {
+        token for line in tied for token in _TOKEN.findall(line)
+    }  # nothing fits before those
+    found = []
+    for line in lines:
+        if line.startswith(_OWED):
+            array, flag, statement = line.removeprefix(_OWED).split(" ", 2)
+            if array not in at_once:
+                owed[array] = f"if ({flag}) {flag} = false, {statement}"
+                statement = f"{flag} = true; /* {array} is filled when it is needed */"
+            found.append(statement)
+        else:
+            found += [owed[each] for each in dict.fromkeys(_TOKEN.findall(line)) if each in owed]
+            found.append(line)
+    return found
 
 
 def _flatten(block: Block, used: set[str]) -> list[str]:

@@ -98,14 +98,16 @@ class Core:
     def _fields(self, cx: "Context", only: str | None = None) -> Entries:
         """Those that nothing reads are dropped from the C."""
         kernel = self.blueprint.kernel
-        return Entries(
-            {
-                field.name: _read(cx, base, field)
-                for base, record in (("core_params", kernel.params), ("core_state", kernel.state))
-                for field in record.fields
-                if field.name == only or not (only or field.is_text)
-            }
-        )
+        fields = {
+            field.name: _read(cx, base, field)
+            for base, record in (("core_params", kernel.params), ("core_state", kernel.state))
+            for field in record.fields
+            if field.name == only or not (only or field.is_text)
+        }
+        for each in fields.values():
+            for root in each.roots if isinstance(each, Array) else ():
+                root.frozen = root.settled = True
+        return Entries(fields)
 
     def _method(self, owner: str, name: str) -> Value:
         method = self.blueprint.twin.methods.get(f"{owner}.{name}")

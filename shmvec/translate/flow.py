@@ -30,6 +30,7 @@ from shmvec.translate.values import (
     Scalar,
     Union,
     Value,
+    options_of,
     parts,
     same,
     serials,
@@ -39,6 +40,7 @@ from shmvec.translate.values import (
 Arm = Callable[[], Value | None]
 _RESULT, _LEFT = ("result", ""), ("left", "")
 _MOST_WIDENINGS = 6
+_LARGE = 1024  # elements
 
 
 @dataclass
@@ -246,7 +248,11 @@ class Flow:
         self.store = before
         if any(each.is_gap for each in self.taken[taken:]):
             self.pin(origins, if_settled=True)  # it may be a path that is never taken
-        return self.land(join)
+        result = self.land(join)
+        merged = [value for key, value in self.store.items() if value is not before.get(key)]
+        if origins and any(map(_has_several_large_forms, [result, *merged])):
+            self.pin(origins, if_settled=True)
+        return result
 
     def branch(self, condition: Value, then: Arm, otherwise: Arm) -> Value:
         """The condition is a `bool`."""
@@ -320,6 +326,11 @@ class Flow:
                 if isinstance(part, Array) and part not in kept:
                     self.freeze(part.roots)
         holder.assign_at_once(pairs, store)
+
+
+def _has_several_large_forms(value: Value) -> bool:
+    """The state would need room for each of them, and C would copy them all."""
+    return sum(isinstance(each, Array) and each.size > _LARGE for each in options_of(value)) > 1
 
 
 def frozen(contents: Value) -> Value:

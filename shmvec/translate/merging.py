@@ -208,7 +208,9 @@ class Holder:
             code.emit(f"{target.text} = {text_of(value)};")
         elif isinstance(target, Array):
             assert isinstance(value, Array)
-            self._assign_array(target, value)
+            own = target.text if target.text in code.variables else None
+            with code.into(code.reserve(only_for=own)):
+                self._assign_array(target, value)
         else:
             for own, part in self._pairs(target, value, store):
                 self.assign(own, part, store)

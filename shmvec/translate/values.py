@@ -62,6 +62,8 @@ class Buffer:
     pristine: bool = True
     item_of: "Place | None" = None
     """The queue that it is a copy from."""
+    settled: bool = False
+    """It is frozen, and is filled in one place only."""
     serial: int = field(default_factory=lambda: next(serials))
 
 

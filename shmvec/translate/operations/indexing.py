@@ -109,8 +109,11 @@ def _painted(cx: Context, palette: Array, colors: Value) -> Array | None:
         return None
     made = cx.allocate(np.uint8, colors.shape + palette.shape[1:])
     cx.survey.tables.headers.add("palette.h")
-    with cx.code.into(cx.code.reserve(only_for=made.text)):
-        cx.code.emit(f"{function}({made.text}, {colors.text}, {colors.size}, {palette.text});")
+    statement = f"{function}({made.text}, {colors.text}, {colors.size}, {palette.text});"
+    if all(root.settled for root in palette.roots | colors.roots):
+        cx.code.on_demand(made.text, statement)
+    else:
+        cx.code.emit(statement)
     return made
 
 

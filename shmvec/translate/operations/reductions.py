@@ -167,6 +167,15 @@ def _extreme(
 ) -> Value:
     job = _prepare(cx, np.max, a, axis, keepdims)
     dtype, name = job.array.dtype, c_type(job.array.dtype)
+    if (
+        dtype.kind != "f"
+        and job.axes == (0,)
+        and job.count == 2
+        and job.array.is_contiguous
+        and job.answer.size > 1
+    ):
+        rows = cx.items(cx.call(np.reshape, job.array, (2, -1)))  # one long loop runs in vectors
+        return cx.call(np.reshape, cx.call(ufunc, *rows), job.answer.shape)
     if dtype.kind == "f":  # NumPy's order of comparisons decides between 0 and -0
         combine = f"shmvec_{ufunc.__name__[:3]}_{name}(shmvec_untied_{name}(r, x), x)"
     else:
