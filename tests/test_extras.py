@@ -7,7 +7,7 @@ import sys
 def test_integrations_are_imported_lazily_and_name_their_extra():
     program = """
 import sys, shmvec
-assert not {"ray", "torch", "stable_baselines3", "mujoco"} & set(sys.modules)
+assert not {"ray", "torch", "stable_baselines3", "mujoco", "ale_py"} & set(sys.modules)
 assert not {"pettingzoo", "mpe2", "shmvec.agents"} & set(sys.modules)
 assert not hasattr(shmvec, "nothing")
 sys.modules["ray"] = sys.modules["stable_baselines3"] = None

@@ -26,5 +26,5 @@ def pong():
 
 
 def test_pong_under_the_usual_wrappers():
-    with shmvec.AsyncVectorEnv([pong] * 2) as envs:
+    with shmvec.AsyncVectorEnv([pong] * 2, backend="python") as envs:
         assert compare(envs, Oracle([pong] * 2), steps=130).episodes >= 2

@@ -14,10 +14,10 @@ from shmvec.kernels.abi import library
 from shmvec.oracle import Mismatch, assert_same, compare, oracle_for
 from tests.conftest import ORACLE
 from tests.envs.cases import Case, all_cases
-from tests.envs.ids import MINIGRID, typical, with_slow
+from tests.envs.ids import ATARI, MINIGRID, typical, with_slow, without_atari
 
 CASES = all_cases()
-IDS = shmvec.list_kernels()
+IDS = without_atari()
 
 MODES = ("NextStep", "SameStep", "Disabled")
 ISAS = library.usable_instruction_sets()
@@ -140,7 +140,9 @@ def test_every_id_of_a_family_with_kernels_has_one():
         for spec in gymnasium.registry.values()
         if family(spec.entry_point) in families and not spec.id.startswith("Test")
     }
-    assert expected - {"Pusher-v4"} == {*IDS} - {*MINIGRID}  # MuJoCo 3 and later refuse that one
+    assert expected - {"Pusher-v4", *ATARI} == {*IDS} - {
+        *MINIGRID
+    }  # MuJoCo 3 and later refuse that one
 
 
 @pytest.mark.parametrize("id", with_slow(IDS))

@@ -14,11 +14,11 @@ import shmvec
 from shmvec.envs import catalogue
 from shmvec.gate import values
 from shmvec.oracle import assert_same
-from tests.envs.ids import with_slow
+from tests.envs.ids import with_slow, without_atari
 from tests.gate.factories import check, doubled, made, setting
 
 
-@pytest.mark.parametrize("id", with_slow(shmvec.list_kernels()))
+@pytest.mark.parametrize("id", with_slow(without_atari()))
 def test_every_stock_env_switches(id):
     factories = [made(id, wrappers.RecordEpisodeStatistics)] * 2
     check(factories, "kernel", steps=3, shared_memory=False)  # which a custom space needs

@@ -26,6 +26,7 @@ END_WORDS = 256
 STARTS = 4
 """The words before the ends, the first three of which are the areas' addresses."""
 _HANDLES = STARTS + 2 * END_WORDS
+_SCREEN, _RAM = 2, 3  # among the handles
 _NOWHERE = (0x5A5A << 48, 0x5B5B << 48, 0x5C5C << 48)
 """The areas' addresses until an image is first used."""
 _HEAP_WORDS = 2 << 20
@@ -60,7 +61,9 @@ class Game:
 
     def offset_of(self, handle: str) -> int:
         """Of the screen's or the RAM's bytes in an image."""
-        area, offset = self.place_of(self.fresh, _HANDLES + {"screen": 2, "ram": 3}[handle])
+        area, offset = self.place_of(
+            self.fresh, _HANDLES + {"screen": _SCREEN, "ram": _RAM}[handle]
+        )
         if area == IN_IMAGE:
             return offset
         tail = (len(self.resident) - END_WORDS) * WORD
@@ -143,11 +146,13 @@ class _Heap:
         return places, np.where(offsets <= self.sizes[targets], targets, -1), offsets
 
     def reachable(self) -> list[int]:
+        """The handles come first, then `ale` and the screen, whose place is so alike in all games."""
         found = [0]
         for block in found:
             targets = self.follow(block)[1]
             found += [each for each in dict.fromkeys(targets[targets >= 0]) if each not in found]
-        return sorted(found)
+        first = [0, *self.follow(0)[1][[0, _SCREEN]]]
+        return first + sorted({*found} - {*first})
 
 
 def _pack(report: Any, loaded_words: Array, fresh_words: Array) -> Game:

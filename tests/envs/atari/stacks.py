@@ -1,8 +1,19 @@
-"""The wrapper stacks that papers use."""
+"""The wrapper stacks that papers use, and a comparison under them."""
 
-import ale_py  # noqa: F401
+import ale_py
 import gymnasium
 from gymnasium import wrappers
+
+import shmvec
+from shmvec.oracle import Oracle, compare
+
+gymnasium.register_envs(ale_py)
+
+GAMES = [id[4:-3] for id in gymnasium.registry if id.startswith("ALE/")]
+
+
+def bare(env):
+    return env
 
 
 def gymnasiums(env, **arguments):
@@ -26,5 +37,22 @@ def sb3s(env, **arguments):
     return AtariWrapper(env, **arguments)
 
 
-def factory(game, stack, **kwargs):
-    return lambda: stack(gymnasium.make(f"ALE/{game}-v5", **{"frameskip": 1, **kwargs}))
+def factory(game, stack=bare, **kwargs):
+    kwargs = kwargs if stack is bare else {"frameskip": 1, **kwargs}
+    return lambda: stack(gymnasium.make(f"ALE/{game}-v5", **kwargs))
+
+
+def departures(envs):
+    """Why the wrappers have left C."""
+    return list(map(str, envs._backend.residence.departures))
+
+
+def agree(make, count=1, mode="NextStep", workers=0, **run):
+    """On the kernel, and with no wrapper in Python after the first reset."""
+    factories = [make] * count
+    with shmvec.AsyncVectorEnv(
+        factories, autoreset_mode=mode, backend="kernel", num_workers=workers
+    ) as envs:
+        tally = compare(envs, Oracle(factories, autoreset_mode=mode), **run)
+        assert not hasattr(envs._backend, "residence") or not departures(envs), departures(envs)
+        return tally

@@ -10,7 +10,8 @@ from tests.backends.kernel.snapshots import saved
 
 
 def test_every_family_has_a_saved_snapshot():
-    assert {folder.name for folder in catalogue.families()} == set(saved.IDS)
+    """But for Atari, whose snapshots hold the game's ROM."""
+    assert {folder.name for folder in catalogue.families()} - {"atari"} == set(saved.IDS)
 
 
 @pytest.mark.parametrize("isa", ["", "baseline"])
