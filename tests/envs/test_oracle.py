@@ -140,9 +140,7 @@ def test_every_id_of_a_family_with_kernels_has_one():
         for spec in gymnasium.registry.values()
         if family(spec.entry_point) in families and not spec.id.startswith("Test")
     }
-    assert expected - {"Pusher-v4", *ATARI} == {*IDS} - {
-        *MINIGRID
-    }  # MuJoCo 3 and later refuse that one
+    assert expected - {"Pusher-v4", *ATARI} == {*IDS} - {*MINIGRID}  # MuJoCo 3 refuses Pusher-v4
 
 
 @pytest.mark.parametrize("id", with_slow(IDS))

@@ -146,7 +146,7 @@ class _Heap:
         return places, np.where(offsets <= self.sizes[targets], targets, -1), offsets
 
     def reachable(self) -> list[int]:
-        """The handles come first, then `ale` and the screen, whose place is so alike in all games."""
+        """The handles, `ale` and the screen come first, so that games share translated C."""
         found = [0]
         for block in found:
             targets = self.follow(block)[1]

@@ -55,7 +55,7 @@ def test_an_env_that_no_spec_describes():
         (lambda env: env.ale.setRAM(57, 1), "changed since it loaded"),
         pytest.param(lambda env: env.ale.setMode(4), "changed since it loaded", marks=SLOW),
         pytest.param(lambda env: env.ale.act(1), "changed since it loaded", marks=SLOW),
-        (lambda env: setattr(env.action_space, "lives", env.ale.lives), "holds its `ale`"),
+        (lambda env: setattr(env, "lives", env.ale.lives), "holds its `ale`"),
     ],
 )
 def test_an_emulator_that_is_not_stock_stays_in_python(change, reason):

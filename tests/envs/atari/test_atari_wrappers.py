@@ -29,7 +29,7 @@ def test_gymnasiums_stack_through_lost_lives_and_a_game_over():
 )
 def test_the_arguments_of_atari_preprocessing(mode, arguments):
     make = factory("Breakout", partial(gymnasiums, **arguments), max_num_frames_per_episode=300)
-    assert agree(make, mode=mode, steps=300, episodes=2).episodes == 2
+    assert agree(make, mode=mode, steps=700, episodes=2).episodes == 2
 
 
 @SLOW
