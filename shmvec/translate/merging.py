@@ -208,8 +208,8 @@ class Holder:
             code.emit(f"{target.text} = {text_of(value)};")
         elif isinstance(target, Array):
             assert isinstance(value, Array)
-            own = target.text if target.text in code.variables else None
-            with code.into(code.reserve(only_for=own)):
+            variable = target.text if target.text in code.variables else None
+            with code.into(code.reserve(only_for=variable)):
                 self._assign_array(target, value)
         else:
             for own, part in self._pairs(target, value, store):

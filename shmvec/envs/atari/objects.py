@@ -4,6 +4,7 @@ import bisect
 import ctypes
 import sys
 from collections.abc import Mapping
+from types import SimpleNamespace
 from typing import Any
 
 import ale_py
@@ -59,10 +60,9 @@ def _is_like(ale: Any, model: Any, seed: int) -> bool:
 
 
 def _load(ale: Any, env: Any, seed: int) -> None:
+    """Loads the env's game and mode into an emulator, which need not be its own."""
     ale.setInt(_SEED, _signed(seed))
-    loader = type(env).__new__(type(env))
-    vars(loader).update(vars(env), ale=ale)
-    loader.load_game()
+    ale_py.AtariEnv.load_game(SimpleNamespace(**{**vars(env), "ale": ale}))
 
 
 def _signed(seed: int) -> int:
