@@ -11,7 +11,8 @@ from tests.backends.kernel.snapshots import saved
 
 def test_every_family_has_a_saved_snapshot():
     """But for Atari, whose snapshots hold the game's ROM."""
-    assert {folder.name for folder in catalogue.families()} - {"atari"} == set(saved.IDS)
+    families = {folder.name for folder, twins in catalogue.families().items() if twins}
+    assert families - {"atari"} == set(saved.IDS)
 
 
 @pytest.mark.parametrize("isa", ["", "baseline"])
