@@ -13,8 +13,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import ale_py._ale_py
 import numpy as np
+from ale_py._ale_py import __file__ as _LIBRARY
 
 from shmvec.errors import NoKernelError
 from shmvec.transport.arena import Array
@@ -81,12 +81,12 @@ class Game:
 
 
 def library_handle() -> int:
-    return ctypes.CDLL(ale_py._ale_py.__file__)._handle
+    return ctypes.CDLL(_LIBRARY)._handle
 
 
 @functools.cache
 def library_digest() -> str:
-    return hashlib.sha256(Path(ale_py._ale_py.__file__).read_bytes()).hexdigest()[:16]
+    return hashlib.sha256(Path(_LIBRARY).read_bytes()).hexdigest()[:16]
 
 
 @functools.lru_cache(16)
