@@ -42,8 +42,8 @@ _STATELESS_FLAGS = ("OVERRIDE", "ENERGY", "FWDINV", "INVDISCRETE", "MULTICCD", "
 
 def parts_of(model: Any) -> Parts:
     found: Parts = {"vis": _plain(model.vis)}
-    for name in dir(model):
-        if name[0] != "_" and isinstance(value := getattr(model, name), np.ndarray | bytes | int):
+    for name in _properties(type(model)):
+        if isinstance(value := getattr(model, name), (np.ndarray, bytes, int)):
             found[name] = value
     for group in ("opt", "stat"):
         found.update(_members(model, group))
@@ -60,14 +60,17 @@ def part(model: Any, name: str) -> Array:
 def _plain(struct: Any) -> Any:
     if isinstance(struct, np.ndarray | int | float):
         return np.asarray(struct).tolist()
-    members = (getattr(struct, name) for name in dir(struct) if name[0].islower())
-    return [_plain(member) for member in members if not callable(member)]
+    return [_plain(getattr(struct, name)) for name in _properties(type(struct))]
 
 
 def _members(model: Any, group: str) -> Iterator[tuple[str, Array]]:
-    for member in dir(owner := getattr(model, group)):
-        if member[0] != "_" and not callable(getattr(owner, member)):
-            yield f"{group}.{member}", part(model, f"{group}.{member}")
+    for member in _properties(type(getattr(model, group))):
+        yield f"{group}.{member}", part(model, f"{group}.{member}")
+
+
+@functools.cache
+def _properties(kind: type) -> list[str]:
+    return [name for name in dir(kind) if name[0] != "_" and not callable(getattr(kind, name))]
 
 
 def _scalar(model: Any, group: str, member: str, value: Any) -> Array:
@@ -118,7 +121,7 @@ def digest(parts: Mapping[str, Any], without: Collection[str] = ()) -> str:
 
 def require_stateless(model: Any) -> None:
     """All envs take turns in one `MjData`, so it may keep nothing that a state's row lacks."""
-    for name in dir(model):
+    for name in _properties(type(model)):
         count = getattr(model, name) if name[0] == "n" else None
         if type(count) is int and count > 0 and not _STATELESS.fullmatch(name):
             raise NoKernelError(f"The model's `{name}` is {count}, and a kernel needs it to be 0.")

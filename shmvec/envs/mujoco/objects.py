@@ -1,6 +1,7 @@
 """Moves an env between Gymnasium's objects and a kernel's fields, in both directions."""
 
 import contextlib
+import functools
 import inspect
 from collections.abc import Mapping
 from typing import Any
@@ -64,9 +65,16 @@ def adopt(env: Any, stock: Mapping[str, Any]) -> Fields:
         if initial(name, getattr(env, name)).base is not None:
             raise NoKernelError(f"The env's `{name}` is a view of another array.")
     models.require_stateless(model)
-    base = models.parts_of(stock["model"])
+    base, origin = _stock_parts(stock["model"])
     changes = models.differences(models.parts_of(model), base)
-    return {ORIGIN: models.digest(base), **changes, **state_of(model, data)}
+    return {ORIGIN: origin, **changes, **state_of(model, data)}
+
+
+@functools.lru_cache(maxsize=1)
+def _stock_parts(model: Any) -> tuple[models.Parts, str]:
+    """One stock env usually serves many factories."""
+    parts = models.parts_of(model)
+    return parts, models.digest(parts)
 
 
 def initial(name: str, value: Any) -> Array:
