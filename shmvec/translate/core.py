@@ -201,6 +201,8 @@ def _read(cx: "Context", base: str, field: Field, as_box: bool = False) -> Value
             cx, Array(field.dtype, field.shape, c_strides(field.shape), pointer, roots)
         )
     own = type(field.dtype.type(0).item())
+    if field.is_numpy_scalar and not as_box:
+        own = field.dtype.type
     text = cx.code.variable(own)
     with cx.code.into(cx.code.reserve(only_for=text)):
         cx.code.emit(f"{text} = *{pointer};")

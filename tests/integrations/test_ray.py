@@ -148,6 +148,7 @@ def counters(num_envs, num_shards, **options):
         ("Pendulum-v1", 2, "Disabled"),
         ("FrozenLake-v1", 3, "NextStep"),
         ("Blackjack-v1", 2, "SameStep"),
+        ("Hopper-v5", 2, "SameStep"),
     ],
 )
 def test_results_are_gymnasiums_for_any_shard_count(nodes, id, num_shards, mode):

@@ -67,7 +67,7 @@ static void step(simulation *sim, shmvec_env *env) {
     const shmvec_number ctrl_cost = weighted(p->ctrl_cost_weight, effort(sim, env));
     double costs = ctrl_cost.value;
     info->reward_forward = v5 ? info->x_velocity * p->forward_reward_weight : info->x_velocity;
-    info->reward_survive = judge(sim, env, &p->health, is_healthy(sim, p->health.z_range));
+    info->reward_survive = judge(sim, env, &p->health, is_healthy(sim, p->health.z_range), true);
     info->reward_ctrl = negated(ctrl_cost);
     if (v5 || p->shows_forces) {
         const double contact = contact_cost(sim, p);

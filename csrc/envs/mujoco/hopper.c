@@ -1,4 +1,5 @@
 /* Hopper: one leg, whose every joint must also stay within a range. */
+#define HEALTH_BY_NUMPY false
 #include "upright.h"
 
 static bool all_inside(array values, const double range[2]) {

@@ -71,7 +71,7 @@ static void step(simulation *sim, shmvec_env *env) {
     }
     const bool is_healthy = is_inside(sim->qpos.at[2], p->health.z_range);
     info->reward_forward = p->forward_reward_weight * info->x_velocity;
-    info->reward_survive = judge(sim, env, &p->health, is_healthy);
+    info->reward_survive = judge(sim, env, &p->health, is_healthy, true);
     env->reward = info->reward_forward + info->reward_survive.value - costs;
 }
 

@@ -39,4 +39,5 @@ static const task TASK = {reset, step, observe, .least_dofs = 2, .substep_ns = 6
 MUJOCO_KERNEL(inverted_pendulum, 4, .params = SHMVEC_RECORD(Params, FRAME_SKIP),
               .state = PLAIN_STATE);
 MUJOCO_KERNEL(inverted_pendulum, 5, .params = SHMVEC_RECORD(Params, FRAME_SKIP, NOISE_SCALE),
-              .state = PLAIN_STATE, .info = SHMVEC_RECORD(Info, INFO(reward_survive)));
+              .state = PLAIN_STATE,
+              .info = SHMVEC_RECORD(Info, SHMVEC_FIELD(Info, reward_survive)));

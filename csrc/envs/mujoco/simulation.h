@@ -120,8 +120,8 @@ void simulation_step(shmvec_env *env);
     SHMVEC_FIELD(common_state, substeps, .flags = SHMVEC_HIDDEN), SHMVEC_LATER("init_qpos"),       \
         SHMVEC_LATER("init_qvel")
 #define PLAIN_STATE SHMVEC_RECORD(common_state, COMMON_STATE)
-#define INFO(member) SHMVEC_FIELD(Info, member)
-#define INFO_AS(key, member) SHMVEC_FIELD(Info, member, .name = #key)
+#define INFO(member) INFO_AS(member, member)
+#define INFO_AS(key, member) SHMVEC_FIELD(Info, member, .name = #key, .flags = SHMVEC_NUMPY_SCALAR)
 
 /* Declares the kernel <name>_v<version>, for the file's TASK. */
 #define MUJOCO_KERNEL(name, version, ...)                                                          \

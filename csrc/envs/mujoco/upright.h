@@ -18,6 +18,7 @@ typedef struct {
     shmvec_number reward_ctrl, reward_survive;
 } Info;
 
+/* The env's file defines this, and HEALTH_BY_NUMPY for `judge`. */
 static bool is_healthy(const simulation *sim, const Params *p);
 
 static bool stands(const simulation *sim, const Params *p) {
@@ -54,7 +55,7 @@ static void upright_step(simulation *sim, shmvec_env *env) {
 
     const shmvec_number ctrl_cost = weighted(p->ctrl_cost_weight, effort(sim, env));
     info->reward_forward = p->forward_reward_weight * info->x_velocity;
-    info->reward_survive = judge(sim, env, &p->health, is_healthy(sim, p));
+    info->reward_survive = judge(sim, env, &p->health, is_healthy(sim, p), HEALTH_BY_NUMPY);
     info->reward_ctrl = negated(ctrl_cost);
     env->reward = info->reward_forward + info->reward_survive.value - ctrl_cost.value;
 }

@@ -1,4 +1,5 @@
 /* Walker2d: two legs. */
+#define HEALTH_BY_NUMPY true
 #include "upright.h"
 
 static bool is_healthy(const simulation *sim, const Params *p) {

@@ -42,7 +42,7 @@ _STATELESS_FLAGS = ("OVERRIDE", "ENERGY", "FWDINV", "INVDISCRETE", "MULTICCD", "
 
 def parts_of(model: Any) -> Parts:
     found: Parts = {"vis": _plain(model.vis)}
-    for name in _properties(type(model)):
+    for name in properties(model):
         if isinstance(value := getattr(model, name), (np.ndarray, bytes, int)):
             found[name] = value
     for group in ("opt", "stat"):
@@ -60,16 +60,21 @@ def part(model: Any, name: str) -> Array:
 def _plain(struct: Any) -> Any:
     if isinstance(struct, np.ndarray | int | float):
         return np.asarray(struct).tolist()
-    return [_plain(getattr(struct, name)) for name in _properties(type(struct))]
+    return [_plain(getattr(struct, name)) for name in properties(struct)]
 
 
 def _members(model: Any, group: str) -> Iterator[tuple[str, Array]]:
-    for member in _properties(type(getattr(model, group))):
+    for member in properties(getattr(model, group)):
         yield f"{group}.{member}", part(model, f"{group}.{member}")
 
 
+def properties(struct: Any) -> list[str]:
+    kind: type = type(struct)
+    return _properties_of(kind)
+
+
 @functools.cache
-def _properties(kind: type) -> list[str]:
+def _properties_of(kind: type) -> list[str]:
     return [name for name in dir(kind) if name[0] != "_" and not callable(getattr(kind, name))]
 
 
@@ -121,7 +126,7 @@ def digest(parts: Mapping[str, Any], without: Collection[str] = ()) -> str:
 
 def require_stateless(model: Any) -> None:
     """All envs take turns in one `MjData`, so it may keep nothing that a state's row lacks."""
-    for name in _properties(type(model)):
+    for name in properties(model):
         count = getattr(model, name) if name[0] == "n" else None
         if type(count) is int and count > 0 and not _STATELESS.fullmatch(name):
             raise NoKernelError(f"The model's `{name}` is {count}, and a kernel needs it to be 0.")

@@ -1,7 +1,7 @@
 """Moves an env between Gymnasium's objects and a kernel's fields, in both directions."""
 
 import contextlib
-import functools
+import copy
 import inspect
 from collections.abc import Mapping
 from typing import Any
@@ -9,7 +9,7 @@ from typing import Any
 import mujoco
 import numpy as np
 
-from shmvec.envs.mujoco import models
+from shmvec.envs.mujoco import holders, models
 from shmvec.errors import NoKernelError
 from shmvec.kernels.twin import Fields
 from shmvec.transport.arena import Array
@@ -19,6 +19,7 @@ ORIGIN = "origin"
 """Among adopted fields: the digest of the stock model from which the others are differences."""
 
 _NOT_BEGUN = -1
+_latest_stock: list[Any] = []  # with its parts and their digest, since it serves many factories
 _FIXED_BY_CONSTRUCTOR = ("_exclude_", "_include_", "_use_contact_forces", "_main_body")
 
 
@@ -51,6 +52,18 @@ def recover(env: Any) -> dict[str, Any]:
 
 def adopt(env: Any, stock: Mapping[str, Any]) -> Fields:
     """What a factory has made of the model and the data, beside a stock env's attributes."""
+    _require_own_objects(env, stock)
+    holders.require_none(vars(env), stock)
+    models.require_stateless(env.model)
+    if not (latest := _latest_stock[:]) or latest[0] is not stock:
+        parts = models.parts_of(copy.copy(stock["model"]))  # which must gain no holder
+        _latest_stock[:] = latest = [stock, parts, models.digest(parts)]
+    _, base, origin = latest
+    changes = models.differences(models.parts_of(env.model), base)
+    return {ORIGIN: origin, **changes, **state_of(env.model, env.data)}
+
+
+def _require_own_objects(env: Any, stock: Mapping[str, Any]) -> None:
     model, data, renderer = env.model, env.data, env.mujoco_renderer
     names = ("model", "data", "mujoco_renderer")
     if any(type(getattr(env, name)) is not type(stock[name]) for name in names) or not (
@@ -64,17 +77,6 @@ def adopt(env: Any, stock: Mapping[str, Any]) -> Fields:
     for name in ("init_qpos", "init_qvel"):
         if initial(name, getattr(env, name)).base is not None:
             raise NoKernelError(f"The env's `{name}` is a view of another array.")
-    models.require_stateless(model)
-    base, origin = _stock_parts(stock["model"])
-    changes = models.differences(models.parts_of(model), base)
-    return {ORIGIN: origin, **changes, **state_of(model, data)}
-
-
-@functools.lru_cache(maxsize=1)
-def _stock_parts(model: Any) -> tuple[models.Parts, str]:
-    """One stock env usually serves many factories."""
-    parts = models.parts_of(model)
-    return parts, models.digest(parts)
 
 
 def initial(name: str, value: Any) -> Array:

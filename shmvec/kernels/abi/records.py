@@ -112,7 +112,7 @@ class Field:
             return KINDS[int(stored["kind"])](stored["value"])
         if self.is_text:
             return bytes(stored).partition(b"\0")[0].decode(errors="replace")
-        return stored.copy() if self.shape else stored.item()
+        return stored.copy() if self.shape or self.is_numpy_scalar else stored.item()
 
     def encode(self, value: Any) -> Any:
         """Checks a Python value, and gives what may be assigned to an element of `column`."""

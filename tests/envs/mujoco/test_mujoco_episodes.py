@@ -81,6 +81,7 @@ def test_the_harness_catches_a_constant_off_by_one_ulp(name):
 
 def test_only_pusher_v4_has_no_kernel_and_gymnasium_refuses_it():
     registered = [id for id, s in gymnasium.registry.items() if ".mujoco." in str(s.entry_point)]
+    registered = [id for id in registered if id.endswith(("v4", "v5"))]  # not those of mujoco-py
     assert set(registered) - set(MUJOCO) == {"Pusher-v4"}
     with pytest.raises(ImportError, match="only supported on"):
         shmvec.make_vec("Pusher-v4", 1, num_workers=0)

@@ -1,6 +1,5 @@
 """What programs do with MuJoCo envs, with only the import changed."""
 
-
 import gymnasium
 import mujoco
 import numpy as np
@@ -9,7 +8,8 @@ from gymnasium import wrappers
 
 import shmvec
 from shmvec.oracle import Oracle, assert_same, compare, oracle_for
-from tests.envs.mujoco.tools import factory
+from tests.envs.ids import MUJOCO, with_slow
+from tests.envs.mujoco.tools import agree, factory
 
 pytestmark = pytest.mark.kernels("Hopper-v5")
 CLASSES = [shmvec.SyncVectorEnv, shmvec.AsyncVectorEnv]
@@ -115,6 +115,49 @@ def test_a_single_env_may_be_read_and_changed(change):
         assert_same(ours.unwrapped.data.xpos, theirs.unwrapped.data.xpos)
         for env in (ours, theirs) * (step == 2):
             change(env.unwrapped)
+
+
+@pytest.mark.parametrize("id", with_slow(MUJOCO))
+def test_a_single_env_gives_values_of_gymnasiums_types(id):
+    """A wrapper's precision depends on whether a number is Python's or NumPy's."""
+    ours, theirs = shmvec.make(id, backend="kernel"), gymnasium.make(id)
+    theirs.action_space.seed(0)
+    assert_same(ours.reset(seed=0), theirs.reset(seed=0))
+    for step in range(30):
+        action = theirs.action_space.sample().astype(np.float64 if step % 2 else np.float32)
+        assert_same(ours.step(action), theirs.step(action))
+
+
+class Scaled(gymnasium.Wrapper):
+    def step(self, action):
+        obs, _, *flags, info = self.env.step(action)
+        speed = info["x_velocity"] * self.unwrapped.dt
+        return obs, action[0] * info["x_velocity"] + speed * info["reward_survive"], *flags, info
+
+
+def test_a_translated_wrapper_computes_with_the_infos_types():
+    factories = [lambda: Scaled(gymnasium.make("Hopper-v5"))] * 2
+    agree(factories, reason="its wrappers are translated", steps=30)
+
+
+@pytest.mark.parametrize(
+    ("take", "name"),
+    [
+        (lambda env: env.data, "data"),
+        (lambda env: env.model.opt, "model"),
+        (lambda env: env.model.body_mass[1:], "model.body_mass"),
+        (lambda env: env.model.opt.gravity, "model.opt.gravity"),
+        (lambda env: env.data.body("foot").xpos, "data.body(4).xpos"),
+    ],
+)
+def test_a_part_that_the_program_holds_keeps_the_python_envs(take, name):
+    held = []
+    with shmvec.SyncVectorEnv([factory("Hopper-v5", lambda env: held.append(take(env)))]) as envs:
+        assert envs.backend == "python" and f"holds its `{name}`" in envs.backend_reason
+
+
+def test_a_part_that_was_only_used_by_name_does_not():
+    agree([factory("Hopper-v5", lambda env: env.model.body("foot").mass.fill(9))] * 2)
 
 
 def test_a_rollout_is_its_steps():
