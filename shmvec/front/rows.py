@@ -46,6 +46,14 @@ class FlatVectorEnv(gymnasium.vector.VectorEnv):
         self._reset_watchers: list[Any] = []
 
     @property
+    def backend(self) -> str:
+        return self._agents.core.backend
+
+    @property
+    def backend_reason(self) -> str:
+        return self._agents.core.backend_reason
+
+    @property
     def present(self) -> Array:
         """The rows whose agent has an observation in the latest result."""
         return self._agents.records["present"].flatten()

@@ -143,8 +143,13 @@ class _Graphs:
         return ours.keys() == theirs.keys() and all(self.alike(ours[k], theirs[k]) for k in ours)
 
 
-def admit(surveys: Sequence[Survey | str], python: Backend) -> Choice:
-    """`python` holds the joint envs that were surveyed, and is left as it is."""
+def stands_for_all(survey: Survey, maker: Any) -> bool:
+    """Whether the function that made the surveyed env is its package's, which makes all alike."""
+    return maker is catalogue.joint_twins()[survey.entry_point].build
+
+
+def admit(surveys: Sequence[Survey | str], model: joint.JointEnv, options: Options) -> Choice:
+    """There is a survey for each env, or one for all. `model` has their spaces and metadata."""
     found = []
     for env, each in enumerate(surveys):
         if isinstance(each, str):
@@ -152,21 +157,20 @@ def admit(surveys: Sequence[Survey | str], python: Backend) -> Choice:
         found.append(each)
     first, twin = found[0], catalogue.joint_twins()[found[0].entry_point]
     _require_one_batch(twin, found)
+    if len(found) < options.num_envs:  # each gets a generator of its own
+        first.plan.attributes.clear()
     blueprint = Blueprint(
         twin.ids[0], library.built_in(twin.kernel), twin, [each.plan for each in found]
     )
     caveat = machine.require_same(blueprint, _trial, first.modules)
-    kernel = JointKernelBackend(blueprint, python.options)
-    if (kernel.observation_space, kernel.action_space) != (
-        python.observation_space,
-        python.action_space,
-    ):
+    kernel = JointKernelBackend(blueprint, options)
+    spaces = kernel.single_observation_space, kernel.single_action_space
+    if spaces != (model.observation_space, model.action_space):
         kernel.close(0)
         raise NoKernelError("The spaces are not the stock env's.")
-    kernel.metadata = python.metadata
+    kernel.metadata = dict(model.metadata)
     reason = f"The factories build a stock {blueprint.name}. {caveat or ''}".strip()
-    heir = successor.python_workers if python.options.backend == "auto" else None
-    return Choice(kernel, reason, heir)
+    return Choice(kernel, reason, successor.python_workers if options.backend == "auto" else None)
 
 
 def _require_one_batch(twin: JointTwin, surveys: Sequence[Survey]) -> None:

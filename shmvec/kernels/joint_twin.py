@@ -1,5 +1,6 @@
 """What ties a built-in kernel with several agents to the PettingZoo env that it reproduces."""
 
+import importlib
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -16,8 +17,8 @@ class JointTwin(Twin):
     the methods that change nothing. Python envs that have the kernel's state serve all attributes.
     """
 
-    build: Callable[..., Any]
-    """Makes the parallel env from the constructor's arguments."""
+    maker: str
+    """The function in the class's module that makes the parallel env from the class's arguments."""
     adjustable: frozenset[str]
     """The arguments that envs of one batch may differ in. The rest must be equal."""
     settable: frozenset[str]
@@ -28,3 +29,8 @@ class JointTwin(Twin):
     """The objects of the innermost env that stepping changes."""
     info: Callable[[int, Array], Any]
     """An agent's info, from its position and its row of the kernel's only info field."""
+
+    @property
+    def build(self) -> Callable[..., Any]:
+        found: Callable[..., Any] = getattr(importlib.import_module(self.module), self.maker)
+        return found

@@ -139,6 +139,12 @@ def test_a_factorys_seed_is_kept():
         assert_same(envs.reset(), loop_of(seeded).reset(None))
 
 
+def test_many_envs_need_no_python_env_each_and_begin_apart():
+    with make_vec("mpe/simple_v3", 20_000) as envs:  # in Python each would take 2 MB
+        obs, _ = envs.reset()
+        assert len(np.unique(obs["agent_0"][:100], axis=0)) == 100
+
+
 def changed(change):
     def factory():
         env = SPREAD()

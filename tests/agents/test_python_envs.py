@@ -39,6 +39,12 @@ def test_images(mode):
     assert run(Gallery, mode, workers=0).episodes > 10
 
 
+@pytest.mark.slow
+def test_spawned_workers():
+    with ParallelVectorEnv([Arena] * 2, num_workers=1, start_method="spawn") as envs:
+        compare(envs, Loop([Arena(), Arena()], envs.autoreset_mode), steps=10)
+
+
 def test_values_of_no_fixed_size():
     assert run(Chat).episodes > 10
     with pytest.raises(ValueError, match="fixed size"):

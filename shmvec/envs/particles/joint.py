@@ -1,8 +1,6 @@
 """A twin for each scenario of mpe2."""
 
-import importlib
 from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -59,10 +57,6 @@ def _load(agent: int, numbers: Array) -> Any:
     return None if numbers[0] < 0 else int(numbers[0]), int(numbers[1])
 
 
-def _build(module: str, **kwargs: Any) -> Any:
-    return importlib.import_module(module).parallel_env(**kwargs)
-
-
 def _recover(env: Any) -> dict[str, Any]:
     kwargs = dict(getattr(env, internals.EZPICKLE_KWARGS))
     return kwargs | {name: getattr(env, name) for name in _SETTABLE & kwargs.keys()}
@@ -91,7 +85,7 @@ def _twin(
         restore=restore,
         trial=Trial(steps=26, variants=(short, {**short, "continuous_actions": True})),
         open=_open,
-        build=partial(_build, module),
+        maker="parallel_env",
         adjustable=arguments.ADJUSTABLE,
         settable=_SETTABLE,
         comparable=objects.comparable,
