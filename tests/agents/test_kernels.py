@@ -26,6 +26,7 @@ def scaffold(tmp_path, capsys, monkeypatch):
     return tmp_path / "race/race.c"
 
 
+@pytest.mark.slow
 def test_the_scaffold_passes_its_test_and_equals_its_python_env(scaffold, capsys):
     subprocess.run([sys.executable, "-m", "pytest", "-q"], cwd=scaffold.parent, check=True)
     assert main(["check", str(scaffold), *AGAINST]) == 0
@@ -35,6 +36,8 @@ def test_the_scaffold_passes_its_test_and_equals_its_python_env(scaffold, capsys
 def test_the_check_names_the_agent_that_differs(scaffold, capsys, monkeypatch):
     for slow in ("_memory", "_snapshots"):
         monkeypatch.setattr(check, slow, lambda subject: "left out")
+    assert main(["check", str(scaffold), *AGAINST]) == 0
+    shmvec.kernels.user.registry.registered.clear()
     text = scaffold.read_text().replace(": -0.01", ": i == 1 ? -0.02 : -0.01")
     scaffold.write_text(text.replace(".high = 1)", ".high = 0.5)"))
     assert main(["check", str(scaffold), *AGAINST]) == 1
