@@ -56,6 +56,8 @@ class RolloutRequest:
     policy: Callable[[Any], Any] | None = None
     actions: list[Any] = field(default_factory=list)
     """Without a policy, leaf by leaf: a time-major array, or else a list of batches."""
+    heed: Callable[[], None] | None = None
+    """Is called at least every few tenths of a second, or every step. It may raise."""
 
 
 RolloutEnd = Callable[[Deadline], Rollout]

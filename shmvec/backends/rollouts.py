@@ -170,6 +170,8 @@ def by_steps(
     recording, tree = Recording(shapes, request), shapes.action
     policy = None if request.policy is None else _taking_arrays(request.policy)
     for row in range(request.steps):
+        if request.heed:
+            request.heed()
         try:
             if policy is None:
                 obs, *outcomes, info = step(tree.build([leaf[row] for leaf in request.actions]))

@@ -3,7 +3,8 @@
 import dataclasses
 from typing import Any
 
-from shmvec.backends.base import InfoForm, Step
+from shmvec.backends.base import InfoForm, Rollout, RolloutRequest, Step
+from shmvec.backends.rollouts import Shapes
 from shmvec.front.rows import FlatVectorEnv
 from shmvec.front.vector_env import ResetWatcher, SharedVectorEnv
 from shmvec.options import Options
@@ -40,3 +41,16 @@ def receive(envs: SharedVectorEnv, count: int) -> Step:
 def translated(envs: SharedVectorEnv) -> Any:
     """The backend if it runs translated code, and else `None`."""
     return envs._backend if hasattr(envs._backend, "translation") else None
+def rollout(envs: SharedVectorEnv, request: RolloutRequest) -> Rollout:
+    """For the thread that alone uses the envs, with a request that has been checked."""
+    envs._enter(True)
+    return envs._rollouts.run(envs, request)
+
+
+def shapes_of(envs: SharedVectorEnv) -> Shapes:
+    return envs._rollouts.shapes
+
+
+def check_state(envs: SharedVectorEnv, state: bytes, indices: list[int]) -> None:
+    """Raises what `set_state` would raise for a snapshot that does not fit."""
+    envs._backend.prepare_state(state, indices, None)

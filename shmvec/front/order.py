@@ -229,6 +229,18 @@ class CallOrder:
         if phase is Phase.LOST:
             self.backend.drop_results()
 
+    def read(self, action: Callable[[], T]) -> T:
+        """Takes a snapshot. If that is broken off, workers may still be busy with it."""
+        self.settle()
+        try:
+            result = action()
+        except BaseException:
+            self.move(Event.CALL)
+            self.move(Event.GIVE_UP)
+            raise
+        self.move(Event.SNAPSHOT)
+        return result
+
     def risk(self, action: Callable[[], T], request: Event | None = None) -> T:
         """Runs something that moves envs, so that results are lost if it raises."""
         try:

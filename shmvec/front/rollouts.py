@@ -21,54 +21,50 @@ class Front(Protocol):
 
 class Rollouts:
     def __init__(self, order: CallOrder) -> None:
-        self._order, self._shapes = order, Shapes(order.backend)
+        self._order, self.shapes = order, Shapes(order.backend)
         self._end: RolloutEnd | None = None
 
-    def run(self, envs: Front, source: Any, steps: int | None, observations: bool) -> Rollout:
-        start = self._prepare(envs, source, steps, observations)
+    def request(self, source: Any, steps: int | None, observations: bool) -> RolloutRequest:
+        """Refuses a rollout that cannot fit in memory. The actions' values are checked later."""
+        if callable(source):
+            if steps is None:
+                raise TypeError("A rollout with a policy needs a number of `steps`.")
+            made = RolloutRequest(whole_number("steps", steps, 1), bool(observations), source)
+        else:
+            leaves = _leaves(self.shapes, source)
+            made = RolloutRequest(len(leaves[0]), bool(observations), None, leaves)
+            if steps is not None and whole_number("steps", steps, 1) != made.steps:
+                raise ValueError(f"`steps` is {steps}, and the actions have {made.steps} steps.")
+        self.shapes.require_memory(made)
+        return made
+
+    def run(self, envs: Front, request: RolloutRequest) -> Rollout:
+        start = self._prepare(envs, request)
         return self._order.risk(lambda: start()(None))
 
-    def start(self, envs: Front, source: Any, steps: int | None, observations: bool) -> None:
-        start = self._prepare(envs, source, steps, observations)
+    def start(self, envs: Front, request: RolloutRequest) -> None:
+        start = self._prepare(envs, request)
         self._order.risk(lambda: setattr(self, "_end", start()), Event.ROLLOUT)
 
-    def _prepare(
-        self, envs: Front, source: Any, steps: int | None, observations: bool
-    ) -> Callable[[], RolloutEnd]:
+    def _prepare(self, envs: Front, request: RolloutRequest) -> Callable[[], RolloutEnd]:
         """A loop of steps is over when this returns. Each step minds the order of calls itself."""
         order = self._order
         order.check(Event.ROLLOUT, "rollout")
-        request = _request(self._shapes, source, steps, observations)
         order.settle()
         if envs._keeps("step", "step_async", "step_wait"):
             start = order.backend.prepare_rollout(request)
             envs.processes = order.backend.processes  # a kernel may have started workers
             if start:
                 return start
-        self._shapes.check_actions(request)
+        self.shapes.check_actions(request)
         first = None if request.policy is None else order.backend.latest_observations()
-        rollout = by_steps(envs.step, first, self._shapes, request)
+        rollout = by_steps(envs.step, first, self.shapes, request)
         return lambda: lambda deadline: rollout
 
     def finish(self, deadline: Deadline) -> Rollout:
         end, self._end = self._end, None
         assert end, "The order of calls has a rollout pending."
         return end(deadline)
-
-
-def _request(shapes: Shapes, source: Any, steps: int | None, observations: bool) -> RolloutRequest:
-    """Refuses a rollout that cannot fit in memory. The actions' values are checked later."""
-    if callable(source):
-        if steps is None:
-            raise TypeError("A rollout with a policy needs a number of `steps`.")
-        made = RolloutRequest(whole_number("steps", steps, 1), bool(observations), source)
-    else:
-        leaves = _leaves(shapes, source)
-        made = RolloutRequest(len(leaves[0]), bool(observations), None, leaves)
-        if steps is not None and whole_number("steps", steps, 1) != made.steps:
-            raise ValueError(f"`steps` is {steps}, and the actions have {made.steps} steps.")
-    shapes.require_memory(made)
-    return made
 
 
 def _leaves(shapes: Shapes, actions: Any) -> list[Any]:

@@ -16,6 +16,7 @@ from gymnasium.error import AlreadyPendingCallError, ClosedEnvironmentError
 
 from shmvec import internals
 from shmvec._quick import Turnstile
+from shmvec.backends import snapshot_parts
 from shmvec.backends.base import Backend, Deadline, Rollout, Step, as_array
 from shmvec.batching import columns
 from shmvec.batching.infos import Info
@@ -234,14 +235,14 @@ class SharedVectorEnv(internals.ShowsState, gymnasium.vector.VectorEnv):
         A policy gives the actions for a batch of observations, or a pair of them and a dict of
         values for the result's `records`. With `observations=False` those are not kept.
         """
-        return self._rollouts.run(self, actions, steps, observations)
+        return self._rollouts.run(self, self._rollouts.request(actions, steps, observations))
 
     @_exclusive
     def rollout_async(
         self, actions: Any, steps: int | None = None, *, observations: bool = True
     ) -> None:
         """Starts a rollout, with the policy as it is now. Only on Ray does it return at once."""
-        self._rollouts.start(self, actions, steps, observations)
+        self._rollouts.start(self, self._rollouts.request(actions, steps, observations))
 
     @_exclusive
     def rollout_wait(self, timeout: float | None = None) -> Rollout:
@@ -383,21 +384,26 @@ class SharedVectorEnv(internals.ShowsState, gymnasium.vector.VectorEnv):
 
     @_exclusive
     def get_state(self, indices: Indices = None) -> bytes:
-        """A snapshot of every env, or of those in `indices`. Only kernels have them."""
+        """A snapshot of every env, or of those in `indices`."""
         envs = arguments.snapshot_indices(self.num_envs, indices, distinct=False)
         self._order.check(Event.SNAPSHOT, "get_state")
-        self._order.settle()
-        self._order.move(Event.SNAPSHOT)
-        return self._backend.get_state(envs)
+        return self._order.read(partial(self._backend.get_state, envs))
 
     @_exclusive
     def set_state(
-        self, state: bytes, indices: Indices = None, *, seed: Seed = None
+        self,
+        state: bytes,
+        indices: Indices = None,
+        *,
+        seed: Seed = None,
+        keep_parameters: bool = False,
     ) -> tuple[Any, Info]:
         """Restores a snapshot, or copies its one env into many. Counts as a reset of those envs.
 
         With a `seed`, env i gets a new generator from seed + i, or each from its item of a list.
+        With `keep_parameters`, a kernel's envs keep their own parameters and time limits.
         """
+        state = snapshot_parts.without_parameters(state) if keep_parameters else state
         envs = arguments.snapshot_indices(self.num_envs, indices, distinct=True)
         resume = self._backend.prepare_state(state, envs, arguments.seeds(len(envs), seed))
         if len(envs) == self.num_envs:  # as in `reset`

@@ -6,11 +6,10 @@ import numbers
 from collections.abc import Sequence
 from typing import Any
 
-import ray
 from gymnasium.envs.registration import EnvSpec
 
 from shmvec.backends.python import sizes
-from shmvec.backends.ray import placement
+from shmvec.backends.ray import placement, start
 from shmvec.backends.ray.backend import RayBackend
 from shmvec.backends.ray.recipe import Recipe
 from shmvec.envs.catalogue import Wrapper
@@ -35,7 +34,7 @@ def make_vec(
     """Makes a vector env whose envs run in Ray actors. It gives what `shmvec.make_vec` gives.
 
     It uses the cluster that this process is connected to. Failing that it calls `ray.init`, which
-    joins a running cluster or starts a local one.
+    joins a running cluster or starts a local one that stays on loopback.
 
     >>> envs = shmvec.ray.make_vec("LunarLander-v3", num_envs=65536, num_shards=8)
 
@@ -59,8 +58,7 @@ def make_vec(
     spec = find_spec(id)
     recipe = Recipe(spec, tuple(wrappers or ()), kwargs, registration.registration_of(spec.id))
 
-    if not ray.is_initialized():
-        ray.init(include_dashboard=False)
+    start.connect()
     shards = min(num_shards or max(1, len(placement.node_sizes())), options.num_envs)
     if cpus_per_shard is None:
         cpus_per_shard = placement.default_cpus(shards, options)

@@ -83,8 +83,6 @@ def refusal(phase, request):
 def test_each_request_goes_where_the_table_says_or_is_refused(backend, phase):
     first = oracle_for("CartPole-v1", 4).reset(seed=3)
     for request, make in REQUESTS.items():
-        if request is Event.SNAPSHOT and backend == "python":
-            continue
         with shmvec.make_vec(
             "CartPole-v1", 4, backend=backend, num_workers=0, batch_size=2
         ) as envs:

@@ -1,12 +1,22 @@
 """The pages and examples that need torch, SB3 or Ray."""
 
+import contextlib
+import re
 import subprocess
 import sys
 
 import pytest
 
 from bench import loopback
-from tests.test_docs import ROOT, pages_with_code, run_page
+from tests.test_docs import ROOT, code_of, pages_with_code, run_page
+
+
+@contextlib.contextmanager
+def cluster_to_join(monkeypatch):
+    """A program that is started meanwhile joins it, and so starts no Ray of its own."""
+    with loopback.cluster(2, 2) as nodes, monkeypatch.context() as patch:
+        patch.setenv("RAY_ADDRESS", nodes.address)
+        yield
 
 
 def run_example(name, *arguments):
@@ -17,8 +27,12 @@ def run_example(name, *arguments):
 
 
 @pytest.mark.parametrize("page", pages_with_code(extras=True), ids=lambda page: page.name)
-def test_a_pages_examples_run(page, tmp_path):
-    with loopback.confined():  # where a page uses Ray, shmvec starts a local cluster for it
+def test_a_pages_examples_run(page, tmp_path, monkeypatch):
+    with (
+        cluster_to_join(monkeypatch)
+        if re.search(r"\bray\b", code_of(page))
+        else contextlib.nullcontext()
+    ):
         run_page(page, tmp_path)
 
 

@@ -11,7 +11,6 @@ from pathlib import Path
 
 import gymnasium
 import numpy as np
-import psutil
 import pytest
 import ray
 from gymnasium import spaces
@@ -21,39 +20,10 @@ from gymnasium.wrappers import RecordEpisodeStatistics
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 import shmvec
-from bench import loopback
 from shmvec.backends.ray.placement import fitting_cpus
 from shmvec.oracle import assert_same, compare, oracle_for
+from tests.integrations.shards import counter_spec, counters, odd_spec
 from tests.trajectories import assert_synchronous_trajectories
-
-
-@pytest.fixture(scope="module")
-def nodes():
-    with loopback.cluster(2, 2) as cluster:
-        yield cluster
-
-
-@pytest.fixture
-def doomed(nodes):
-    """A third node. Gives a function that kills it, as a power cut would."""
-    node = nodes.add_node(num_cpus=2, node_ip_address="127.0.0.1")
-    nodes.wait_for_nodes()
-
-    def kill(envs):
-        """Gives the mask of the envs that were on it."""
-        lost = np.array(envs.call("node")) == node.node_id
-        assert 0 < lost.sum() < envs.num_envs
-        # Left alone, a node's actors outlive it by a moment.
-        workers = psutil.Process(node.all_processes["raylet"][0].process.pid).children(True)
-        nodes.remove_node(node, allow_graceful=False)
-        for worker in workers:
-            with contextlib.suppress(psutil.NoSuchProcess):
-                worker.kill()
-        return lost
-
-    yield kill
-    if node in nodes.worker_nodes:
-        nodes.remove_node(node)
 
 
 @pytest.fixture
@@ -70,74 +40,6 @@ def afar(nodes):
     ray.get(occupant.ping.remote())
     yield {"num_shards": 1, "cpus_per_shard": 2}
     ray.kill(occupant)
-
-
-def odd_spec():
-    """An env that exists only in this process, with spaces and infos of every awkward kind."""
-
-    class Odd(gymnasium.Env):
-        observation_space = spaces.Dict(
-            place=spaces.Box(0, 1, (2,)), pair=spaces.Tuple([spaces.Discrete(99), spaces.Text(9)])
-        )
-        action_space = spaces.Dict(move=spaces.Discrete(4), push=spaces.Box(0, 1, ()))
-        level = 0
-
-        def observe(self):
-            place = self.np_random.random(2, np.float32)
-            return {"place": place, "pair": (self.count, "x" * (1 + self.count % 5))}
-
-        def reset(self, *, seed=None, options=None):
-            super().reset(seed=seed)
-            self.count = (options or {}).get("count", 0)
-            return self.observe(), {"level": self.level}
-
-        def step(self, action):
-            self.count += 1
-            draw = self.np_random.integers(6)
-            info = [{}, {"n": 1}, {"n": 0.5}, {"a": {"b": np.ones(2)}}, {"text": "hi"}, {"a": {}}]
-            reward = action["move"] + action["push"]
-            return self.observe(), reward, self.np_random.random() < 0.2, False, info[draw]
-
-    return EnvSpec("Odd-v0", Odd, disable_env_checker=True)
-
-
-def counter_spec():
-    class Counter(gymnasium.Env):
-        """Action 1 raises, 2 ends the process, and 3 waits for a second."""
-
-        observation_space = spaces.Box(0, 1e6, (1,))
-        action_space = spaces.Discrete(4)
-        stride = 1
-
-        def __init__(self):
-            self.node_id = ray.get_runtime_context().get_node_id()
-
-        def node(self):
-            return self.node_id
-
-        def pid(self):
-            return os.getpid()
-
-        def reset(self, *, seed=None, options=None):
-            self.count = (options or {}).get("start", 0)
-            return np.float32([self.count]), {}
-
-        def step(self, action):
-            if action == 1:
-                raise KeyError("asked to fail")
-            if action == 2:
-                os._exit(1)
-            time.sleep(1 if action == 3 else 0)
-            self.count += self.stride
-            return np.float32([self.count]), 1.0, False, False, {}
-
-    return EnvSpec("Counter-v0", Counter, disable_env_checker=True)
-
-
-def counters(num_envs, num_shards, **options):
-    return shmvec.ray.make_vec(
-        counter_spec(), num_envs, num_shards=num_shards, **{"cpus_per_shard": 1, **options}
-    )
 
 
 @pytest.mark.parametrize(

@@ -102,12 +102,14 @@ class Rollouts:
             return None
 
         def start() -> RolloutEnd:
-            rollout = self._results(request, tape, self._play(tape, kind, run_job))
+            rollout = self._results(request, tape, self._play(request, tape, kind, run_job))
             return lambda deadline: rollout
 
         return start
 
-    def _play(self, tape: Tape, action_kind: int, run_job: Callable[[], int]) -> int:
+    def _play(
+        self, request: RolloutRequest, tape: Tape, action_kind: int, run_job: Callable[[], int]
+    ) -> int:
         self._in_use = tape
         own, job, steps = self._pool.envs.tape, self._pool.job, tape.cut.steps
         own.arena, own.file_size, own.callers_base = self._tapes.origin, tape.file_size, tape.base
@@ -116,6 +118,8 @@ class Rollouts:
         job.op, job.selective, job.action_kind = lib.SHMVEC_OP_ROLL, False, action_kind
         summary = done = 0
         while done < steps:
+            if request.heed:
+                request.heed()
             count, start = min(self._steps_per_job, steps - done), time.perf_counter()
             own.begin, own.end = done, (done := done + count)
             summary |= run_job()

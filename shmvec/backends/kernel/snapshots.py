@@ -10,7 +10,7 @@ import numpy as np
 from gymnasium.error import ResetNeeded
 from gymnasium.vector import AutoresetMode
 
-from shmvec.backends import snapshot_format
+from shmvec.backends import snapshot_format, snapshot_parts
 from shmvec.backends.base import ResetRequest
 from shmvec.backends.kernel import statistics
 from shmvec.backends.kernel.generators import Generators
@@ -85,21 +85,16 @@ class Snapshots:
     def prepare(self, state: Any, envs: Sequence[int], seeds: Seeds) -> Callable[[], None]:
         """Refuses a snapshot that does not fit, or gives the function that restores it."""
         snapshot = snapshot_format.decode(state)
-        self._check_kernel(snapshot.header)
+        self._check_kernel(snapshot.header, "params" in snapshot.tables)
         self._check_episodes(snapshot)
         scenery = snapshot.tables.get("scenery")
         if scenery is not None and scenery.shape[1] != self._blueprint.kernel.c.scenery_size:
             name = self._blueprint.name
             raise ValueError(f"The snapshot is from a kernel for {name} with other structs.")
-        count = len(snapshot.tables["state"])
-        if count not in (1, len(envs)):
-            raise ValueError(
-                f"The snapshot holds {count} envs, and {len(envs)} are to be set. It must hold one "
-                "for each, or one for all."
-            )
+        snapshot_parts.require_count(snapshot, len(envs))
         return functools.partial(self._restore, snapshot, envs, seeds)
 
-    def _check_kernel(self, header: dict[str, Any]) -> None:
+    def _check_kernel(self, header: dict[str, Any], has_params: bool) -> None:
         ours, name = self._identity, self._blueprint.name
         if header["kernel"] != ours["kernel"]:
             raise ValueError(f"The snapshot is of {header['id']}, and these envs are {name}.")
@@ -121,7 +116,11 @@ class Snapshots:
                 "Make them with the same arguments."
             )
         # The snapshot's parameters would have `draw` paint a canvas of another size.
-        if self._blueprint.render_mode and header["frame"] not in (None, ours["frame"]):
+        if (
+            has_params
+            and self._blueprint.render_mode
+            and header["frame"] not in (None, ours["frame"])
+        ):
             raise ValueError(
                 f"The snapshot is of {header['id']} with frames of {header['frame']} pixels, and "
                 f"these envs have {ours['frame']}. Make them with the same arguments."
@@ -130,7 +129,8 @@ class Snapshots:
     def _check_episodes(self, snapshot: Snapshot) -> None:
         tables, mode = snapshot.tables, snapshot.header["autoreset_mode"]
         if mode != self._mode:
-            elapsed, limit = (tables[name].view("<u4") for name in ("elapsed", "time_limit"))
+            elapsed = tables["elapsed"].view("<u4")
+            limit = tables["time_limit"].view("<u4") if "time_limit" in tables else 0
             if tables["ended"].any() or ((limit > 0) & (elapsed >= limit)).any():
                 raise ValueError(
                     f"The snapshot has an env at the end of an episode, so it needs its own "
@@ -141,13 +141,10 @@ class Snapshots:
 
     def _restore(self, snapshot: Snapshot, envs: Sequence[int], seeds: Seeds) -> None:
         rows, memory, tables = rows_of(envs), self._memory, dict(snapshot.tables)
-        params, shared = tables["params"], memory.arrays["shared_params"]
-        stays_shared = len(envs) == self._count or params.tobytes() == shared.tobytes()
-        if memory.params_are_shared and len(params) == 1 and stays_shared:
-            shared[:] = params
+        if "params" in tables:
+            self._restore_params(tables["params"], envs)
         else:
-            memory.own_params()[rows] = params
-
+            tables["time_limit"] = self._tables["time_limit"][rows]
         if memory.recorder:
             memory.recorder.turn_clock(tables)
         for name, table in self._tables.items():
@@ -161,6 +158,14 @@ class Snapshots:
         for env, seed in zip(envs, each, strict=False):
             if seed is not None:
                 self._generators.seed(env, seed)
+
+    def _restore_params(self, params: Array, envs: Sequence[int]) -> None:
+        memory, shared = self._memory, self._memory.arrays["shared_params"]
+        stays_shared = len(envs) == self._count or params.tobytes() == shared.tobytes()
+        if memory.params_are_shared and len(params) == 1 and stays_shared:
+            shared[:] = params
+        else:
+            memory.own_params()[rows_of(envs)] = params
 
 
 def _place(field: Field) -> list[Any]:

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, NoReturn
+from typing import Any
 
 import gymnasium
 from gymnasium.vector.utils import batch_space, iterate
@@ -18,6 +18,7 @@ from shmvec.backends.python.group import Description, EnvGroup
 from shmvec.backends.python.messages import HAS_REPORT, SIZE_SHIFT, Mailbox, Report, pack
 from shmvec.backends.python.results import Results
 from shmvec.backends.python.setup import Env, Factory, Legacy, Setup
+from shmvec.backends.python.snapshots import Snapshots
 from shmvec.backends.python.streams import Streams
 from shmvec.backends.python.worker import Launcher
 from shmvec.backends.waiting import wait
@@ -35,7 +36,6 @@ _STEP: int = lib.SHMVEC_OP_STEP
 _EVERY = slice(None)
 _WORKERS_PER_LOOK = 16
 _PATIENCE_WITH_A_SUCCESSOR = 5  # times as long as the first workers took to build their envs
-_NO_SNAPSHOTS = "Snapshots need a kernel, and these are Python envs. `backend_reason` says why."
 
 
 class PythonBackend(LocalBackend):
@@ -113,6 +113,7 @@ class PythonBackend(LocalBackend):
             ]
             self._channel_of = [channel for channel, share in enumerate(self.shares) for _ in share]
             self._wrappers = [each.wrappers for each in described]
+            self._layers = [each.layers for each in described]
             self.surveys = [each.survey for each in described]
             self.metadata, self.render_mode = described[0].metadata, described[0].render_mode
             self.single_observation_space, self.observation_space = spaces.observation_spaces(
@@ -345,11 +346,22 @@ class PythonBackend(LocalBackend):
 
     # Snapshots
 
-    def get_state(self, envs: Sequence[int]) -> NoReturn:
-        raise NotImplementedError(_NO_SNAPSHOTS)
+    def get_state(self, envs: Sequence[int]) -> bytes:
+        answers = dict.fromkeys(envs)
+        answers.update(zip(answers, self._request("get_state", answers), strict=True))
+        return Snapshots(self, self._layers).encode(envs, [answers[env] for env in envs])
 
-    def prepare_state(self, state: Any, envs: Sequence[int], seeds: Any) -> NoReturn:
-        raise NotImplementedError(_NO_SNAPSHOTS)
+    def prepare_state(
+        self, state: Any, envs: Sequence[int], seeds: int | list[int | None] | None
+    ) -> Callable[[], tuple[Any, Info]]:
+        saved = Snapshots(self, self._layers).decode(state, envs, seeds)
+
+        def resume() -> tuple[Any, Info]:
+            self._request("set_state", saved)
+            self._start(lib.SHMVEC_OP_RESET, self._free_slots(), {})  # of no env
+            return self.finish_reset(None)
+
+        return resume
 
     # First-ready stepping
 

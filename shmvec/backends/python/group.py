@@ -4,6 +4,7 @@ import copy
 import logging
 import pickle
 import secrets
+import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -16,7 +17,7 @@ from shmvec._binding import lib
 from shmvec._quick import Routine
 from shmvec.backends import paths, restarts
 from shmvec.backends.base import check_callable, class_names
-from shmvec.backends.python import clones, sizes
+from shmvec.backends.python import clones, sizes, snapshots
 from shmvec.backends.python.actions import SharedActions
 from shmvec.backends.python.arrangement import FINAL_REPORTED, Arrangement
 from shmvec.backends.python.messages import HAS_END, HAS_PACKED_INFO, Failure, Report
@@ -47,6 +48,8 @@ class Description:
     render_mode: str | None
     survey: Any
     wrappers: frozenset[str]
+    layers: str
+    """The classes of the wrappers and the core, as `Outer<Inner<Core>>`."""
 
 
 class EnvGroup:
@@ -65,6 +68,8 @@ class EnvGroup:
         self._report: Report | None = None
         self._flags = 0
         self._generation = 0
+        self.replacements = 0
+        """How often an env has given way to another, which ends any `routine`."""
         self._unbuilt: Report | None = None
         self._watch = clones.Watch() if setup.has_peers else None
         self._until_look = 0  # counted down by job, so from 0 it never comes
@@ -236,7 +241,17 @@ class EnvGroup:
                         env.render_mode,
                         survey,
                         class_names(_wrapper_classes(env)),
+                        sys.intern(_nesting(env)),
                     )
+                elif request == "get_state" and self._latest[index] is not _NOTHING_YET:
+                    saved = snapshots.save(env, self._latest[index], self._next[index])
+                    self.report.values[index] = saved
+                elif request == "get_state":
+                    self.report.values[index] = None
+                elif request == "set_state":
+                    self._envs[index], self._latest[index] = snapshots.load(value)
+                    self._next[index], self.replacements = value.upcoming, self.replacements + 1
+                    env.close()
                 elif request == "set_attr":
                     paths.write(env, value[0], pickle.loads(value[1]))
                 else:
@@ -388,6 +403,11 @@ def _layers(env: Env) -> Iterator[Env]:
         yield env
         env = env.env
     yield env
+
+
+def _nesting(env: Env) -> str:
+    names = [type(layer).__name__ for layer in _layers(env)]
+    return "<".join(names) + ">" * (len(names) - 1)
 
 
 def _wrapper_classes(env: Env) -> Iterator[type]:

@@ -213,8 +213,10 @@ def _serve(group: EnvGroup, mailbox: Mailbox, control: Arena, channel: int) -> N
         if job.op == lib.SHMVEC_OP_EXIT:
             lib.shmvec_complete(handoff, channel, 0)
             return
-        size = job.message_size
+        size, replacements = job.message_size, group.replacements
         answer = reply(*group.run(job, mailbox.read(size) if size else None))
         if not size and not job.selective:  # a whole step, of a kind that `serve` does not know
             routine = group.routine()
+        elif group.replacements != replacements:
+            routine = None
         lib.shmvec_complete(handoff, channel, answer)

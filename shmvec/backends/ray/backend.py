@@ -7,8 +7,7 @@ import math
 import pickle
 import time
 from collections import deque
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from typing import Any, NoReturn
 
@@ -17,17 +16,30 @@ import numpy as np
 import ray
 from gymnasium.error import ResetNeeded
 from gymnasium.vector.utils import batch_space
-from ray.exceptions import RayError, RayTaskError
+from ray.exceptions import RayError, RayTaskError, TaskCancelledError
 
-from shmvec.backends.base import Backend, Deadline, ResetRequest, Start, Step, check_callable
+from shmvec.backends import snapshot_format, snapshot_parts
+from shmvec.backends.base import (
+    Backend,
+    Deadline,
+    ResetRequest,
+    Rollout,
+    RolloutEnd,
+    RolloutRequest,
+    Start,
+    Step,
+    check_callable,
+)
 from shmvec.backends.python import sizes, spaces
 from shmvec.backends.python.messages import WorkerTraceback
 from shmvec.backends.python.streams import Streams
-from shmvec.backends.ray import batches
+from shmvec.backends.ray import batches, policies, rollouts
 from shmvec.backends.ray.actions import ActionStore
+from shmvec.backends.ray.channel import Channel
 from shmvec.backends.ray.recipe import Recipe
 from shmvec.backends.ray.shard import Description, ForgottenError, Legacy, Opening, Shard
 from shmvec.backends.ray.wire import cut, parts_for, pickled
+from shmvec.backends.rollouts import Shapes
 from shmvec.backends.waiting import WAITING, wait
 from shmvec.batching.infos import Info
 from shmvec.batching.series import as_column
@@ -39,44 +51,8 @@ from shmvec.transport.workers import crash_loop, shares_of
 
 logger = logging.getLogger("shmvec")
 
-_NO_SNAPSHOTS = "Snapshots are for local vector envs, and this one is on Ray."
 _OPENING_RETRIES = 5
 _SECONDS_TO_CLOSE = 20.0
-
-
-@dataclass
-class _Channel:
-    """A pool of envs in a shard. It has at most one message on its way."""
-
-    index: int
-    envs: range
-    shard: int
-    actor: Any
-    runs: dict[tuple[int, int], Any] = field(default_factory=dict)
-    """The actor's `run`, by the numbers of retries and of parts."""
-    is_open: bool = False
-    request: tuple[str, tuple[Any, ...]] = ("", ())
-    pending: Any = None
-    """The references to the reply's parts, until they are collected."""
-    reply_sizes: dict[str, int] = field(default_factory=dict)
-    """Of the latest reply, by method."""
-    reply: Any = None
-    error: BaseException | None = None
-    placing: tuple[Any, float] | None = None
-    """A ping, and when it is overdue."""
-    stepped: Array | None = None
-    """The envs of the latest message, if they are not all in order."""
-    attributes: dict[str, dict[int, bytes]] = field(default_factory=dict)
-    has_reset: bool = False
-    lifetimes: list[int] = field(default_factory=lambda: [0])
-    """How many messages each incarnation has answered."""
-
-    @property
-    def rows(self) -> slice:
-        return slice(self.envs.start, self.envs.stop)
-
-    def __str__(self) -> str:
-        return f"shard {self.shard} (envs {self.envs[0]} to {self.envs[-1]})"
 
 
 class RayBackend(Backend):
@@ -95,8 +71,10 @@ class RayBackend(Backend):
         self._cpus, self._placement_timeout = cpus, placement_timeout
         self._landed: deque[Step] = deque()
         self._reset_options = pickle.dumps(None)
-        self._asked: list[tuple[_Channel, list[int]]] = []
+        self._asked: list[tuple[Channel, list[int]]] = []
         self._latest: list[Array] = []
+        self._policy: Any = None  # of the rollout that is under way, in the object store
+        self._rollouts = 0
         actor: Any = ray.remote(Shard).options(
             num_cpus=cpus,
             scheduling_strategy="SPREAD",
@@ -105,7 +83,7 @@ class RayBackend(Backend):
         )
         self._actors = [actor.remote() for _ in range(shards)]
         self._channels = [
-            _Channel(index, envs, index // pools, self._actors[index // pools])
+            Channel(index, envs, index // pools, self._actors[index // pools])
             for index, envs in enumerate(self.shares)
         ]
         self._streams = Streams.of_caller()
@@ -162,6 +140,7 @@ class RayBackend(Backend):
             return
         try:
             if timeout != 0 and not self.failure:
+                self._cancel_rollout()
                 with contextlib.suppress(RayError):
                     closing = [actor.close.remote() for actor in actors]
                     ray.wait(
@@ -174,9 +153,12 @@ class RayBackend(Backend):
 
     # Messages
 
-    def _post(self, channel: _Channel, method: str, *args: Any) -> None:
+    def _require_ray(self) -> None:
         if not ray.is_initialized():  # Ray would quietly start a new cluster
             self._fail("`ray.shutdown` has ended this vector env's shards.")
+
+    def _post(self, channel: Channel, method: str, *args: Any) -> None:
+        self._require_ray()
         opening = None
         if not channel.is_open:
             # A pool with a batch size has `send`, with which it can step some of its envs.
@@ -200,6 +182,10 @@ class RayBackend(Backend):
         if not channel.is_open:
             ping = channel.actor.ping.options(max_task_retries=retries).remote()
             channel.placing = (ping, time.monotonic() + self._placement_timeout)
+        if method == "rollout":
+            roll = channel.actor.roll.options(max_task_retries=retries)
+            channel.pending = [roll.remote(data, self._policy)]
+            return
         parts = parts_for(channel.reply_sizes.get(method, 0))
         if (key := (retries, parts)) not in channel.runs:
             channel.runs[key] = channel.actor.run.options(
@@ -208,7 +194,7 @@ class RayBackend(Backend):
         references = channel.runs[key].remote(parts, *cut(data, parts_for(len(data))))
         channel.pending = references if parts > 1 else [references]
 
-    def _collect(self, channel: _Channel, timeout_ns: int) -> int:
+    def _collect(self, channel: Channel, timeout_ns: int) -> int:
         """Takes the channel's reply or error. If the shard was lost and restarts, it asks again."""
         if channel.pending is None:
             return 0
@@ -217,7 +203,9 @@ class RayBackend(Backend):
         if ray.wait(channel.pending, num_returns=len(channel.pending), timeout=timeout_ns / 1e9)[1]:
             return WAITING
         try:
-            data = b"".join(ray.get(channel.pending))
+            parts = ray.get(channel.pending)
+        except TaskCancelledError as error:
+            channel.error = error
         except RayTaskError as error:
             if isinstance(error.cause, ForgottenError):
                 self._revive(channel.index, f"The actor of {channel} was lost.")
@@ -228,34 +216,39 @@ class RayBackend(Backend):
             self._revive(channel.index, f"The actor of {channel} was lost. Ray says: {error}")
             return WAITING
         else:
-            channel.reply = pickle.loads(data)
-            channel.is_open, channel.reply_sizes[channel.request[0]] = True, len(data)
+            channel.is_open, channel.reply = True, parts[0]
+            if (method := channel.request[0]) != "rollout":
+                data = b"".join(parts)
+                channel.reply, channel.reply_sizes[method] = pickle.loads(data), len(data)
         channel.pending = channel.placing = None
         channel.lifetimes[-1] += 1
         return 0
 
-    def _take(self, channel: _Channel) -> Any:
+    def _take(self, channel: Channel) -> Any:
         reply, error, channel.reply, channel.error = channel.reply, channel.error, None, None
         if error is None:
             return reply
         if isinstance(error, WorkerDiedError):
             self._fail(f"On {channel}: {error}")
         add_note(error, f"Raised on {channel}, which numbers its envs from 0.")
-        if len(self._channels) > 1 and channel.request[0] in ("step", "reset"):
+        if len(self._channels) > 1 and channel.request[0] in ("step", "reset", "rollout"):
             add_note(error, "Other shards' envs may have moved on, so `reset` must follow.")
         raise error
 
-    def _replies(self, channels: Sequence[_Channel], deadline: Deadline) -> list[Any]:
+    def _replies(self, channels: Sequence[Channel], deadline: Deadline) -> list[Any]:
         for channel in channels:
             wait(self, partial(self._collect, channel), deadline)
         return [self._take(channel) for channel in channels]
 
     def settle(self, deadline: Deadline) -> None:
+        self._cancel_rollout()
         for channel in self._channels:
             wait(self, partial(self._collect, channel), deadline)
 
     def drop_results(self) -> None:
         self._landed.clear()
+        for channel in self._channels:
+            channel.reply, channel.is_ahead = None, True
 
     # Whole batches
 
@@ -275,8 +268,15 @@ class RayBackend(Backend):
                 )
                 self._post(channel, "reset", ResetRequest(own, request.options, mask))
             else:
-                obs = self._observations(channel.rows)
-                channel.reply, channel.error = batches.as_step(obs, {}, len(channel.envs)), None
+                self._pass_over(channel)
+
+    def _pass_over(self, channel: Channel) -> None:
+        """Sees to the reply of a channel that has no part in a reset."""
+        if channel.is_ahead and channel.has_reset:
+            self._post(channel, "latest")
+        else:
+            obs = self._observations(channel.rows)
+            channel.reply, channel.error = batches.as_step(obs, {}, len(channel.envs)), None
 
     def finish_reset(self, deadline: Deadline) -> tuple[Any, Info]:
         obs, *_, info = self.finish_step(deadline)
@@ -298,18 +298,18 @@ class RayBackend(Backend):
         answering = [channel for channel in self._channels if channel.pending is not None]
         steps = self._replies(self._channels, deadline)
         for channel in answering:
-            self._note(channel, steps[channel.index])
+            self._note(channel, steps[channel.index][0])
         return batches.join(self.obs_tree, steps)
 
     def _require_reset(self) -> None:
         if not any(channel.has_reset or channel.pending for channel in self._channels):
             raise ResetNeeded("Cannot call env.step() before calling env.reset()")
 
-    def _note(self, channel: _Channel, step: Step) -> None:
+    def _note(self, channel: Channel, obs: Any) -> None:
         rows = channel.rows if channel.stepped is None else channel.stepped
-        for latest, leaf in zip(self._latest, self.obs_tree.split(step[0]), strict=True):
+        for latest, leaf in zip(self._latest, self.obs_tree.split(obs), strict=True):
             latest[rows] = as_column(leaf)
-        channel.has_reset = True
+        channel.has_reset, channel.is_ahead = True, False
 
     def _observations(self, rows: slice) -> Any:
         return self.obs_tree.build([batches.as_batch(each[rows].copy()) for each in self._latest])
@@ -317,12 +317,51 @@ class RayBackend(Backend):
     def latest_observations(self) -> Any:
         return self._observations(slice(None))
 
+    # Rollouts
+
+    def prepare_rollout(self, request: RolloutRequest) -> Callable[[], RolloutEnd]:
+        self._require_reset()
+        shapes, streams, policy = Shapes(self), None, None
+        shapes.check_actions(request)
+        if request.policy is not None:
+            policy = policies.packed(request.policy)
+            streams = Streams.of_caller().branch(self._rollouts)
+        parts = [rollouts.assignment(request, each.rows, streams) for each in self._channels]
+
+        def start() -> RolloutEnd:
+            self._require_ray()
+            self._policy, self._rollouts = policy and ray.put(policy), self._rollouts + 1
+            for channel, part in zip(self._channels, parts, strict=True):
+                channel.stepped = None
+                self._post(channel, "rollout", part)
+            return partial(self._finish_rollout, shapes, request)
+
+        return start
+
+    def _finish_rollout(
+        self, shapes: Shapes, request: RolloutRequest, deadline: Deadline
+    ) -> Rollout:
+        try:
+            replies = self._replies(self._channels, deadline)
+        finally:
+            self._cancel_rollout()
+        parts = []
+        for channel, (part, latest) in zip(self._channels, replies, strict=True):
+            self._note(channel, pickle.loads(latest))
+            parts.append((channel.rows, part))
+        return rollouts.join(shapes, request, parts)
+
+    def _cancel_rollout(self) -> None:
+        for channel in self._channels:
+            if channel.request[0] == "rollout" and channel.pending and ray.is_initialized():
+                ray.cancel(channel.pending[0])
+
     # Attributes
 
     def wrappers_of(self, env: int) -> frozenset[str]:
         return self._wrappers[env]
 
-    def _group(self, envs: Sequence[int]) -> list[tuple[_Channel, list[int]]]:
+    def _group(self, envs: Sequence[int]) -> list[tuple[Channel, list[int]]]:
         """The channels of these envs, each with its positions in `envs`."""
         positions: dict[int, list[int]] = {}
         for position, env in enumerate(envs):
@@ -362,11 +401,43 @@ class RayBackend(Backend):
 
     # Snapshots
 
-    def get_state(self, envs: Sequence[int]) -> NoReturn:
-        raise NotImplementedError(_NO_SNAPSHOTS)
+    def get_state(self, envs: Sequence[int]) -> bytes:
+        groups = self._group(envs)
+        for channel, own in groups:
+            self._post(channel, "get_state", [envs[at] - channel.envs[0] for at in own])
+        parts = self._replies([channel for channel, _ in groups], None)
+        whole = snapshot_parts.join([*map(snapshot_format.decode, parts)])
+        rows = np.argsort([at for _, own in groups for at in own]).tolist()
+        return snapshot_format.encode(snapshot_parts.take(whole, rows))
 
-    def prepare_state(self, state: Any, envs: Sequence[int], seeds: Any) -> NoReturn:
-        raise NotImplementedError(_NO_SNAPSHOTS)
+    def prepare_state(
+        self, state: Any, envs: Sequence[int], seeds: int | list[int | None] | None
+    ) -> Callable[[], tuple[Any, Info]]:
+        self._require_ray()
+        snapshot, parts = snapshot_format.decode(state), {}
+        snapshot_parts.require_count(snapshot, len(envs))
+        each = [seeds + env for env in envs] if isinstance(seeds, int) else seeds
+        for channel, own in self._group(envs):
+            part = snapshot_format.encode(snapshot_parts.take(snapshot, own))
+            local = [envs[at] - channel.envs[0] for at in own]
+            parts[channel.index] = part, local, each and [each[at] for at in own]
+        # Past the channels, which may have replies on their way. A lost shard is noticed later.
+        checks = [self._channels[i].actor.refusal.remote(i, *part[:2]) for i, part in parts.items()]
+        for check in checks:
+            with contextlib.suppress(RayError):
+                if refusal := ray.get(check, timeout=self._placement_timeout):
+                    raise ValueError(refusal)
+
+        def resume() -> tuple[Any, Info]:
+            for channel in self._channels:
+                channel.stepped = None
+                if channel.index in parts:
+                    self._post(channel, "set_state", *parts[channel.index])
+                else:
+                    self._pass_over(channel)
+            return self.finish_reset(None)
+
+        return resume
 
     # First-ready stepping
 
@@ -400,7 +471,7 @@ class RayBackend(Backend):
 
     def land(self, channel: int) -> None:
         step = self._take(self._channels[channel])
-        self._note(self._channels[channel], step)
+        self._note(self._channels[channel], step[0])
         self._landed.append(step)
 
     def deliver(self, envs: Array) -> Step:

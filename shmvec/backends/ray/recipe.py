@@ -34,12 +34,18 @@ class Recipe:
             creator: Any = load_env_creator(entry)
             spec = dataclasses.replace(self.spec, entry_point=creator)
             recipe = dataclasses.replace(self, spec=spec)
-        with contextlib.ExitStack() as restore:
-            for module in _own_modules() if by_value else ():
-                cloudpickle.register_pickle_by_value(module)
-                restore.callback(cloudpickle.unregister_pickle_by_value, module)
+        with own_modules_by_value() if by_value else contextlib.nullcontext():
             data: bytes = cloudpickle.dumps(recipe)
         return data
+
+
+@contextlib.contextmanager
+def own_modules_by_value() -> Iterator[None]:
+    with contextlib.ExitStack() as restore:
+        for module in _own_modules():
+            cloudpickle.register_pickle_by_value(module)
+            restore.callback(cloudpickle.unregister_pickle_by_value, module)
+        yield
 
 
 def _own_modules() -> Iterator[ModuleType]:
@@ -51,5 +57,5 @@ def _own_modules() -> Iterator[ModuleType]:
         if "." in name or name in skipped or found.get("__name__") != name:
             continue
         place = found.get("__file__") or next(iter(found.get("__path__", ())), None)
-        if place and not place.startswith(installed):
+        if place and not (place.startswith(installed) or "-packages/" in place):
             yield module

@@ -4,18 +4,21 @@ import pickle
 import secrets
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 import ray
 
 from shmvec.backends import restarts
-from shmvec.backends.base import ResetRequest, Step
+from shmvec.backends.base import ResetRequest, Rollout, RolloutRequest, Step
 from shmvec.backends.python.streams import Streams
-from shmvec.backends.ray import batches
+from shmvec.backends.ray import batches, policies, rollouts, start
 from shmvec.backends.ray.recipe import Recipe
 from shmvec.backends.ray.wire import cut, pickled
+from shmvec.backends.rollouts import by_steps
 from shmvec.batching.infos import final_objects
+from shmvec.batching.series import as_column
 from shmvec.batching.trees import Space, Tree
 from shmvec.front import access, arguments
 from shmvec.making import registration, vector
@@ -60,6 +63,7 @@ class Description:
 
 class Shard:
     def __init__(self) -> None:
+        start.return_home()
         self._pools: dict[int, Pool] = {}
         cpus = ray.get_runtime_context().get_assigned_resources().get("CPU", 0)
         host.limit_cores(max(1, int(cpus)))
@@ -70,20 +74,47 @@ class Shard:
     def run(self, parts: int, *message: bytes) -> bytes | list[bytes]:
         """Calls a method of a channel's pool. With an opening it is safe to repeat."""
         channel, opening, method, args = pickle.loads(b"".join(message))
+        pool = self._pool(channel, opening)
+        plain = method == "step" and pool.envs.backend == "kernel"
+        reply = pickled(getattr(pool, method)(*args), plain)
+        return reply if parts == 1 else cut(reply, parts)
+
+    def roll(self, message: bytes, policy: bytes | None) -> tuple[Rollout, bytes]:
+        """Gives the pool's part of a rollout, and a pickle of the observations that it ends on."""
+        channel, opening, _, (assignment,) = pickle.loads(message)
+        pool, request = self._pool(channel, opening), assignment.request
+        if policy is not None:
+            request.policy = policies.unpacked(policy, channel, assignment.streams)
+        request.heed = _raise_if_cancelled
+        part, latest = pool.rollout(request)
+        return rollouts.for_ray(part, policy is not None), pickled(latest, plain=False)
+
+    def refusal(self, channel: int, state: bytes, envs: list[int]) -> str | None:
+        """Why a snapshot does not fit."""
+        try:
+            access.check_state(self._pool(channel, None).envs, state, envs)
+        except ValueError as error:
+            return str(error)
+        return None
+
+    def _pool(self, channel: int, opening: Opening | None) -> "Pool":
         if opening:
             if channel in self._pools:
                 self._pools.pop(channel).envs.close()
             self._pools[channel] = Pool(opening)
         if channel not in self._pools:
             raise ForgottenError
-        pool = self._pools[channel]
-        plain = method == "step" and pool.envs.backend == "kernel"
-        reply = pickled(getattr(pool, method)(*args), plain)
-        return reply if parts == 1 else cut(reply, parts)
+        return self._pools[channel]
 
     def close(self) -> None:
         while self._pools:
             self._pools.popitem()[1].envs.close()
+
+
+def _raise_if_cancelled() -> None:
+    """An older Ray cannot tell, and its shards finish a rollout that was given up."""
+    if getattr(ray.get_runtime_context(), "is_canceled", bool)():
+        raise RuntimeError("The caller gave the rollout up.")
 
 
 class Pool:
@@ -191,6 +222,31 @@ class Pool:
         outcome = restarts.REWARD, restarts.TERMINATED, restarts.TRUNCATED
         rewards, terminated, truncated = (np.full(count, each) for each in outcome)
         return obs, rewards, terminated, truncated, info
+
+    def latest(self) -> Step:
+        """What the caller last saw, or would have seen, in the form of a reset's results."""
+        columns = [*map(as_column, self._tree.split(self.envs.observations))]
+        if (lost := self._next != restarts.RUNS).any():
+            for column, last in zip(columns, self._last, strict=True):
+                column[lost] = last[lost]
+        obs = self._tree.build([*map(batches.as_batch, columns)])
+        return batches.as_step(obs, {}, len(self._every))
+
+    def rollout(self, request: RolloutRequest) -> tuple[Rollout, Any]:
+        shapes = access.shapes_of(self.envs)
+        shapes.require_memory(request)
+        if not np.count_nonzero(self._next):
+            return access.rollout(self.envs, request), self.envs.observations
+        step = partial(self.step, envs=None)
+        return by_steps(step, self.latest()[0], shapes, request), self.latest()[0]
+
+    def get_state(self, envs: list[int]) -> bytes:
+        return self.envs.get_state(envs)
+
+    def set_state(self, state: bytes, envs: list[int], seeds: list[int | None] | None) -> Step:
+        _, info = self.envs.set_state(state, envs, seed=seeds)
+        self._next[envs] = restarts.RUNS
+        return batches.as_step(self.latest()[0], info, len(self._every))
 
     def call(
         self, envs: list[int], name: str, args: tuple[Any, ...], kwargs: dict[str, Any]

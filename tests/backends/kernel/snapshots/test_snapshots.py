@@ -300,11 +300,22 @@ def test_a_changed_kernel_refuses_older_snapshots(old, new, message, own_registr
         refused(envs, state, ValueError, message)
 
 
-@pytest.mark.kernels("Taxi-v4")
-def test_python_envs_have_no_snapshots():
-    with shmvec.make_vec("Taxi-v4", 1, backend="python") as envs:
-        envs.reset()
-        for call in (envs.get_state, partial(envs.set_state, b"")):
-            with pytest.raises(NotImplementedError, match="Snapshots need a kernel"):
-                call()
-        envs.step([0])
+def test_the_state_alone_leaves_each_targets_parameters_and_time_limit():
+    push, gravities = np.ones((3, 1), np.float32), [2.0, 10.0, 30.0]
+    with (
+        shmvec.make_vec("Pendulum-v1", 1, g=5.0) as source,
+        shmvec.make_vec("Pendulum-v1", 3, max_episode_steps=4) as models,
+        shmvec.make_vec("Pendulum-v1", 3) as expected,
+    ):
+        source.reset(seed=0)
+        source.step(push[:1])
+        models.set_attr("g", gravities)
+        models.set_state(source.get_state(), keep_parameters=True)
+        expected.set_state(source.get_state())
+        assert expected.get_attr("g") == (5.0,) * 3
+        expected.set_attr("g", gravities)
+        for left in (2, 1, 0):
+            obs, _, _, truncated, _ = models.step(push)
+            assert_same(obs, expected.step(push)[0])
+            assert truncated.tolist() == [left == 0] * 3
+        assert len(set(obs[:, 2])) == 3
