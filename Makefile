@@ -71,10 +71,14 @@ $(VENV)/.built: pyproject.toml $(C_FILES) | $(BIN)/python
 	touch $@
 
 # torch goes first, so that SB3 does not choose a version, and Gymnasium and NumPy stay as they are.
+# RLlib's extra would pin another Gymnasium, so the last line names the rest of what it needs.
 $(VENV)/.integrations: $(VENV)/.test
 	$(BIN)/python -m pip freeze | grep -iE '^(gymnasium|numpy)==' > $@.txt
 	$(PIP) --constraint $@.txt torch==2.13.0
+	echo torch==2.13.0 >> $@.txt
 	$(PIP) --constraint $@.txt stable-baselines3==2.9.2 ray==2.61.0 tqdm matplotlib
+	$(PIP) --constraint $@.txt --no-compile 'jax>=0.10,<0.11' tianshou==2.1.0 torchrl==0.15.0 \
+	    rl-zoo3==2.9.2 dm-tree lz4 ormsgpack pyarrow pydantic scipy tensorboardX
 	touch $@
 
 $(VENV)/.cmake: | $(BIN)/python

@@ -27,14 +27,16 @@ __all__ = [
 _specs.register_all_with_gymnasium()
 
 if _TYPE_CHECKING:
+    from shmvec import jax as jax
     from shmvec import pettingzoo as pettingzoo
     from shmvec import ray as ray
     from shmvec import sb3 as sb3
+    from shmvec import tianshou as tianshou
 else:
 
     def __getattr__(name: str) -> object:
         """Imports an integration, and so its heavy dependency, when it is first used."""
-        if name in ("pettingzoo", "ray", "sb3"):
+        if name in ("jax", "pettingzoo", "ray", "sb3", "tianshou"):
             return _importlib.import_module(f"shmvec.{name}")
         raise AttributeError(f"module 'shmvec' has no attribute {name!r}")
 

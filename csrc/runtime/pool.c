@@ -258,3 +258,15 @@ int64_t shmvec_step(shmvec_pool *pool, const char *batch, int type, int32_t obs_
     shmvec_start(pool, true);
     return shmvec_finish(pool, pool->slice_ns);
 }
+
+int64_t shmvec_step_again(shmvec_pool *pool, const char *const *batches, const int32_t *types) {
+    const shmvec_envs *envs = &pool->envs;
+    for (uint32_t at = 0; at < envs->kernel->action.count; at++) {
+        const shmvec_field *field = &pool->action_fields[at];
+        if (shmvec_load_actions(envs, field, batches[at], types[at], NULL, envs->count) >= 0) {
+            return SHMVEC_BAD_ACTION;
+        }
+    }
+    shmvec_start(pool, true);
+    return shmvec_finish(pool, pool->slice_ns);
+}

@@ -59,6 +59,9 @@ int64_t shmvec_finish(shmvec_pool *pool, int64_t timeout_ns);
 int64_t shmvec_step(shmvec_pool *pool, const char *batch, int type, int32_t obs_slot,
                     int32_t outcome_slot);
 
+/* The same for any kernel, with a batch for each action field, and pool->job as it stands. */
+int64_t shmvec_step_again(shmvec_pool *pool, const char *const *batches, const int32_t *types);
+
 /* Binding: end */
 
 #endif

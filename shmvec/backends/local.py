@@ -106,10 +106,7 @@ class LocalBackend(Backend):
         return True
 
     def _gather(self, envs: Array) -> tuple[Rows, Rows]:
-        return (
-            Rows(self.obs_ring.gather(envs), len(envs)),
-            Rows(self.outcome_ring.gather(envs), len(envs)),
-        )
+        return self.obs_ring.gather(envs), self.outcome_ring.gather(envs)
 
 
 def outcomes(slot: Slot | Rows) -> tuple[Array, Array, Array]:

@@ -10,6 +10,7 @@ from shmvec.batching.trees import Tree
 from shmvec.transport.arena import Array
 
 Info = dict[str, Any]
+_PYTHON_TYPES = frozenset(map(np.dtype, (bool, int, float, object)))
 
 
 def add_info(batch: Info, info: Info, env: int, count: int) -> Info:
@@ -100,6 +101,23 @@ def info_of(batch: Info, env: int) -> Info:
         for key, column in batch.items()
         if (mask := batch.get(f"_{key}")) is not None and mask[env]
     }
+
+
+def per_env(batch: Info, count: int) -> list[Info]:
+    """A dict for each env. Nothing in them refers to the ring, since a trainer may keep them."""
+    infos: list[Info] = [{} for _ in range(count)]
+    for key, column in batch.items():
+        if (mask := batch.get(f"_{key}")) is None:
+            continue
+        if isinstance(column, dict):
+            values = per_env(column, count)
+        elif column.ndim == 1 and column.dtype in _PYTHON_TYPES:
+            values = column.tolist()
+        else:
+            values = column.copy()
+        for env in mask.nonzero()[0].tolist():
+            infos[env][key] = values[env]
+    return infos
 
 
 _MOST_SHARED = 4096

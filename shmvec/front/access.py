@@ -3,11 +3,14 @@
 import dataclasses
 from typing import Any
 
-from shmvec.backends.base import InfoForm, Rollout, RolloutRequest, Step
+from shmvec.backends.base import Backend, InfoForm, Rollout, RolloutRequest, Step
 from shmvec.backends.rollouts import Shapes
+from shmvec.front.first_ready import FirstReady
+from shmvec.front.order import Event, Phase
 from shmvec.front.rows import FlatVectorEnv
-from shmvec.front.vector_env import ResetWatcher, SharedVectorEnv
+from shmvec.front.vector_env import ResetWatcher, SharedVectorEnv, _exclusive
 from shmvec.options import Options
+from shmvec.transport.arena import Array
 
 
 def options_of(envs: SharedVectorEnv | FlatVectorEnv) -> Options:
@@ -33,11 +36,6 @@ def watch_resets(envs: SharedVectorEnv | FlatVectorEnv, *watchers: ResetWatcher)
     envs._reset_watchers.extend(watchers)
 
 
-def receive(envs: SharedVectorEnv, count: int) -> Step:
-    """`recv`, for any number of the envs that are on their way."""
-    return envs._receive(count, None)
-
-
 def translated(envs: SharedVectorEnv) -> Any:
     """The backend if it runs translated code, and else `None`."""
     return envs._backend if hasattr(envs._backend, "translation") else None
@@ -54,3 +52,39 @@ def shapes_of(envs: SharedVectorEnv) -> Shapes:
 def check_state(envs: SharedVectorEnv, state: bytes, indices: list[int]) -> None:
     """Raises what `set_state` would raise for a snapshot that does not fit."""
     envs._backend.prepare_state(state, indices, None)
+
+
+@_exclusive
+def step_some(envs: SharedVectorEnv, actions: Any, env_id: Array) -> Step:
+    """`send` and `recv` in one, with or without a batch size. The rows are in any order."""
+    order = envs._order
+    order.check(Event.STEP, "step")
+    order.settle()
+    first_ready = order.first_ready or FirstReady(order.backend)
+    order.risk(first_ready.prepare_send(actions, env_id), Event.SEND)
+    result = order.risk(lambda: first_ready.recv(len(env_id), None))
+    assert result, "There is no deadline."
+    return result
+
+
+# For an adapter that steps a kernel from outside of Python, while nobody is in the vector env
+
+
+def turnstile_of(envs: SharedVectorEnv) -> Any:
+    return envs._turnstile
+
+
+def swap_turnstile(envs: SharedVectorEnv, turnstile: Any) -> Any:
+    """Every call then passes this object's `enter` and `leave`. Gives the one that it replaces."""
+    envs._turnstile, before = turnstile, envs._turnstile
+    return before
+
+
+def flowing_backend(envs: SharedVectorEnv) -> Backend | None:
+    """The backend, if the next `step` would be no more than the backend's own."""
+    flows = envs._order.phase is Phase.FLOWING and envs._keeps("step")
+    return envs._backend if flows else None
+
+
+def finish_step(envs: SharedVectorEnv) -> Step:
+    return envs._order.risk(lambda: envs._backend.finish_step(None))

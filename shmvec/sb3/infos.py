@@ -3,11 +3,10 @@
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-import numpy as np
 from gymnasium.vector import VectorEnv
 
 from shmvec.backends.base import InfoForm
-from shmvec.batching.infos import Info
+from shmvec.batching.infos import Info, per_env
 from shmvec.drop_in.async_env import AsyncVectorEnv
 from shmvec.front import access
 from shmvec.front.vector_env import SharedVectorEnv
@@ -16,8 +15,6 @@ from shmvec.sb3 import factories
 T = TypeVar("T")
 Ends = tuple[Any, Any]
 """The final observations, and something that gives a final info by env."""
-
-_PYTHON_TYPES = frozenset(map(np.dtype, (bool, int, float, object)))
 
 
 class FromBatches:
@@ -34,10 +31,10 @@ class FromBatches:
         final_info = info.pop("final_info", {})
         if self._wrapped and _has_vector_statistics(info):
             final_info = {**final_info, **_take_statistics(info)}
-        return info.pop("final_obs"), _per_env(final_info, self._count)
+        return info.pop("final_obs"), per_env(final_info, self._count)
 
     def each(self, info: Info) -> list[Info]:
-        return _per_env(info, self._count)
+        return per_env(info, self._count)
 
 
 class Unbatched(FromBatches):
@@ -80,20 +77,3 @@ def _has_vector_statistics(info: Info) -> bool:
 def _take_statistics(info: Info) -> Info:
     columns, mask = info.pop("episode"), info.pop("_episode")
     return {"episode": {**{f"_{key}": mask for key in columns}, **columns}, "_episode": mask}
-
-
-def _per_env(batch: Info, count: int) -> list[Info]:
-    """A dict for each env. Nothing in them refers to the ring, since SB3 may keep them."""
-    infos: list[Info] = [{} for _ in range(count)]
-    for key, column in batch.items():
-        if (mask := batch.get(f"_{key}")) is None:
-            continue
-        if isinstance(column, dict):
-            values = _per_env(column, count)
-        elif column.ndim == 1 and column.dtype in _PYTHON_TYPES:
-            values = column.tolist()
-        else:
-            values = column.copy()
-        for env in mask.nonzero()[0].tolist():
-            infos[env][key] = values[env]
-    return infos

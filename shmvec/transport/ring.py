@@ -50,6 +50,7 @@ class Ring:
         count = arena.layout.regions[name].shape[0]
         self.slots = [Slot(arena, name, layout, index) for index in range(count)]
         self.staging, spare = self.slots[-1], self.slots[leased]
+        self.spare = spare
         if safe:
             spare.hand = np.ndarray.copy
         self.chooser = _quick.Ring(self.slots[:leased], spare)
@@ -57,12 +58,16 @@ class Ring:
     def free(self) -> Slot:
         return self.slots[self.chooser.free()]
 
-    def gather(self, ids: Array) -> Slot:
+    def gather(self, ids: Array) -> "Rows":
         """Copies some envs' rows from the staging slot to the first rows of a free one."""
         slot = self.free()
-        for source, target in zip(self.staging.columns, slot.columns, strict=True):
-            source.take(ids, 0, target[: len(ids)], "clip")
-        return slot
+        rows = Rows(slot, len(ids))
+        if slot is self.staging:  # in a ring without a batch size, the spare is that as well
+            rows.arrays = {key: np.empty_like(each) for key, each in rows.arrays.items()}
+            rows.columns, rows.hand = tuple(rows.arrays.values()), np.ndarray.view
+        for source, target in zip(self.staging.columns, rows.columns, strict=True):
+            source.take(ids, 0, target, "clip")
+        return rows
 
 
 class RingLayout:

@@ -25,7 +25,7 @@ class ActionLoader:
         """With `exact`, it refuses number types under which the twin would compute otherwise."""
         self._pool, self._tree, self._exact = pool, tree, exact
         paths = record.paths()
-        self._positions = [paths.index(path) for path in tree.paths]
+        self.positions = [paths.index(path) for path in tree.paths]
 
     def into(self, pool: Any) -> "ActionLoader":
         """The same, for other structs than the envs' own."""
@@ -58,14 +58,14 @@ class ActionLoader:
         try:
             batches = self._tree.split(actions)
         except (KeyError, IndexError, TypeError) as error:
-            parts = ", ".join(f"actions{self._tree.label(i)}" for i in range(len(self._positions)))
+            parts = ", ".join(f"actions{self._tree.label(i)}" for i in range(len(self.positions)))
             raise ValueError(f"The actions must have a batch at each of {parts}.") from error
         kind: int = lib.SHMVEC_NP_FLOAT64
         for leaf, given in enumerate(batches):
             batch = self._batch(leaf, given, rows, envs)
             if self._tree.spaces[leaf].dtype == np.float32:
                 kind = self._kind(given, batch, envs)
-            field = self._pool.action_fields + self._positions[leaf]
+            field = self._pool.action_fields + self.positions[leaf]
             data, code = ffi.from_buffer(batch), TYPE_CODES[batch.dtype]
             bad = lib.shmvec_load_actions(
                 ffi.addressof(self._pool.envs), field, data, code, ids, rows

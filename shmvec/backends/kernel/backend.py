@@ -303,6 +303,13 @@ class KernelBackend(LocalBackend):
         self._rollouts.hire_if_worthwhile(request, self, self._spawn)
         return self._rollouts.prepare(request, self._run_job)
 
+    def lend_pool(self) -> tuple[Any, list[int], list[Array]]:
+        """For `shmvec_step_again`, after a whole step: the pool, the field of each leaf of the
+        actions, and where the observations, rewards and flags will be."""
+        self._slots = obs, outcome = self.obs_ring.spare, self.outcome_ring.spare
+        self._describe(lib.SHMVEC_OP_STEP, False, self._slots)
+        return self._pool, self._actions.positions, [*obs.columns, *outcome.columns[:3]]
+
     def _run_job(self, deadline: Deadline = None) -> int:
         lib.shmvec_start(self._pool, True)
         if (summary := wait(self, self._advance, deadline)) & _TROUBLE:

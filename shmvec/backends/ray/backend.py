@@ -1,26 +1,21 @@
 """The backend whose channels are pools in Ray actors."""
 
 import contextlib
-import dataclasses
-import logging
-import math
 import pickle
-import time
 from collections import deque
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
-from typing import Any, NoReturn
+from typing import Any
 
 import cloudpickle
 import numpy as np
 import ray
 from gymnasium.error import ResetNeeded
 from gymnasium.vector.utils import batch_space
-from ray.exceptions import RayError, RayTaskError, TaskCancelledError
+from ray.exceptions import RayError
 
 from shmvec.backends import snapshot_format, snapshot_parts
 from shmvec.backends.base import (
-    Backend,
     Deadline,
     ResetRequest,
     Rollout,
@@ -31,31 +26,26 @@ from shmvec.backends.base import (
     check_callable,
 )
 from shmvec.backends.python import sizes, spaces
-from shmvec.backends.python.messages import WorkerTraceback
 from shmvec.backends.python.streams import Streams
 from shmvec.backends.ray import batches, policies, rollouts
 from shmvec.backends.ray.actions import ActionStore
 from shmvec.backends.ray.channel import Channel
+from shmvec.backends.ray.messenger import Messenger
 from shmvec.backends.ray.recipe import Recipe
-from shmvec.backends.ray.shard import Description, ForgottenError, Legacy, Opening, Shard
-from shmvec.backends.ray.wire import cut, parts_for, pickled
+from shmvec.backends.ray.shard import Description, Shard
 from shmvec.backends.rollouts import Shapes
 from shmvec.backends.waiting import WAITING, wait
 from shmvec.batching.infos import Info
 from shmvec.batching.series import as_column
 from shmvec.batching.trees import Tree
-from shmvec.errors import WorkerDiedError, add_note
 from shmvec.options import Options
 from shmvec.transport.arena import Array
-from shmvec.transport.workers import crash_loop, shares_of
+from shmvec.transport.workers import shares_of
 
-logger = logging.getLogger("shmvec")
-
-_OPENING_RETRIES = 5
 _SECONDS_TO_CLOSE = 20.0
 
 
-class RayBackend(Backend):
+class RayBackend(Messenger):
     info_form = None
 
     def __init__(
@@ -73,7 +63,7 @@ class RayBackend(Backend):
         self._reset_options = pickle.dumps(None)
         self._asked: list[tuple[Channel, list[int]]] = []
         self._latest: list[Array] = []
-        self._policy: Any = None  # of the rollout that is under way, in the object store
+        self._policy = None
         self._rollouts = 0
         actor: Any = ray.remote(Shard).options(
             num_cpus=cpus,
@@ -150,95 +140,6 @@ class RayBackend(Backend):
             for actor in actors:
                 with contextlib.suppress(RayError, ValueError):  # of a cluster that is gone
                     ray.kill(actor)
-
-    # Messages
-
-    def _require_ray(self) -> None:
-        if not ray.is_initialized():  # Ray would quietly start a new cluster
-            self._fail("`ray.shutdown` has ended this vector env's shards.")
-
-    def _post(self, channel: Channel, method: str, *args: Any) -> None:
-        self._require_ray()
-        opening = None
-        if not channel.is_open:
-            # A pool with a batch size has `send`, with which it can step some of its envs.
-            partly = self.options.batch_size or self.options.on_worker_failure == "restart"
-            options = dataclasses.replace(
-                self.options, num_envs=len(channel.envs), batch_size=1 if partly else None
-            )
-            latest = (
-                [column[channel.rows] for column in self._latest] if channel.has_reset else None
-            )
-            legacy = Legacy(channel.attributes, self._reset_options, latest)
-            restarted = len(channel.lifetimes) > 1
-            streams = Streams.fresh() if restarted else self._streams.branch(channel.index)
-            opening = Opening(self._recipe, options, streams, legacy)
-        plain = not opening and method == "step" and type(args[0]) is np.ndarray
-        data = pickled((channel.index, opening, method, args), plain)
-        channel.request, channel.reply, channel.error = (method, args), None, None
-        # A step is never retried, since one that was taken twice would go unnoticed.
-        restarts = not channel.is_open and self.options.on_worker_failure == "restart"
-        retries = _OPENING_RETRIES if restarts else 0
-        if not channel.is_open:
-            ping = channel.actor.ping.options(max_task_retries=retries).remote()
-            channel.placing = (ping, time.monotonic() + self._placement_timeout)
-        if method == "rollout":
-            roll = channel.actor.roll.options(max_task_retries=retries)
-            channel.pending = [roll.remote(data, self._policy)]
-            return
-        parts = parts_for(channel.reply_sizes.get(method, 0))
-        if (key := (retries, parts)) not in channel.runs:
-            channel.runs[key] = channel.actor.run.options(
-                max_task_retries=retries, num_returns=parts
-            )
-        references = channel.runs[key].remote(parts, *cut(data, parts_for(len(data))))
-        channel.pending = references if parts > 1 else [references]
-
-    def _collect(self, channel: Channel, timeout_ns: int) -> int:
-        """Takes the channel's reply or error. If the shard was lost and restarts, it asks again."""
-        if channel.pending is None:
-            return 0
-        # A `ray.get` that times out cancels the transfer from another node, so a reply that takes
-        # longer than one slice would never arrive. One that `ray.wait` has begun carries on.
-        if ray.wait(channel.pending, num_returns=len(channel.pending), timeout=timeout_ns / 1e9)[1]:
-            return WAITING
-        try:
-            parts = ray.get(channel.pending)
-        except TaskCancelledError as error:
-            channel.error = error
-        except RayTaskError as error:
-            if isinstance(error.cause, ForgottenError):
-                self._revive(channel.index, f"The actor of {channel} was lost.")
-                return WAITING
-            channel.error = error.cause
-            error.cause.__cause__ = WorkerTraceback(f"on {channel}\n{error}".rstrip())
-        except RayError as error:
-            self._revive(channel.index, f"The actor of {channel} was lost. Ray says: {error}")
-            return WAITING
-        else:
-            channel.is_open, channel.reply = True, parts[0]
-            if (method := channel.request[0]) != "rollout":
-                data = b"".join(parts)
-                channel.reply, channel.reply_sizes[method] = pickle.loads(data), len(data)
-        channel.pending = channel.placing = None
-        channel.lifetimes[-1] += 1
-        return 0
-
-    def _take(self, channel: Channel) -> Any:
-        reply, error, channel.reply, channel.error = channel.reply, channel.error, None, None
-        if error is None:
-            return reply
-        if isinstance(error, WorkerDiedError):
-            self._fail(f"On {channel}: {error}")
-        add_note(error, f"Raised on {channel}, which numbers its envs from 0.")
-        if len(self._channels) > 1 and channel.request[0] in ("step", "reset", "rollout"):
-            add_note(error, "Other shards' envs may have moved on, so `reset` must follow.")
-        raise error
-
-    def _replies(self, channels: Sequence[Channel], deadline: Deadline) -> list[Any]:
-        for channel in channels:
-            wait(self, partial(self._collect, channel), deadline)
-        return [self._take(channel) for channel in channels]
 
     def settle(self, deadline: Deadline) -> None:
         self._cancel_rollout()
@@ -342,6 +243,9 @@ class RayBackend(Backend):
         self, shapes: Shapes, request: RolloutRequest, deadline: Deadline
     ) -> Rollout:
         try:
+            # Waiting for all at once lets their parts travel side by side.
+            while waiting := [each.index for each in self._channels if each.pending]:
+                self._await_any(waiting, deadline)
             replies = self._replies(self._channels, deadline)
         finally:
             self._cancel_rollout()
@@ -455,19 +359,10 @@ class RayBackend(Backend):
         return self._answered(list(channels), 0)
 
     def await_channel(self, wanted: Array, deadline: Deadline) -> int:
-        channels = wanted.nonzero()[0].tolist()
-        return wait(self, lambda ns: [*self._answered(channels, ns), WAITING][0], deadline)
+        return self._await_any(wanted.nonzero()[0].tolist(), deadline)
 
-    def _answered(self, channels: list[int], timeout_ns: int) -> list[int]:
-        """Waits for one of the channels or, with no time to wait, finds all that have a reply."""
-        waiting = {
-            own.pending[0]: own for channel in channels if (own := self._channels[channel]).pending
-        }
-        if waiting:
-            most = 1 if timeout_ns else len(waiting)
-            for reference in ray.wait([*waiting], num_returns=most, timeout=timeout_ns / 1e9)[0]:
-                self._collect(waiting[reference], timeout_ns)
-        return [channel for channel in channels if self._channels[channel].pending is None]
+    def _await_any(self, channels: list[int], deadline: Deadline) -> int:
+        return wait(self, lambda ns: [*self._answered(channels, ns), WAITING][0], deadline)
 
     def land(self, channel: int) -> None:
         step = self._take(self._channels[channel])
@@ -485,36 +380,3 @@ class RayBackend(Backend):
             steps.append(step)
             missing -= len(step[1])
         return batches.join(self.obs_tree, steps)
-
-    # Lost shards
-
-    def watch_workers(self) -> None:
-        self.check_workers()
-
-    def check_workers(self) -> None:
-        for channel in self._channels:
-            ping, overdue = channel.placing or (None, math.inf)
-            if time.monotonic() < overdue:
-                continue
-            if not ray.wait([ping], timeout=0)[0]:
-                self._fail(
-                    f"Ray found no node with {self._cpus} free CPUs for {channel} in "
-                    f"{self._placement_timeout} s. Add nodes, lower `cpus_per_shard`, or raise "
-                    "`placement_timeout`."
-                )
-            channel.placing = None
-
-    def _revive(self, channel: int, obituary: str) -> None:
-        """Ray restarts the actor. The message goes again, with what rebuilds the envs."""
-        own = self._channels[channel]
-        if self.options.on_worker_failure == "raise":
-            self._fail(obituary)
-        if crash_loop(own.lifetimes):
-            self._fail(f"{obituary} It is in a crash loop, so it is not restarted again.")
-        logger.warning("%s Restarting it.", obituary)
-        own.is_open, own.lifetimes = False, [*own.lifetimes[-100:], 0]
-        self._post(own, own.request[0], *own.request[1])
-
-    def _fail(self, message: str) -> NoReturn:
-        self.failure = WorkerDiedError(message)
-        raise WorkerDiedError(message) from None

@@ -182,8 +182,7 @@ class Pool:
         upcoming = self._next[envs]
         steps, owners = [], []
         if len(rows := np.flatnonzero(upcoming == restarts.RUNS)):
-            self.envs.send(self._some(actions, rows), envs[rows])
-            steps.append(access.receive(self.envs, len(rows)))
+            steps.append(access.step_some(self.envs, self._some(actions, rows), envs[rows]))
             owners.append(steps[-1][4].pop("env_id"))
         if len(beginning := envs[upcoming == restarts.BEGINS]):
             self._next[beginning] = restarts.RUNS
