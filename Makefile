@@ -4,6 +4,8 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip --disable-pip-version-check install --quiet
 PARALLEL ?= --numprocesses=auto --maxprocesses=4 --dist=worksteal
+# These have a process of their own, since JAX starts threads and other tests fork.
+JAX_TESTS := tests/integrations/test_jax.py
 C_FILES := $(shell find csrc -type f)
 
 .PHONY: bench demo test test-pygames test-mujocos test-slow test-install test-conda test-integrations lint sanitize model cross clean
@@ -15,7 +17,8 @@ test: $(VENV)/.built $(VENV)/.test
 	$(BIN)/python -m pytest $(PARALLEL) $(PYTEST_ARGS)
 
 test-integrations: $(VENV)/.built $(VENV)/.test $(VENV)/.integrations
-	$(BIN)/python -m pytest tests/integrations --timeout=300 $(PYTEST_ARGS)
+	$(BIN)/python -m pytest tests/integrations --ignore=$(JAX_TESTS) --timeout=300 $(PYTEST_ARGS)
+	$(BIN)/python -m pytest $(JAX_TESTS) --timeout=300 $(PYTEST_ARGS)
 
 test-slow: $(VENV)/.built $(VENV)/.test
 	$(BIN)/python -m pytest -m slow $(PARALLEL) $(PYTEST_ARGS)

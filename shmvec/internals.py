@@ -71,6 +71,11 @@ def resume(loop: Any, progress: dict[int, tuple[Any, bool]]) -> None:
         loop._observations = concatenate(space, loop._env_obs, loop._observations)
 
 
+def progress_in(loop: Any, env: int) -> tuple[Any, bool]:
+    """The reverse, for one env. Its observation is `None` until it has been reset."""
+    return loop._env_obs[env], bool(loop._autoreset_envs[env])
+
+
 def latest_observations(loop: Any) -> Any:
     return copy.deepcopy(loop._observations)
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).resolve().parent.parent
-NEEDS_EXTRAS = re.compile(r"\b(torch|stable_baselines3|ray|sb3)\b")
+NEEDS_EXTRAS = re.compile(r"\b(torch|stable_baselines3|ray|sb3|jax|tianshou)\b")
 KERNELS = {"toy-text.md": ["FrozenLake-v1", "Taxi-v4"]}  # those that an older Gymnasium lacks
 
 

@@ -9,6 +9,7 @@ The method is that of Schulman et al., "Proximal Policy Optimization Algorithms"
 """
 
 import argparse
+import contextlib
 import time
 
 import numpy as np
@@ -47,13 +48,24 @@ def collect(envs, obs, actor, critic, scores):
             reward[cut] += GAMMA * critic(torch.from_numpy(info["final_obs"][cut]))[:, 0]
         rows.append((seen, action, policy.log_prob(action), reward, torch.from_numpy(~ended)))
     seen, action, log_prob, reward, goes_on = map(torch.stack, zip(*rows, strict=True))
+    seen = torch.cat([seen, torch.from_numpy(obs)[None]])
+    return obs, with_advantages(critic, reward, seen, action, log_prob, goes_on)
 
-    value = critic(torch.cat([seen, torch.from_numpy(obs)[None]]))[..., 0]
+
+def with_advantages(critic, reward, seen, action, log_prob, goes_on):
+    """`seen` has one row more than the others: the observations after the last step."""
+    value = critic(seen)[..., 0]
     advantage = reward + GAMMA * goes_on * value[1:] - value[:-1]
     for step in reversed(range(HORIZON - 1)):
         advantage[step] += GAMMA * LAMBDA * goes_on[step] * advantage[step + 1]
-    rollout = seen, action, log_prob, advantage, advantage + value[:-1]
-    return obs, [each.flatten(0, 1) for each in rollout]
+    rollout = seen[:-1], action, log_prob, advantage, advantage + value[:-1]
+    return [each.flatten(0, 1) for each in rollout]
+
+
+def batches(envs, obs, actor, critic, scores):
+    while True:
+        obs, rollout = collect(envs, obs, actor, critic, scores)
+        yield rollout
 
 
 def improve(actor, critic, optimizer, rollout):
@@ -72,39 +84,26 @@ def improve(actor, critic, optimizer, rollout):
             optimizer.step()
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description="Trains PPO on a shmvec env.")
-    parser.add_argument("id", nargs="?", default="CartPole-v1")
-    parser.add_argument("--steps", type=int, default=6_000_000, help="at most this many")
-    parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--curve", default="learning-curve.png")
-    args = parser.parse_args()
+def train(envs, batches, args) -> None:
     torch.manual_seed(args.seed)
     torch.set_num_threads(1)  # these networks are too small to gain from more
-
-    with shmvec.make_vec(
-        args.id,
-        ENVS,
-        autoreset_mode="SameStep",
-        final_obs="dense",
-        ring_size=HORIZON + 2,
-        wrappers=[RecordEpisodeStatistics],
-    ) as envs:
-        inputs, goal = envs.single_observation_space.shape[0], envs.spec.reward_threshold
-        actor, critic = network(inputs, envs.single_action_space.n), network(inputs, 1)
-        optimizer = torch.optim.Adam([*actor.parameters(), *critic.parameters()], LEARNING_RATE)
-        obs, _ = envs.reset(seed=args.seed)
-        scores, curve, solved = np.full(ENVS, np.nan), {}, False
-        start = time.perf_counter()
-        with tqdm(total=args.steps, unit="step", unit_scale=True, desc=args.id) as bar:
-            while bar.n < args.steps and not solved:
-                obs, rollout = collect(envs, obs, actor, critic, scores)
-                improve(actor, critic, optimizer, rollout)
-                bar.update(ENVS * HORIZON)
-                if not np.isnan(scores).any():
-                    score = curve[bar.n] = scores.mean()
-                    solved = goal is not None and score >= goal
-                    bar.set_postfix(score=f"{score:.0f}", refresh=False)
+    inputs, goal = envs.single_observation_space.shape[0], envs.spec.reward_threshold
+    actor, critic = network(inputs, envs.single_action_space.n), network(inputs, 1)
+    optimizer = torch.optim.Adam([*actor.parameters(), *critic.parameters()], LEARNING_RATE)
+    obs, _ = envs.reset(seed=args.seed)
+    scores, curve, solved = np.full(ENVS, np.nan), {}, False
+    start = time.perf_counter()
+    with (
+        contextlib.closing(batches(envs, obs, actor, critic, scores)) as rollouts,
+        tqdm(total=args.steps, unit="step", unit_scale=True, desc=args.id) as bar,
+    ):
+        while bar.n < args.steps and not solved:
+            improve(actor, critic, optimizer, next(rollouts))
+            bar.update(ENVS * HORIZON)
+            if not np.isnan(scores).any():
+                score = curve[bar.n] = scores.mean()
+                solved = goal is not None and score >= goal
+                bar.set_postfix(score=f"{score:.0f}", refresh=False)
 
     verdict = "Solved" if solved else "Did not solve"
     print(f"{verdict} {args.id} in {bar.n:,} steps and {time.perf_counter() - start:.0f} s.")
@@ -115,6 +114,28 @@ def main() -> None:
     axes.set(title=f"PPO on {args.id}", xlabel="env steps", ylabel="mean episode return")
     axes.figure.savefig(args.curve)
     print(f"The learning curve is in {args.curve}.")
+
+
+def make_parser(id: str) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(description="Trains PPO on a shmvec env.")
+    parser.add_argument("id", nargs="?", default=id)
+    parser.add_argument("--steps", type=int, default=6_000_000, help="at most this many")
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--curve", default="learning-curve.png")
+    return parser
+
+
+def main() -> None:
+    args = make_parser("CartPole-v1").parse_args()
+    with shmvec.make_vec(
+        args.id,
+        ENVS,
+        autoreset_mode="SameStep",
+        final_obs="dense",
+        ring_size=HORIZON + 2,
+        wrappers=[RecordEpisodeStatistics],
+    ) as envs:
+        train(envs, batches, args)
 
 
 if __name__ == "__main__":

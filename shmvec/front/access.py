@@ -39,6 +39,8 @@ def watch_resets(envs: SharedVectorEnv | FlatVectorEnv, *watchers: ResetWatcher)
 def translated(envs: SharedVectorEnv) -> Any:
     """The backend if it runs translated code, and else `None`."""
     return envs._backend if hasattr(envs._backend, "translation") else None
+
+
 def rollout(envs: SharedVectorEnv, request: RolloutRequest) -> Rollout:
     """For the thread that alone uses the envs, with a request that has been checked."""
     envs._enter(True)

@@ -11,7 +11,7 @@ import pytest
 from gymnasium import spaces
 from gymnasium.envs.registration import EnvSpec
 from gymnasium.error import AlreadyPendingCallError, NoAsyncCallError, ResetNeeded
-from gymnasium.wrappers import RecordEpisodeStatistics
+from gymnasium.wrappers import NormalizeObservation, RecordEpisodeStatistics, TransformReward
 
 import shmvec
 from shmvec.oracle import Mismatch, assert_same, oracle_for
@@ -126,6 +126,26 @@ def test_nested_spaces_and_infos_of_changing_kinds(mode):
         actions[1]["on"][3, 2, 1] = 2
         with pytest.raises(ValueError, match=r"action\[1\]\['on'\] for env 2 in step 3"):
             envs.rollout(actions)
+
+
+@pytest.mark.parametrize("mode", MODES[:2])
+@pytest.mark.parametrize("id", ["Pendulum-v1", "MiniGrid-Empty-5x5-v0", "Hopper-v5"])
+@pytest.mark.kernels("Pendulum-v1")
+def test_translated_wrappers_text_observations_and_engines(id, mode):
+    def chatty(env):
+        """Now and then an env leaves C for this, in the middle of a step."""
+        return TransformReward(env, lambda r: r if r > -5 else float(f"{r:.3f}"))
+
+    arguments = episodic(mode)
+    if id == "Pendulum-v1":
+        arguments["wrappers"] += [NormalizeObservation, chatty]
+    id = f"minigrid:{id}" if id.startswith("MiniGrid") else id
+    with shmvec.make_vec(id, 4, num_workers=2, **arguments) as envs:
+        assert envs.backend == "kernel", envs.backend_reason
+        oracle = oracle_for(id, 4, **arguments)
+        envs.reset(seed=0), oracle.reset(seed=0)
+        assert assert_equals_steps(envs.rollout(sampled(envs, 20)), oracle) >= 8
+        assert_equals_steps(envs.rollout(lambda obs: envs.action_space.sample(), 9), oracle)
 
 
 def test_lists_reach_the_envs_as_python_numbers(make):

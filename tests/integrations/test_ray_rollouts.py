@@ -16,6 +16,7 @@ from gymnasium.wrappers import NormalizeReward, RecordEpisodeStatistics
 import shmvec
 from shmvec.oracle import assert_same, oracle_for
 from tests.integrations.shards import counters, odd_spec
+from tests.integrations.test_tianshou import assert_same_for_any_envs, pair
 from tests.rollouts import assert_equals_steps, sampled
 
 
@@ -181,7 +182,7 @@ def test_a_run_is_resumed_on_another_number_of_shards_or_locally(nodes, options)
         state, some = envs.get_state(), envs.get_state([6, 1, 5])
         expected = vars(envs.rollout(actions))
     results = []
-    for shards in (3, 0):
+    for shards in (1 if "backend" in options else 3, 0):
         with make(shards) as envs:
             assert_same(envs.set_state(state)[0], last)
             assert_same(vars(envs.rollout(actions)), expected)
@@ -199,6 +200,10 @@ def test_a_run_is_resumed_on_another_number_of_shards_or_locally(nodes, options)
             results.append([obs, envs.get_attr("g"), envs.np_random_seed])
             results[-1].append(vars(envs.rollout(actions)))
     assert_same(*results)
+
+
+def test_tianshou_steps_and_resets_any_of_the_shards_envs(nodes):
+    assert_same_for_any_envs(*pair("Pendulum-v1", make_vec=shmvec.ray.make_vec, num_shards=2))
 
 
 def test_a_lost_shard_costs_only_its_own_part(doomed):

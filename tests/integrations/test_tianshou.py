@@ -80,10 +80,6 @@ def test_any_of_the_envs_are_stepped_and_reset_in_any_order(id, options):
     assert_same_for_any_envs(*pair(id, **options))
 
 
-def test_so_are_those_on_ray(nodes):
-    assert_same_for_any_envs(*pair("Pendulum-v1", make_vec=shmvec.ray.make_vec, num_shards=2))
-
-
 def test_a_collector_gathers_the_same_steps_and_whole_episodes():
     torch.manual_seed(0)
     policy = DiscreteQLearningPolicy(

@@ -4,7 +4,6 @@ import copy
 import logging
 import pickle
 import secrets
-import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -49,7 +48,6 @@ class Description:
     survey: Any
     wrappers: frozenset[str]
     layers: str
-    """The classes of the wrappers and the core, as `Outer<Inner<Core>>`."""
 
 
 class EnvGroup:
@@ -241,7 +239,7 @@ class EnvGroup:
                         env.render_mode,
                         survey,
                         class_names(_wrapper_classes(env)),
-                        sys.intern(_nesting(env)),
+                        snapshots.nesting(env),
                     )
                 elif request == "get_state" and self._latest[index] is not _NOTHING_YET:
                     saved = snapshots.save(env, self._latest[index], self._next[index])
@@ -249,7 +247,7 @@ class EnvGroup:
                 elif request == "get_state":
                     self.report.values[index] = None
                 elif request == "set_state":
-                    self._envs[index], self._latest[index] = snapshots.load(value)
+                    self.envs[index], self._latest[index] = snapshots.load(value)
                     self._next[index], self.replacements = value.upcoming, self.replacements + 1
                     env.close()
                 elif request == "set_attr":
@@ -403,11 +401,6 @@ def _layers(env: Env) -> Iterator[Env]:
         yield env
         env = env.env
     yield env
-
-
-def _nesting(env: Env) -> str:
-    names = [type(layer).__name__ for layer in _layers(env)]
-    return "<".join(names) + ">" * (len(names) - 1)
 
 
 def _wrapper_classes(env: Env) -> Iterator[type]:

@@ -9,7 +9,7 @@ import gymnasium
 import numpy as np
 
 from shmvec import internals
-from shmvec.backends import paths
+from shmvec.backends import paths, restarts
 from shmvec.backends.base import (
     Backend,
     Deadline,
@@ -19,6 +19,7 @@ from shmvec.backends.base import (
     Step,
     class_names,
 )
+from shmvec.backends.python import snapshots
 from shmvec.batching.infos import Info, add_info
 from shmvec.options import Options
 
@@ -114,12 +115,43 @@ class InlineBackend(Backend):
             layer = layer.env
         return class_names(kinds)
 
-    def _lacks(self, *arguments: Any, **keywords: Any) -> NoReturn:
-        raise NotImplementedError(
-            "Snapshots need a kernel, and these are Python envs. `backend_reason` says why."
-        )
+    def _snapshots(self) -> snapshots.Snapshots:
+        return snapshots.Snapshots(self, [*map(snapshots.nesting, self._loop.envs)])
 
-    get_state = prepare_state = _lacks
+    def get_state(self, envs: Sequence[int]) -> bytes:
+        saved = []
+        for env in envs:
+            obs, has_ended = internals.progress_in(self._loop, env)
+            upcoming = (
+                restarts.after_end(self.options.autoreset_mode) if has_ended else restarts.RUNS
+            )
+            saved.append(
+                None if obs is None else snapshots.save(self._loop.envs[env], obs, upcoming)
+            )
+        return self._snapshots().encode(envs, saved)
+
+    def prepare_state(
+        self, state: Any, envs: Sequence[int], seeds: int | list[int | None] | None
+    ) -> Callable[[], tuple[Any, Info]]:
+        loop, saved = self._loop, self._snapshots().decode(state, envs, seeds)
+        progress = {env: internals.progress_in(loop, env) for env in range(self.num_envs)}
+        if any(obs is None for env, (obs, _) in progress.items() if env not in saved):
+            raise gymnasium.error.ResetNeeded("Reset the envs before setting only some of them.")
+
+        def resume() -> tuple[Any, Info]:
+            for env, own in saved.items():
+                replaced = loop.envs[env]
+                loop.envs[env], obs = snapshots.load(own)
+                progress[env] = obs, own.upcoming == restarts.BEGINS
+                replaced.close()
+            internals.resume(loop, progress)
+            return self.latest_observations(), {}
+
+        return resume
+
+    def _lacks(self, *arguments: Any, **keywords: Any) -> NoReturn:
+        raise NotImplementedError("To step some of these Python envs only, pass `batch_size`.")
+
     load = launch = land = deliver = finished = await_channel = _lacks
 
     def check_workers(self) -> None:

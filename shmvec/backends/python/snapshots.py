@@ -2,11 +2,13 @@
 
 import io
 import pickle
+import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import cloudpickle
+import gymnasium
 import numpy as np
 from gymnasium.error import ResetNeeded
 from gymnasium.utils import EzPickle, seeding
@@ -38,6 +40,12 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
                 "arguments and none of its state"
             )
         return super().reducer_override(obj)
+
+
+def nesting(env: Env) -> str:
+    """The classes of the wrappers and the core, as `Outer<Inner<Core>>`."""
+    inner = f"<{nesting(env.env)}>" if isinstance(env, gymnasium.Wrapper) else ""
+    return sys.intern(type(env).__name__ + inner)
 
 
 def save(env: Env, obs: Any, upcoming: int) -> Saved | str:
@@ -102,10 +110,10 @@ class Snapshots:
                 "`backend_reason` says why."
             )
         snapshot_parts.require_count(snapshot, len(envs))
-        for key, what in (("spaces", "spaces"), ("autoreset_mode", "autoreset_mode")):
+        for key in ("spaces", "autoreset_mode"):
             if header[key] != ours[key]:
                 raise ValueError(
-                    f"The snapshot has the {what} {header[key]}, and these envs have {ours[key]}."
+                    f"The snapshot has the {key} {header[key]}, and these envs have {ours[key]}."
                 )
         saved = {}
         for position, env in enumerate(envs):

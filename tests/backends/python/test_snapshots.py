@@ -2,6 +2,7 @@
 
 import threading
 
+import gymnasium
 import numpy as np
 import pytest
 from gymnasium.error import ResetNeeded
@@ -34,6 +35,27 @@ def test_a_run_goes_on_bit_for_bit_with_any_number_of_workers(workers, mode):
         for target in (other, other, envs):  # as the first call, and amid a worker's quick steps
             assert_same(target.set_state(state), (last.observations[-1], {}))
             assert_same(vars(target.rollout(actions)), expected)
+
+
+@pytest.mark.parametrize("mode", ["NextStep", "SameStep"])
+def test_envs_in_gymnasiums_own_loop_exchange_snapshots_with_those_in_workers(mode):
+    def factory():
+        return WRAPPERS[1](WRAPPERS[0](gymnasium.make("CartPole-v1", max_episode_steps=6)))
+
+    arguments = {"autoreset_mode": mode, "backend": "python"}
+    with (
+        shmvec.SyncVectorEnv([factory] * 3, **arguments) as looped,
+        shmvec.AsyncVectorEnv([factory] * 3, **arguments) as forked,
+    ):
+        looped.reset(seed=0)
+        actions = sampled(looped, 6)
+        last = looped.rollout(actions).observations[-1]
+        assert_same(forked.set_state(looped.get_state()), (last, {}))
+        expected = vars(looped.rollout(actions))
+        looped.reset(seed=1)
+        assert_same(looped.set_state(forked.get_state()), (last, {}))
+        for envs in (looped, forked):
+            assert_same(vars(envs.rollout(actions)), expected)
 
 
 def test_one_env_is_copied_into_some_with_seeds_of_their_own():
