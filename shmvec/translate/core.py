@@ -41,6 +41,7 @@ from shmvec.translate.values import (
 if TYPE_CHECKING:
     from shmvec.translate.context import Context
 
+_MOST_TEXTS = 256  # the options that the tag of a `Union` tells apart
 _KEPT = frozenset({"observation_space", "action_space", "spec", "render_mode", "metadata"})
 _ONLY_IN_PYTHON = ("render", "close", "np_random_seed", internals.SEED, internals.GENERATOR)
 
@@ -69,10 +70,9 @@ class Core:
         }
         configuration = blueprint.kernel.configure(blueprint.plans[0].fields)
         self._observation, self._action = configuration.observation, configuration.action
-        if any(field.gives_text for field in self._observation.fields):
-            raise Refusal(
-                f"The observations of {blueprint.name} have text, which is not translated."
-            )
+        for field in self._observation.fields:
+            if field.is_text or len(field.lines or ()) > _MOST_TEXTS:
+                raise Refusal(f"The observation's `{field.name}` has too many texts to translate.")
 
     def attribute(self, cx: "Context", name: str) -> Value | None:
         """None if the Python object still has it."""
@@ -195,14 +195,15 @@ def _read(cx: "Context", base: str, field: Field, as_box: bool = False) -> Value
         value, kind = _at(base, float, field.offset), _at(base, int, field.offset + 8)
         return _of_kind(cx, f"*{value}", f"*{kind}")
     pointer = _at(base, field.dtype, field.offset)
+    if as_box and field.lines is not None:
+        texts = tuple(map(cx.lift, field.lines))
+        return Union(cx.scalar(np.uint8, f"*{pointer}").text, texts) if texts[1:] else texts[0]
     if field.shape or (as_box and field.choices is None):
         roots = frozenset({Buffer()})
         return arrays.copy(
             cx, Array(field.dtype, field.shape, c_strides(field.shape), pointer, roots)
         )
-    own = type(field.dtype.type(0).item())
-    if field.is_numpy_scalar and not as_box:
-        own = field.dtype.type
+    own = field.dtype.type if field.is_numpy_scalar else type(field.dtype.type(0).item())
     text = cx.code.variable(own)
     with cx.code.into(cx.code.reserve(only_for=text)):
         cx.code.emit(f"{text} = *{pointer};")

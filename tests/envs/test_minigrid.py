@@ -141,6 +141,39 @@ def test_the_kernel_does_not_serve_other_stacks(stack, reason):
         by_id.blueprint(gymnasium.spec(FETCH), 1, stack, {})
 
 
+class Guided(gymnasium.Wrapper):
+    """Its numbers depend on the mission, and on the types of the agent's attributes."""
+
+    def step(self, action):
+        obs, reward, *rest = self.env.step(action)
+        bonus = np.float32(0.1) * self.unwrapped.agent_pos[0] + np.float32(0.3) * obs["direction"]
+        return obs, reward + float(bonus) + (obs["mission"] == "get a blue ball"), *rest
+
+
+@pytest.mark.parametrize(
+    "id", [FETCH, pytest.param("MiniGrid-Empty-5x5-v0", marks=pytest.mark.slow)]
+)
+def test_other_wrappers_are_translated_over_the_kernel(id):
+    stack = [
+        Guided,
+        mini.ImgObsWrapper,
+        partial(gymnasium.wrappers.FrameStackObservation, stack_size=2),
+    ]
+    assert play(id, 60, wrappers=stack, num_envs=4, autoreset_mode="SameStep").terminations
+
+
+def test_a_rollout_has_each_steps_missions():
+    actions = np.random.default_rng(0).integers(7, size=(12, 3))
+    oracle = oracle_for(FETCH, 3, max_steps=3)
+    with shmvec.make_vec(FETCH, 3, max_steps=3, backend="kernel") as envs:
+        assert_same(envs.reset(seed=0), oracle.reset(seed=0))
+        seen = envs.rollout(actions).observations
+        for step, batch in enumerate(actions):
+            obs = oracle.step(batch)[0]
+            assert tuple(seen["mission"][step]) == obs["mission"]
+            assert_same(seen["image"][step], obs["image"])
+
+
 @pytest.mark.parametrize("pov", [False, True])
 @pytest.mark.parametrize(
     "id", [MAZE, BALLS, "MiniGrid-LavaCrossingS9N2-v0", "MiniGrid-Playground-v0"]

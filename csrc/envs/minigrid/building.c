@@ -116,7 +116,7 @@ void mg_place_agent(shmvec_env *env, mg_search search) {
     mg_state *state = env->state;
     state->agent = (mg_point){-1, -1};
     state->agent = mg_place(env, MG_EMPTY, search);
-    state->agent_dir = mg_random(env, 0, 4);
+    state->agent_dir = (int16_t)mg_random(env, 0, 4);
 }
 
 void mg_start_at(shmvec_env *env, mg_start start) {
@@ -124,8 +124,14 @@ void mg_start_at(shmvec_env *env, mg_start start) {
         mg_place_agent(env, (mg_search){0});
     } else {
         mg_state_of(env)->agent = (mg_point){start.pos[0], start.pos[1]};
-        mg_state_of(env)->agent_dir = start.dir;
+        mg_state_of(env)->agent_dir = (int16_t)start.dir;
+        mg_state_of(env)->pos_form = MG_INT_TUPLE;
     }
+}
+
+void mg_start_eastward(shmvec_env *env, int x, int y) {
+    mg_start_at(env, (mg_start){{x, y}, MG_EAST});
+    mg_state_of(env)->pos_form = MG_ARRAY;
 }
 
 void mg_place_distinct(shmvec_env *env, int count, mg_rejection *rejects) {

@@ -57,6 +57,7 @@ bool mg_find(shmvec_env *env, mg_search search, mg_point *found);
 mg_point mg_place(shmvec_env *env, mg_cell cell, mg_search search);
 void mg_place_agent(shmvec_env *env, mg_search search);
 void mg_start_at(shmvec_env *env, mg_start start);
+void mg_start_eastward(shmvec_env *env, int x, int y);
 
 /* Places things that all differ, and notes where as the first spots. */
 void mg_place_distinct(shmvec_env *env, int count, mg_rejection *rejects);

@@ -72,12 +72,16 @@ typedef struct mg_params {
     int32_t image_tile_size, mission_letters;
 } mg_params;
 
+/* What `agent_pos` is in Python, where the type can change the numbers of a wrapper. */
+enum mg_form { MG_NUMPY_TUPLE, MG_INT_TUPLE, MG_ARRAY };
+
 typedef struct mg_state {
     uint64_t origin[5]; /* the generator that made this level, from which Python can make it too */
     int8_t spots[2 * MG_MAX_SPOTS]; /* x and y of the places that the level's rules look at */
     int64_t step_count;
     mg_point agent;
-    int32_t agent_dir; /* -1 while there is no level to play */
+    int16_t pos_form;  /* enum mg_form */
+    int16_t agent_dir; /* -1 while there is no level to play */
     uint16_t mission;  /* its place among the level's missions */
     mg_cell carrying;  /* MG_EMPTY for nothing */
     mg_cell wanted;    /* for the level's rules */

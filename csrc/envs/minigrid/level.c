@@ -7,8 +7,9 @@
 
 #define STATE(member, ...) SHMVEC_FIELD(mg_state, member, .flags = SHMVEC_HIDDEN, __VA_ARGS__)
 const shmvec_field mg_state_fields[MG_STATE_FIELDS] = {
-    STATE(origin),  STATE(spots),   STATE(step_count), STATE(agent.x),
-    STATE(agent.y), STATE(mission), STATE(carrying),   STATE(agent_dir, .value = -1),
+    STATE(origin),   STATE(spots),    STATE(step_count),
+    STATE(agent.x),  STATE(agent.y),  STATE(mission),
+    STATE(carrying), STATE(pos_form), STATE(agent_dir, .value = -1),
 };
 
 /* The pages of a tile take memory only once it is painted. */
@@ -147,7 +148,8 @@ void mg_act(shmvec_env *env, int action, bool stirred) {
     const bool moves = (action == MG_FORWARD) & (kind < MG_KEY);
     const int turn = (action == MG_RIGHT) - (action == MG_LEFT);
     state->agent = mg_toward(state->agent, state->agent_dir, moves);
-    state->agent_dir = (state->agent_dir + turn) & 3;
+    state->pos_form = moves ? MG_NUMPY_TUPLE : state->pos_form;
+    state->agent_dir = (int16_t)((state->agent_dir + turn) & 3);
     state->step_count++;
 
     env->reward_kind = SHMVEC_PY_INT;

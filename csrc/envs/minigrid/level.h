@@ -32,7 +32,7 @@ void mg_step_to_goal(shmvec_env *env);
 void mg_step_to_prize(shmvec_env *env);
 void mg_step_to_spot(shmvec_env *env);
 
-enum { MG_STATE_FIELDS = 8 };
+enum { MG_STATE_FIELDS = 9 };
 extern const shmvec_field mg_state_fields[MG_STATE_FIELDS];
 #define MG_STATE {sizeof(mg_state), MG_STATE_FIELDS, mg_state_fields}
 
@@ -68,7 +68,7 @@ void mg_draw(shmvec_env *env, shmvec_canvas *canvas);
         .state = MG_STATE,                                                                         \
         .action = SHMVEC_RECORD(mg_choice, SHMVEC_FIELD(mg_choice, action, .n = actions)),         \
         .open = mg_open, .close = mg_close, .reset = reset, .step = step_, .draw = mg_draw,        \
-        .step_ns = 30)
+        .step_ns = 50)
 // clang-format on
 
 #endif

@@ -39,7 +39,7 @@ class _Texts:
 
 
 class ObservationReader:
-    """Each method takes a column for each leaf of the tree, with a row for each env."""
+    """`columns` has one for each leaf of the tree, with a row for each env."""
 
     def __init__(self, record: Record, tree: Tree) -> None:
         by_path = dict(zip(record.paths(), record.fields, strict=True))
@@ -55,6 +55,21 @@ class ObservationReader:
             for texts, column in zip(self._texts, columns, strict=False)
         ]
         return self._tree.build(leaves)
+
+    def reader_of_one(self, structs: Array) -> Callable[[int], Any]:
+        """Gives a function that copies an env's observation, in its Python env's types."""
+
+        def reader(field: Field, texts: _Texts | None, discrete: bool) -> Callable[[int], Any]:
+            column = field.column(structs)
+            if texts:
+                return lambda env: texts.batch(column[env : env + 1])[0]
+            if discrete:
+                return column.__getitem__ if field.is_numpy_scalar else column.item
+            return lambda env: np.array(column[env])
+
+        readers = list(map(reader, self.fields, self._texts, self._tree.discrete))
+        build = self._tree.build
+        return readers[0] if self._tree.is_leaf else lambda env: build([r(env) for r in readers])
 
     def objects(self, columns: Sequence[Array], envs: Array) -> Array:
         """Gymnasium's `final_obs`: a copy of each of these envs' observations, among `None`s."""

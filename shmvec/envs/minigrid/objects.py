@@ -11,11 +11,12 @@ import numpy as np
 from shmvec import internals
 from shmvec.kernels.twin import Attribute, Fields
 
-# A cell's byte, as in grid.h.
+# As in grid.h.
 _COLORS = ("blue", "green", "grey", "purple", "red", "yellow")
 _OPEN_DOOR, _BOXED_KEY, _LOCKED_DOOR = 4, 8, 10
 _THINGS = {"key": 5, "ball": 6, "box": 7}
 _PRIZE = 128
+_INT_TUPLE, _ARRAY = 1, 2
 
 Place = tuple[int, int] | None
 """`None` is in the agent's hands."""
@@ -31,9 +32,24 @@ def _step_count(fields: Fields) -> int:
     return int(fields["step_count"])
 
 
+def _agent_pos(fields: Fields) -> Any:
+    if not _has_level(fields):
+        return None
+    x, y = fields["agent.x"], fields["agent.y"]
+    if fields["pos_form"] == _INT_TUPLE:
+        return x, y
+    return np.array((x, y)) if fields["pos_form"] == _ARRAY else (np.int64(x), np.int64(y))
+
+
+def _agent_dir(fields: Fields) -> Any:
+    if not _has_level(fields):
+        return None
+    return np.int64(fields["agent_dir"]) if fields["draws_direction"] else fields["agent_dir"]
+
+
 ATTRIBUTES = {
-    "agent_pos": Attribute(lambda f: (f["agent.x"], f["agent.y"]) if _has_level(f) else None),
-    "agent_dir": Attribute(lambda f: f["agent_dir"] if _has_level(f) else None),
+    "agent_pos": Attribute(_agent_pos),
+    "agent_dir": Attribute(_agent_dir),
     "step_count": Attribute(_step_count),
 }
 
@@ -48,11 +64,8 @@ def restore(env: Any, fields: Fields) -> None:
         if door.type == "door":
             kind = cells[place] >> 3
             door.is_open, door.is_locked = kind == _OPEN_DOOR, kind == _LOCKED_DOOR
-    # The types are those that MiniGrid's own steps leave.
-    if (position := (fields["agent.x"], fields["agent.y"])) != tuple(env.agent_pos):
-        env.agent_pos = tuple(np.array(position))
-    env.agent_dir = type(env.agent_dir)(fields["agent_dir"])
-    env.step_count = fields["step_count"]
+    for name, attribute in ATTRIBUTES.items():
+        setattr(env, name, attribute.read(fields))
 
 
 def _make_level(env: Any, origin: list[int]) -> None:

@@ -13,6 +13,7 @@ from shmvec.kernels.twin import Fields, Trial, Twin
 
 _STATIC = frozenset(
     {"width", "height", "agent_view_size", "see_through_walls", "actions", "reward_range"}
+    | {"highlight", "tile_size", "agent_pov"}
 )
 _TRIAL = {"tile_size": 4, "max_steps": 15}  # MiniGrid paints large tiles slowly
 _MANY = 2**31 - 1

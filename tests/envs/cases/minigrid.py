@@ -45,9 +45,8 @@ ARGUMENTS = {
 
 
 def same_state(envs, oracle):
-    """By value: in MiniGrid these are Python's or NumPy's by turns."""
-    for name in ("agent_pos", "agent_dir", "step_count"):
-        assert_same(np.array(envs.get_attr(name)), np.array(oracle.get_attr(name)), name)
+    for name in ("agent_pos", "agent_dir", "step_count", "mission"):
+        assert_same(envs.get_attr(name), oracle.get_attr(name), name)
 
 
 def played(id, name, steps, slips, **settings):
@@ -65,7 +64,9 @@ def random(id):
 
 
 def clumsy(id, kwargs):
-    return played(id, "clumsy", 30, 0.3, kwargs={**kwargs, "max_steps": 12}, **ends_of(id))
+    return played(
+        id, "clumsy", 30, 0.3, kwargs={**kwargs, "max_steps": 12}, inspect=same_state, **ends_of(id)
+    )
 
 
 def ends_of(id):

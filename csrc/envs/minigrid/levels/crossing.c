@@ -32,7 +32,7 @@ static void generate(shmvec_env *env) {
     const int size = params->shared.width, each_way = size / 2 - 1;
     const int count = params->num_crossings < 2 * each_way ? params->num_crossings : 2 * each_way;
     mg_enclose(env);
-    mg_start_at(env, (mg_start){{1, 1}, MG_EAST});
+    mg_start_eastward(env, 1, 1);
     mg_put(env, size - 2, size - 2, MG_GREEN_GOAL);
 
     uint8_t order[MG_MAX_SIDE];

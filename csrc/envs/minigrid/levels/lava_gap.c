@@ -10,7 +10,7 @@ static void generate(shmvec_env *env) {
     const Params *params = env->params;
     const int width = params->shared.width, height = params->shared.height;
     mg_enclose(env);
-    mg_start_at(env, (mg_start){{1, 1}, MG_EAST});
+    mg_start_eastward(env, 1, 1);
     mg_put(env, width - 2, height - 2, MG_GREEN_GOAL);
     const int x = mg_random(env, 2, width - 2);
     mg_fill(env, (mg_area){x, 1, 1, height - 2}, params->has_lava ? MG_RED_LAVA : MG_GREY_WALL);

@@ -20,7 +20,7 @@ static void generate(shmvec_env *env) {
     mg_fill(env, (mg_area){end, 0, 1, size}, MG_GREY_WALL);
     mg_put(env, end, middle, MG_EMPTY);
     mg_fill(env, (mg_area){end + 2, 0, 1, size}, MG_GREY_WALL);
-    mg_start_at(env, (mg_start){{mg_random(env, 1, end + 1), middle}, MG_EAST});
+    mg_start_eastward(env, mg_random(env, 1, end + 1), middle);
 
     const mg_cell things[2] = {MG_KEY + MG_GREEN, MG_BALL + MG_GREEN};
     const int cue = mg_random(env, 0, 2), lower = mg_random(env, 0, 2);

@@ -32,13 +32,8 @@ class Cores:
 
     def __init__(self, backend: KernelBackend) -> None:
         self.backend: KernelBackend = weakref.proxy(backend)
-        record = backend.configuration.observation
-        fields = dict(zip(record.paths(), record.fields, strict=True))
-        self._tree, arrays = Tree(record.space()), backend.memory.arrays
-        self._obs = [
-            (fields[p].choices is not None and not fields[p].shape, fields[p].column(arrays["obs"]))
-            for p in self._tree.paths
-        ]
+        arrays = backend.memory.arrays
+        self._observe = backend.observations.reader_of_one(arrays["obs"])
         self._info = [
             (each, each.column(arrays["info"])) for each in backend.blueprint.kernel.info.fields
         ]
@@ -107,18 +102,16 @@ class Cores:
         self._describe(op, env, 1)
         lib.shmvec_run_core(self._envs, self._job, self._outcome, self._kind, self._error)
         self._raise_failure(env)
-        leaves = [
-            column.item(env) if is_int else np.array(column[env]) for is_int, column in self._obs
-        ]
+        obs = self._observe(env)
         if not self._info:
-            return self._tree.build(leaves), {}
+            return obs, {}
         omitted = self._omitted.item(env)
         info = {
             field.name: field.decode(column[env])
             for bit, (field, column) in enumerate(self._info)
             if not omitted >> bit & 1
         }
-        return self._tree.build(leaves), info
+        return obs, info
 
 
 class _Inherited:
