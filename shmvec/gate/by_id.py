@@ -33,6 +33,7 @@ def blueprint(
     spec: EnvSpec, num_envs: int, wrappers: Sequence[Wrapper], kwargs: dict[str, Any]
 ) -> Blueprint:
     """Stands for `gymnasium.make(spec, **kwargs)` under the wrappers, or raises `NoKernelError`."""
+    catalogue.import_package_of(spec.id)  # a spec may come from another process
     users = catalogue.user_kernel(spec.id)
     twin = users.twin if users else _twin_of(spec.entry_point)
     if twin is None:

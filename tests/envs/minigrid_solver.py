@@ -74,7 +74,7 @@ class Survey:
             busy = {*self.things, *(at for door in doors for at in beside(door))}
             free = [at for at in self.routes if at not in busy]
             free = free or [at for at in self.routes if at not in self.things]
-            return self.go([free[self.rng.integers(min(len(free), 4))]], DROP)
+            return free and self.go([free[self.rng.integers(min(len(free), 4))]], DROP)
         return plan
 
     def plan(self):

@@ -1,16 +1,20 @@
 """What MiniGrid's kernels do beyond the episodes of `cases/minigrid.py`."""
 
+import os
+import signal
 import subprocess
 import sys
 from functools import partial
+from inspect import signature
 
 import gymnasium
 import numpy as np
 import pytest
+from gymnasium.envs.registration import load_env_creator
 from gymnasium.wrappers import RecordEpisodeStatistics
 from minigrid import wrappers as mini
 from minigrid.core.grid import Grid
-from minigrid.core.world_object import Ball, Door
+from minigrid.core.world_object import Ball, Door, Lava, Wall
 from minigrid.envs import DoorKeyEnv, FourRoomsEnv, LavaGapEnv
 from minigrid.minigrid_env import MiniGridEnv
 
@@ -270,6 +274,52 @@ def test_arguments_beyond_the_kernel_run_in_python(kwargs):
         assert "The kernel needs" in envs.backend_reason
 
 
+def any_arguments(kind, rng):
+    """Small ones, so that many of them do not fit."""
+
+    def number(low, high):
+        return int(rng.integers(low, high + 1))
+
+    def place():
+        return None if number(0, 2) == 0 else (number(1, 5), number(1, 5))
+
+    flags = ("random_length", "key_in_box", "blocked")
+    choices = {
+        **{name: number(3, 17) for name in ("size", "width", "height")},
+        **{name: number(1, 5) for name in ("numObjs", "num_rows", "num_quarters", "strip2_row")},
+        **{name: number(0, 6) for name in ("num_crossings", "n_obstacles")},
+        **{name: place() for name in ("agent_start_pos", "agent_pos", "goal_pos")},
+        **{name: bool(number(0, 1)) for name in flags},
+        "agent_start_dir": number(0, 3),
+        "agent_room": (number(0, 2), number(0, 2)),
+        "obj_type": ("key", "ball", "box")[number(0, 2)],
+        "obstacle_type": (Lava, Wall)[number(0, 1)],
+        "room_size": number(3, 7),
+        "minNumRooms": number(1, 2),
+        "maxNumRooms": number(2, 3),
+        "maxRoomSize": number(4, 7),
+    }
+    own = {name: choices[name] for name in signature(kind).parameters if name in choices}
+    return {**own, "agent_view_size": 2 * number(1, 4) + 1, "max_steps": number(1, 40)}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("twin", TWINS, ids=lambda twin: twin.kernel)
+def test_any_arguments_agree_or_are_refused(twin, tries=12, seed=0):
+    rng, agreed = np.random.default_rng(seed), 0
+    for _ in range(tries):
+        kwargs = any_arguments(load_env_creator(twin.entry_point), rng)
+        kwargs["wrappers"] = [mini.FullyObsWrapper] * int(rng.integers(2))
+        try:
+            play(twin.ids[0], 40, slips=0.3, autoreset_mode="SameStep", **kwargs)
+            agreed += 1
+        except NoKernelError:
+            pass
+        except RuntimeError as error:  # the kernel goes first, so MiniGrid never gets to hang
+            assert "cannot be generated" in str(error)
+    assert agreed
+
+
 def test_walking_off_the_grid_after_the_end_raises():
     id = "MiniGrid-GoToDoor-5x5-v0"
     env = gymnasium.make(id).unwrapped
@@ -400,3 +450,15 @@ def test_first_ready_stepping_gives_each_env_its_own_mission():
             obs, *_, info = envs.recv()
             assert obs["mission"] == tuple(missions[env] for env in info["env_id"])
             envs.send(np.zeros(2, int), info["env_id"])
+
+
+def test_a_worker_that_is_restarted_paints_its_own_tiles():
+    stack, restart = [mini.RGBImgPartialObsWrapper], {"on_worker_failure": "restart"}
+    oracle = oracle_for(FETCH, 2, wrappers=stack)
+    with shmvec.make_vec(FETCH, 2, wrappers=stack, num_workers=2, **restart) as envs:
+        compare(envs, oracle, steps=3)
+        before = envs.worker_pids
+        os.kill(before[0], signal.SIGKILL)
+        envs.reset()
+        compare(envs, oracle, steps=3, seed=1)
+        assert envs.backend == "kernel" and envs.worker_pids != before
