@@ -15,7 +15,7 @@ from gymnasium.wrappers import RecordEpisodeStatistics
 from minigrid import wrappers as mini
 from minigrid.core.grid import Grid
 from minigrid.core.world_object import Ball, Door, Lava, Wall
-from minigrid.envs import DoorKeyEnv, FourRoomsEnv, LavaGapEnv
+from minigrid.envs import DoorKeyEnv, FourRoomsEnv, GoToDoorEnv, LavaGapEnv
 from minigrid.minigrid_env import MiniGridEnv
 
 import shmvec
@@ -283,9 +283,10 @@ def any_arguments(kind, rng):
     def place():
         return None if number(0, 2) == 0 else (number(1, 5), number(1, 5))
 
+    least = 5 if kind is GoToDoorEnv else 3  # below which the constructor raises
     flags = ("random_length", "key_in_box", "blocked")
     choices = {
-        **{name: number(3, 17) for name in ("size", "width", "height")},
+        **{name: number(least, 17) for name in ("size", "width", "height")},
         **{name: number(1, 5) for name in ("numObjs", "num_rows", "num_quarters", "strip2_row")},
         **{name: number(0, 6) for name in ("num_crossings", "n_obstacles")},
         **{name: place() for name in ("agent_start_pos", "agent_pos", "goal_pos")},
@@ -305,9 +306,9 @@ def any_arguments(kind, rng):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("twin", TWINS, ids=lambda twin: twin.kernel)
-def test_any_arguments_agree_or_are_refused(twin, tries=12, seed=0):
-    rng, agreed = np.random.default_rng(seed), 0
-    for _ in range(tries):
+def test_any_arguments_agree_or_are_refused(twin):
+    rng, agreed = np.random.default_rng(0), 0
+    for _ in range(12):
         kwargs = any_arguments(load_env_creator(twin.entry_point), rng)
         kwargs["wrappers"] = [mini.FullyObsWrapper] * int(rng.integers(2))
         try:
