@@ -64,6 +64,13 @@ def test_results_are_gymnasiums_for_any_shard_count(nodes, id, num_shards, mode)
         assert compare(envs, oracle_for(id, 7, **arguments), steps=90).episodes > 7
 
 
+def test_shards_import_an_envs_package_and_send_its_text(nodes):
+    id, arguments = "MiniGrid-Fetch-5x5-N2-v0", {"autoreset_mode": "SameStep", "max_steps": 5}
+    with shmvec.ray.make_vec(id, 5, num_shards=2, **arguments) as envs:
+        assert envs.backend == "kernel"
+        assert compare(envs, oracle_for(id, 5, **arguments), steps=20).episodes > 5
+
+
 @pytest.mark.parametrize("mode", ["SameStep", "Disabled"])
 def test_a_python_env_of_this_process_gives_its_local_results(nodes, mode):
     spec = odd_spec()
