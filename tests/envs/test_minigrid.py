@@ -23,7 +23,7 @@ from shmvec.envs.minigrid import TWINS
 from shmvec.envs.minigrid.arguments import MAX_SIDE, MAX_TILE, MAX_VIEW
 from shmvec.errors import NoKernelError
 from shmvec.gate import by_id
-from shmvec.oracle import Mismatch, assert_same, compare, oracle_for, same_frames
+from shmvec.oracle import Mismatch, Oracle, assert_same, compare, oracle_for, same_frames
 from tests.envs.minigrid_solver import FORWARD, TOGGLE, Solver, Survey
 from tests.gate.factories import check, made, setting
 
@@ -423,6 +423,20 @@ def test_python_envs_take_over_in_the_middle_of_an_episode(id):
         ours={"backend": "auto", "num_workers": 0},
     )
     assert backends[8:10] == ["kernel", "python"]
+
+
+@pytest.mark.parametrize("stack", [[], [mini.OneHotPartialObsWrapper]], ids=["bare", "one-hot"])
+def test_one_env_of_a_sync_vector_env_can_be_stepped_and_its_grid_changed(stack):
+    factories = [made(DOOR_KEY, partial(wrapped, stack))] * 2
+    with shmvec.SyncVectorEnv(factories) as envs:
+        oracle = Oracle(factories)
+        compare(envs, oracle, steps=3)
+        assert envs.backend == "kernel"
+        assert_same(envs.envs[1].step(1), oracle.envs[1].step(1))
+        for each in (envs, oracle):
+            each.envs[0].unwrapped.grid.set(1, 0, Ball())
+        for _ in range(4):
+            assert_same(envs.step([0, 0]), oracle.step([0, 0]))
 
 
 def test_max_steps_can_be_set():

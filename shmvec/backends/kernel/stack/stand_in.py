@@ -41,6 +41,7 @@ class Cores:
         self._job, self._error = ffi.new("shmvec_job *"), ffi.new("shmvec_error *")
         self._outcome, self._kind = ffi.new("shmvec_outcome *"), ffi.new("uint8_t *")
         self._envs, self._omitted = ffi.addressof(backend.memory.pool.envs), arrays["omitted_info"]
+        self._serves_wrappers = bool(backend.blueprint.plan(0).wrappers)
         _every_cores.add(self)
 
     def keep(self, backend: KernelBackend) -> None:
@@ -48,6 +49,7 @@ class Cores:
         self.backend = backend
 
     def step(self, env: int, action: Any) -> tuple[Any, Any, bool, bool, dict[str, Any]]:
+        self._require_bare()
         backend, tree = self.backend, self._action_tree
         if not backend.has_reset[env]:
             raise ResetNeeded(f"Cannot call env.step() before calling env.reset() (env {env})")
@@ -64,6 +66,7 @@ class Cores:
         return obs, reward, bool(outcome.terminated), bool(outcome.truncated), info
 
     def reset(self, env: int, seed: Any, options: Any) -> tuple[Any, dict[str, Any]]:
+        self._require_bare()
         backend, record = self.backend, self.backend.blueprint.kernel.options
         given = {} if options is None else backend.blueprint.twin.options(options)
         more = {}
@@ -76,6 +79,13 @@ class Cores:
         backend.has_reset[env] = True
         obs, info = self._run(lib.SHMVEC_OP_RESET, env)
         return obs, info | more
+
+    def _require_bare(self) -> None:
+        """The Python wrappers would do again what the kernel has done in their place."""
+        if self._serves_wrappers:
+            raise NoKernelError(
+                "A kernel that serves its wrappers cannot step one env beneath them."
+            )
 
     def render(self, env: int) -> Any:
         def draw(count: int, deadline: Any) -> None:
