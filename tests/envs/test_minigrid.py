@@ -348,10 +348,13 @@ def test_envs_without_a_spec_switch_and_may_differ_in_max_steps():
     check(factories, "kernel", steps=10, shared_memory=False)
 
 
-def tampered_wrapper(env):
-    env = mini.ImgObsWrapper(env)
-    env.observation = lambda obs: obs["image"] + 1
-    return env
+def test_the_kernel_does_not_serve_a_wrapper_that_has_been_changed():
+    def tamper(env):
+        env = mini.FullyObsWrapper(env)
+        env.observation = lambda obs: {**obs, "image": env.unwrapped.grid.encode()}
+        return env
+
+    check([made(DOOR_KEY, tamper)], "python", "grid", steps=3, shared_memory=False, num_workers=0)
 
 
 @pytest.mark.parametrize(
@@ -362,7 +365,6 @@ def tampered_wrapper(env):
         ([made("MiniGrid-FourRooms-v0", setting("mission", "roam"))], "`mission` has been changed"),
         ([made(DOOR_KEY, setting("see_through_walls", True))], "`see_through_walls` has been"),
         ([made(DOOR_KEY, lambda env: env.reset(seed=1))], "has been changed"),
-        ([made(DOOR_KEY, tampered_wrapper)], "observation"),
     ],
 )
 def test_changed_envs_stay_in_python(factories, reason):
