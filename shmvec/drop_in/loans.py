@@ -1,6 +1,8 @@
 """Keeps Python objects that the caller holds in step with the kernel that runs their envs."""
 
+import contextlib
 import gc
+import inspect
 import operator
 import sys
 import types
@@ -104,12 +106,22 @@ def held_parts(envs: list[Any]) -> list[set[int]]:
     """
     held = [_held(envs, env) for env in range(len(envs))]
     if any(_is_vital(env, parts) for env, parts in zip(envs, held, strict=True)):
+        _clear_finished_frames(envs)
         gc.collect()  # it may be only garbage that refers to it
         held = [_held(envs, env) for env in range(len(envs))]
     for index, (env, parts) in enumerate(zip(envs, held, strict=True)):
         if _is_vital(env, parts):
             raise NoKernelError(f"The caller holds env {index}, or its generator.")
     return held
+
+
+def _clear_finished_frames(envs: list[Any]) -> None:
+    """A library that keeps an exception from its import keeps the frames of the first factory."""
+    suspends = inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
+    for each in gc.get_referrers(*gate.peel(envs[0])):
+        if isinstance(each, types.FrameType) and not each.f_code.co_flags & suspends:
+            with contextlib.suppress(RuntimeError):  # it is still running
+                each.clear()
 
 
 def _is_vital(env: Any, parts: set[int]) -> bool:

@@ -104,3 +104,4 @@ def build_each(factories: Sequence[Factory], options: Options, start: Start) -> 
         except sizes.TooManyEnvsError as error:
             raise MemoryError(*error.args) from None
         yield env
+        del env  # this frame may outlive the loop, in a traceback that a library keeps

@@ -156,6 +156,22 @@ def test_a_part_that_the_program_holds_keeps_the_python_envs(take, name):
         assert envs.backend == "python" and f"holds its `{name}`" in envs.backend_reason
 
 
+def test_a_traceback_from_the_first_factory_does_not():
+    """PyOpenGL keeps one when MuJoCo is first imported with MUJOCO_GL=egl."""
+    kept = []
+
+    def make():
+        env = gymnasium.make("Hopper-v5")
+        try:
+            raise ImportError
+        except ImportError as error:
+            kept[:] = kept or [error]
+        return env
+
+    with shmvec.SyncVectorEnv([make] * 2) as envs:
+        assert envs.backend == "kernel" and kept
+
+
 def test_a_part_that_was_only_used_by_name_does_not():
     agree([factory("Hopper-v5", lambda env: env.model.body("foot").mass.fill(9))] * 2)
 
