@@ -4,6 +4,7 @@ import ast
 import functools
 import sys
 import types
+import typing
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
@@ -67,6 +68,8 @@ def call(cx: "Context", function: Value, args: Sequence[Value], kwargs: Keywords
         return _call_function(cx, node, args, kwargs)
     if node.kind is types.MethodType:
         return call(cx, field("__func__"), [field("__self__"), *args], kwargs)
+    if node.is_shared and isinstance(origin := typing.get_origin(node.objects[0]), type):
+        return call(cx, Const(origin), args, kwargs)
     if node.kind is functools.partial:
         args, kwargs = [*cx.items(field("args")), *args], cx.entries(field("keywords")) | kwargs
         return call(cx, field("func"), args, kwargs)
@@ -164,7 +167,7 @@ def _call_function(cx: "Context", node: Node, args: Sequence[Value], kwargs: Key
         for at, name in enumerate(code.co_freevars):
             cells[name] = closure.node.place("item", at)
     assert isinstance(namespace, Live)
-    scope = Scope(code.co_filename, source.owner, namespace.node, cells, sources.is_library(module))
+    scope = Scope(source.file, source.owner, namespace.node, cells, sources.is_library(module))
 
     def default(name: str, from_end: int | None) -> Value | None:
         holder = field("__kwdefaults__" if from_end is None else "__defaults__")

@@ -11,7 +11,7 @@ import sys
 import types
 import warnings
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from shmvec.translate.errors import Unsupported
@@ -19,6 +19,7 @@ from shmvec.translate.errors import Unsupported
 Definition = ast.FunctionDef | ast.Lambda
 _LIBRARIES = frozenset({"numpy", "gymnasium", "shmvec", "cv2", *sys.stdlib_module_names})
 _SAME = ("co_code", "co_names", "co_varnames", "co_freevars", "co_cellvars", "co_argcount")
+_MOST_DECORATORS = 8
 _FAR_LINE = 10**7
 
 
@@ -27,6 +28,7 @@ class Source:
     definition: Definition
     owner: str
     """The name of the class around it, with which private names are mangled."""
+    file: str = ""
 
 
 def is_library(module: object) -> bool:
@@ -38,8 +40,15 @@ def source_of(code: types.CodeType, namespace: dict[str, Any]) -> Source:
     for _ in range(2):
         text = "".join(linecache.getlines(code.co_filename, namespace))
         if found := _find(code, text):
-            return found
+            return replace(found, file=code.co_filename)
         linecache.checkcache(code.co_filename)  # the module may have been edited and reloaded
+    # A pickled function has lost its file's name. Any text will do that compiles to its code.
+    word = "lambda" if code.co_name == "<lambda>" else code.co_name
+    for file in () if text else (str(namespace.get("__file__")), *linecache.cache):
+        lines = linecache.getlines(file)
+        is_likely = word in "".join(lines[code.co_firstlineno - 1 :][:_MOST_DECORATORS])
+        if is_likely and (found := _find(code, "".join(lines))):
+            return replace(found, file=file)
     if not text:
         raise Unsupported(
             f"The source of `{code.co_name}` cannot be found.",

@@ -79,6 +79,19 @@ def test_a_python_env_of_this_process_gives_its_local_results(nodes, mode):
         assert compare(envs, oracle, steps=60, options={"count": 3}).episodes > 7
 
 
+def test_translated_wrappers_keep_their_state_on_the_shards(nodes):
+    squash = lambda env: gymnasium.wrappers.TransformReward(env, lambda r: np.tanh(r / 9))  # noqa: E731
+    arguments = {"wrappers": [gymnasium.wrappers.NormalizeReward, squash], "max_episode_steps": 20}
+    with shmvec.ray.make_vec("Pendulum-v1", 5, num_shards=2, **arguments) as envs:
+        oracle = oracle_for("Pendulum-v1", 5, **arguments)
+        assert envs.backend == "kernel"
+        for learns in (True, False):
+            for each in (envs, oracle):
+                each.set_attr("update_running_mean", learns)
+            assert compare(envs, oracle, steps=30).episodes == 5
+            assert_same(*([vars(s) for s in e.get_attr("return_rms")] for e in (envs, oracle)))
+
+
 def test_seed_lists_list_actions_and_dense_final_observations_are_as_local(nodes):
     arguments = {"autoreset_mode": "SameStep", "final_obs": "dense", "max_episode_steps": 3}
     with (

@@ -234,7 +234,11 @@ def test_the_monitor_of_sb3_keeps_its_records(filename, tmp_path):
 
 @pytest.mark.parametrize(
     "make",
-    [CLEAN_RL, factory(CARTPOLE, own.History, own.Noisy), factory("Taxi-v4", w.NormalizeReward)],
+    [
+        CLEAN_RL,
+        factory(CARTPOLE, own.History, own.Noisy),
+        pytest.param(factory("Taxi-v4", w.NormalizeReward), marks=pytest.mark.kernels("Taxi-v4")),
+    ],
 )
 def test_a_snapshot_continues_in_other_envs(make):
     with vector(make) as first, vector(make) as second:

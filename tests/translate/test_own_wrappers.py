@@ -7,6 +7,7 @@ import sys
 import traceback
 from functools import partial
 
+import cloudpickle
 import gymnasium
 import numpy as np
 import pytest
@@ -19,7 +20,7 @@ from tests.translate import own_wrappers as own
 from tests.translate import traps
 from tests.translate.harness import MODES, check, departures, factory, pair, translated, vector
 
-CARTPOLE, PENDULUM = "CartPole-v1", "Pendulum-v1"
+CARTPOLE, PENDULUM, LANDER = "CartPole-v1", "Pendulum-v1", "LunarLander-v3"
 
 
 def in_step(ours, theirs, steps, seed=0):
@@ -130,7 +131,14 @@ def test_an_endless_loop_can_be_interrupted():
     [
         (CARTPOLE, own.Counting, "shared", "all envs share it", "Counting.calls += 1"),
         (CARTPOLE, own.GlobalNoise, "unsupported", "self.np_random", "np.random.rand()"),
-        ("LunarLander-v3", own.Prying, "core", "no `lander`", "def reward"),
+        pytest.param(
+            LANDER,
+            own.Prying,
+            "core",
+            "no `lander`",
+            "def reward",
+            marks=pytest.mark.kernels(LANDER),
+        ),
     ],
 )
 def test_a_refusal_names_the_file_and_the_line(id, kind, why, words, line):
@@ -206,11 +214,12 @@ def test_code_from_a_notebook_is_translated(monkeypatch):
     space = {"__name__": "__main__", "np": np}
     exec(compile(cell.replace("import numpy as np", ""), "<cell>", "exec"), space)
     check(rewarded(space["squash"]), 2)
+    check(rewarded(cloudpickle.loads(cloudpickle.dumps(space["squash"]))), 2)
 
 
 def test_a_function_without_source_is_refused():
     with pytest.raises(Refusal, match="source of `<lambda>` cannot be found"):
-        translated([rewarded(eval("lambda r: r"))])
+        translated([rewarded(eval("lambda r: r - 0.125"))])
 
 
 def test_a_file_that_was_edited_after_its_import_is_not_trusted(tmp_path, monkeypatch):

@@ -7,13 +7,22 @@ from functools import partial
 import gymnasium
 import numpy as np
 import pytest
-from gymnasium import spaces
-from gymnasium import wrappers as w
+from gymnasium import spaces, wrappers
 
 from shmvec.translate import Refusal
 from tests.translate.harness import MODES, check, clean_rl, factory, translated
 
 PENDULUM, CARTPOLE, LAKE, CAR = "Pendulum-v1", "CartPole-v1", "FrozenLake-v1", "CarRacing-v3"
+
+
+class Stock:
+    """Gymnasium's wrappers. One that an older release lacks skips the test that uses it."""
+
+    def __getattr__(self, name):
+        return getattr(wrappers, name, lambda *_, **__: pytest.skip(f"There is no {name}."))
+
+
+w = Stock()
 
 
 def as_dict(env):
@@ -138,13 +147,12 @@ def each_case():
     for name, cases in CASES.items():
         for at, case in enumerate(cases):
             marks = [pytest.mark.kernels(case[0]), *([pytest.mark.slow] if at else [])]
-            if hasattr(w, name):
-                yield pytest.param(case, id=f"{name}-{at}", marks=marks)
+            yield pytest.param(case, id=f"{name}-{at}", marks=marks)
 
 
 def test_every_wrapper_is_translated_or_has_a_reason():
-    offered = {name for name in w.__all__ if name[0].isupper()}
-    offered |= {name for name, each in vars(w).items() if inspect.isclass(each)}
+    offered = {name for name in wrappers.__all__ if name[0].isupper()}
+    offered |= {name for name, each in vars(wrappers).items() if inspect.isclass(each)}
     assert offered <= CASES.keys() | LEFT_OUT.keys()
     assert not CASES.keys() & LEFT_OUT.keys()
 

@@ -2,12 +2,15 @@
 
 import contextlib
 import dataclasses
+import io
+import linecache
+import pickle
 import site
 import sys
 import sysconfig
 from collections.abc import Iterator
 from dataclasses import dataclass
-from types import ModuleType
+from types import CodeType, ModuleType
 from typing import Any
 
 import cloudpickle
@@ -35,8 +38,30 @@ class Recipe:
             spec = dataclasses.replace(self.spec, entry_point=creator)
             recipe = dataclasses.replace(self, spec=spec)
         with own_modules_by_value() if by_value else contextlib.nullcontext():
-            data: bytes = cloudpickle.dumps(recipe)
-        return data
+            pickler = _Pickler(file := io.BytesIO())
+            pickler.dump(recipe)
+        return pickle.dumps((pickler.sources, file.getvalue()))
+
+    @staticmethod
+    def unpickled(data: bytes) -> "Recipe":
+        sources, own = pickle.loads(data)
+        for name, lines in sources.items():
+            linecache.cache[name] = 0, None, lines, name
+        recipe: Recipe = pickle.loads(own)
+        return recipe
+
+
+class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
+    """Collects the source of the functions that go by value, since the translator needs it."""
+
+    def __init__(self, file: io.BytesIO) -> None:
+        super().__init__(file)
+        self.sources: dict[str, list[str]] = {}
+
+    def reducer_override(self, obj: Any) -> Any:
+        if isinstance(obj, CodeType) and (lines := linecache.getlines(obj.co_filename)):
+            self.sources[obj.co_filename] = lines
+        return super().reducer_override(obj)
 
 
 @contextlib.contextmanager

@@ -121,7 +121,7 @@ class Pool:
     """A local vector env. Its envs are numbered from 0."""
 
     def __init__(self, opening: Opening) -> None:
-        recipe: Recipe = pickle.loads(opening.recipe)
+        recipe = Recipe.unpickled(opening.recipe)
         if recipe.registration:
             registration.install(recipe.registration)
         self._options = options = opening.options
