@@ -25,7 +25,7 @@ import supersuit
 from shmvec.pettingzoo import ParallelVectorEnv
 
 STEPS = 25  # the length of an episode
-KERNEL_ENVS, LOOPED_ENVS = 256, 8
+KERNEL_ENVS, LOOPED_ENVS = 256, 4
 SPREAD = "mpe/simple_spread_v4"
 PYTHON_CASES = [(SPREAD, 4), (SPREAD, 16), (SPREAD, 64), ("classic/rps_v2", 64)]
 Run = Callable[[], None]
@@ -132,8 +132,8 @@ def main() -> None:
     parts = {"kernels": kernels, "python": python_envs}
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("--only", choices=parts)
-    parser.add_argument("--rounds", type=int, default=5)
-    parser.add_argument("--seconds", type=float, default=0.4, help="of one contender's turn")
+    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--seconds", type=float, default=0.15, help="of one contender's turn")
     parser.add_argument("--json", type=Path)
     args = parser.parse_args()
     names = [args.only] if args.only else parts

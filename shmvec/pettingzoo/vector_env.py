@@ -322,7 +322,7 @@ class ParallelVectorEnv:
         return self._core.render(indices)
 
     def get_state(self, indices: Indices = None) -> bytes:
-        """A snapshot, which only kernels have. `state` gives what a critic sees."""
+        """A snapshot of the envs. What a critic sees comes from `state`."""
         return self._core.get_state(indices)
 
     def set_state(

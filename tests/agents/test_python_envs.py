@@ -211,6 +211,14 @@ def test_an_env_without_agents_is_not_stepped():
         assert envs.get_attr("time") == (1, 1)
 
 
+def test_a_snapshot_of_python_envs_resumes(arenas):
+    actions = random_policy(arenas)(None, None)
+    snapshot = arenas.get_state()
+    expected = [arenas.step(actions) for _ in range(9)]
+    arenas.set_state(snapshot)
+    assert_same([arenas.step(actions) for _ in range(9)], expected)
+
+
 def test_kept_results_never_change():
     with ParallelVectorEnv([Gallery] * 2, num_workers=1, ring_size=2) as envs:
         envs.reset(seed=0)
