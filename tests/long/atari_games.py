@@ -1,12 +1,13 @@
 """Compares every Atari game with ale-py's env, bare and under each standard wrapper stack.
 
-    python -m tests.long.atari_games [GAME ...]
+    python -m tests.long.atari_games [GAME ...] [--only WAY]
 
 Ten varied games are played to their end. A bare game then goes on from a snapshot in another vector
 env, and after that in Python. The stacks of SB3 need it installed.
 """
 
-import sys
+import argparse
+from functools import partial
 
 import shmvec
 from shmvec.oracle import assert_same, compare, oracle_for
@@ -30,13 +31,14 @@ def bare(game):
             assert other.backend == "kernel"
             assert other.call("clone_state", True) == oracle.call("clone_state", True)
             assert_same(play(other, 40), play(oracle, 40))
+    return "agrees"
 
 
 class Ended(Exception):
     pass
 
 
-def to_the_end(game, stack, mode):
+def to_the_end(make, mode):
     """Until a second game is under way. Gives the number of frames in the first."""
     frames = [0]
 
@@ -47,28 +49,34 @@ def to_the_end(game, stack, mode):
             raise Ended
 
     try:
-        stacks.agree(stacks.factory(game, stack), mode=mode, steps=10_000, inspect=note)
+        stacks.agree(make, mode=mode, steps=10_000, inspect=note)
     except Ended:
         return max(frames)
-    raise AssertionError(f"{game} did not end.")
+    raise AssertionError("The game did not end.")
 
 
-def main(games):
-    for game in games or stacks.GAMES:
-        bare(game)
-        notes = []
-        for stack, mode in STACKS.items():
-            try:
-                stacks.factory(game, stack)()
-            except (AssertionError, ValueError):  # they need NOOP and FIRE as the first actions
-                notes.append(f"{stack.__name__}: refuses the game")
-                continue
-            if game in WHOLE:
-                notes.append(f"{stack.__name__}: a game of {to_the_end(game, stack, mode)} frames")
-            else:
-                stacks.agree(stacks.factory(game, stack), mode=mode, steps=40)
-        print(game, "agrees", *notes, sep=", ", flush=True)
+def under(stack, game):
+    make, mode = stacks.factory(game, stack), STACKS[stack]
+    try:
+        make()
+    except (AssertionError, ValueError):
+        return "the wrappers refuse it, since NOOP and FIRE are not its first actions"
+    if game in WHOLE:
+        return f"agrees through a game of {to_the_end(make, mode)} frames"
+    stacks.agree(make, mode=mode, steps=40)
+    return "agrees"
+
+
+def main():
+    ways = {"bare": bare, **{stack.__name__: partial(under, stack) for stack in STACKS}}
+    parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
+    parser.add_argument("games", nargs="*", default=stacks.GAMES, metavar="GAME")
+    parser.add_argument("--only", choices=ways)
+    given = parser.parse_args()
+    for game in given.games:
+        for way in [given.only] if given.only else ways:
+            print(f"{game}, {way}: {ways[way](game)}", flush=True)
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:])
+    main()
