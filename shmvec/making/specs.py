@@ -53,7 +53,7 @@ def register_with_gymnasium(id: str, limit: int | None = None) -> None:
     stock = gymnasium.registry.get(id)
     # Gymnasium's ids have one namespace at most.
     if "/" not in id and f"{NAMESPACE}/{id}" not in gymnasium.registry:
-        gymnasium.register(
+        spec = EnvSpec(
             f"{NAMESPACE}/{id}",
             entry_point=_ENTRY_POINT,
             vector_entry_point=VECTOR_ENTRY_POINT,
@@ -61,5 +61,11 @@ def register_with_gymnasium(id: str, limit: int | None = None) -> None:
             reward_threshold=stock.reward_threshold if stock else None,
             max_episode_steps=stock.max_episode_steps if stock else None,
         )
+        # `register` looks at every other id, and has done so for the stock one.
+        if stock:
+            gymnasium.registry[spec.id] = spec
+        else:
+            names = ("entry_point", "vector_entry_point", "kwargs")
+            gymnasium.register(spec.id, **{name: getattr(spec, name) for name in names})
     if limit and not stock and (own := gymnasium.registry.get(f"{NAMESPACE}/{id}")):
         own.max_episode_steps = limit  # an installed package's kernel tells it only when loaded
