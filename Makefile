@@ -8,7 +8,7 @@ PARALLEL ?= --numprocesses=auto --maxprocesses=4 --dist=worksteal
 JAX_TESTS := tests/integrations/test_jax.py
 C_FILES := $(shell find csrc -type f)
 
-.PHONY: bench demo test test-pygames test-mujocos test-slow test-install test-conda test-integrations lint sanitize model cross clean
+.PHONY: bench demo wheel test test-pygames test-mujocos test-slow test-install test-conda test-integrations lint sanitize model cross clean
 
 demo: $(VENV)/.built
 	$(BIN)/shmvec bench CartPole-v1
@@ -45,18 +45,19 @@ lint: $(VENV)/.built $(VENV)/.test $(VENV)/.lint
 	$(BIN)/mypy
 	find bench csrc docs tests -name '*.[ch]' | xargs $(BIN)/clang-format --dry-run -Werror
 
-test-install: $(VENV)/.built
-	$(PIP) build
+wheel: $(VENV)/.packaging
+	PATH="$(abspath $(BIN)):$$PATH" tools/build_wheel.sh
+
+test-install: $(VENV)/.packaging $(if $(filter wheel,$(or $(ROUTES),wheel)),wheel)
 	$(BIN)/python tools/check_install.py $(ROUTES)
 
 # conda-forge's Python lacks functions that others have, and its newest is ahead of most systems'.
-test-conda: $(VENV)/.built
+test-conda: $(VENV)/.packaging
 	@command -v micromamba >/dev/null || { echo "$@ needs micromamba on the PATH." >&2; exit 1; }
 	rm -rf build/conda
 	micromamba create --quiet --yes --prefix "$(abspath build/conda)" \
 	    --override-channels --channel conda-forge python pip
-	$(PIP) build
-	$(BIN)/python tools/check_install.py --python "$(abspath build/conda)/bin/python" sdist
+	$(BIN)/python tools/check_install.py --no-mujoco --python "$(abspath build/conda)/bin/python" sdist
 
 # PufferLib pins an old PyTorch, yet runs beside the one that Stable-Baselines3 brings.
 bench: $(VENV)/.built $(VENV)/.bench
@@ -82,6 +83,10 @@ $(VENV)/.integrations: $(VENV)/.test
 	$(PIP) --constraint $@.txt stable-baselines3==2.9.2 ray==2.61.0 tqdm matplotlib
 	$(PIP) --constraint $@.txt --no-compile 'jax>=0.10,<0.11' tianshou==2.1.0 torchrl==0.15.0 \
 	    rl-zoo3==2.9.2 dm-tree lz4 ormsgpack pyarrow pydantic scipy tensorboardX
+	touch $@
+
+$(VENV)/.packaging: | $(BIN)/python
+	$(PIP) build 'auditwheel>=6' patchelf
 	touch $@
 
 $(VENV)/.cmake: | $(BIN)/python
