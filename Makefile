@@ -31,7 +31,7 @@ test-mujocos: $(VENV)/.built $(VENV)/.test
 
 # These three need gcc's sanitizers; spin; and gcc-aarch64-linux-gnu with qemu-user.
 sanitize: $(VENV)/.built $(VENV)/.test $(VENV)/.cmake
-	PATH="$(abspath $(BIN)):$$PATH" tests/native/sanitize.sh $(PYTEST_ARGS)
+	PATH="$(abspath $(BIN)):$$PATH" PARALLEL="$(PARALLEL)" tests/native/sanitize.sh $(PYTEST_ARGS)
 
 model:
 	tests/native/model.sh

@@ -53,11 +53,17 @@ endforeach()
 set_source_files_properties(physics/velocity.c PROPERTIES
                             COMPILE_OPTIONS $<$<C_COMPILER_ID:GNU>:-fno-code-hoisting>)
 
+# Wider instructions do nothing for these, so all the libraries share one build of them.
+file(GLOB narrow_sources CONFIGURE_DEPENDS envs/minigrid/levels/*.c envs/mujoco/*.c)
+list(REMOVE_ITEM kernel_sources ${narrow_sources})
+add_library(narrow_kernels OBJECT ${narrow_sources})
+set_target_properties(narrow_kernels PROPERTIES POSITION_INDEPENDENT_CODE ON)
+
 # Builds the kernels for one entry of instruction_sets.json, and tells runtime/cpu.c of it.
 function(add_kernels entry)
   string(JSON name GET "${entry}" name)
   add_library(kernels_${name} MODULE ${kernel_sources})
-  target_link_libraries(kernels_${name} PRIVATE m)
+  target_link_libraries(kernels_${name} PRIVATE narrow_kernels m)
   target_link_options(kernels_${name} PRIVATE -Wl,-z,now)
   install(TARGETS kernels_${name} DESTINATION shmvec/kernels)
 

@@ -50,7 +50,7 @@ python -c 'import shmvec._binding as own, sys; assert own.__file__.startswith(sy
 (($#)) || set -- tests/envs tests/backends/kernel/snapshots tests/faults/test_{restarts,hangs}.py \
     tests/backends/python/test_usual_steps.py tests/agents/test_particles.py::test_episodes_agree
 status=0
-python -m pytest -q -p no:cacheprovider --timeout 600 "$@" || status=$?
+python -m pytest -q -p no:cacheprovider --timeout 600 ${PARALLEL-} "$@" || status=$?
 if compgen -G "finding.*" >/dev/null; then # a worker's too, which a restart would hide
     cat finding.*
     exit 1

@@ -168,8 +168,9 @@ def _compiler() -> list[str]:
         if shutil.which(name):
             return [name]
     raise CompileError(
-        "No C compiler: none of cc, gcc and clang is on PATH. Install one, set CC, "
-        "or register a prebuilt library with library=."
+        "No C compiler: none of cc, gcc and clang is on PATH. Install one, or set CC. With a C "
+        "compiler, wrappers and envs that are written in Python run in C, which is often many "
+        "times faster. A kernel of your own can also be registered prebuilt, with library=."
     )
 
 
