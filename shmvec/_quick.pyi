@@ -49,8 +49,14 @@ class Shortcut:
         outcomes: Ring,
         obs_is_leaf: bool,
         is_brief: bool,
+        info_keys: tuple[str, ...] = (),
+        info_columns: tuple[int, ...] = (),
     ) -> None:
-        """A brief step keeps the GIL."""
+        """A brief step keeps the GIL.
+
+        For each info field in turn, the last two have its key and its mask's, and their places
+        among an outcome slot's columns. A step with any other info is left to Python.
+        """
 
     def step(self, actions: Any, /) -> tuple[Any, Any, Any, Any, Any] | int | None:
         """The five results; or the pool's summary or status; or `None` if no env was stepped."""

@@ -10,18 +10,39 @@ typedef struct shortcut {
     int rank, obs_is_leaf, is_brief;
     npy_intp shape[NPY_MAXDIMS];
     PyObject *pool_owner;
+    PyObject *info_keys; /* a tuple with the name of each info field, and then of its mask */
+    int32_t info_columns[2 * SHMVEC_MAX_FIELDS];
+    uint64_t info_bits; /* in a summary, those of these fields */
 } shortcut;
 
+static bool read_info_columns(shortcut *own, PyObject *columns) {
+    const Py_ssize_t count = columns ? PyTuple_Size(columns) : 0;
+    bool fits = count <= 2 * SHMVEC_MAX_FIELDS && count % 2 == 0 &&
+                count == (own->info_keys ? PyTuple_Size(own->info_keys) : 0);
+    for (Py_ssize_t at = 0; fits && at < count; at++) {
+        const long column = PyLong_AsLong(PyTuple_GetItem(columns, at));
+        fits = column >= 0 && column < PyTuple_Size(own->outcomes->slots[0].columns);
+        own->info_columns[at] = (int32_t)column;
+        own->info_bits |= (uint64_t)SHMVEC_SAW_INFO << at / 2;
+    }
+    if (!fits) {
+        PyErr_SetString(PyExc_ValueError, "an info field has two keys, and each has a column");
+    }
+    return fits;
+}
+
 static PyObject *create(PyTypeObject *type, PyObject *arguments, PyObject *keywords) {
-    static char *names[] = {"pool",        "action_shape", "obs", "outcomes",
-                            "obs_is_leaf", "is_brief",     NULL};
+    static char *names[] = {"pool",     "action_shape", "obs",          "outcomes", "obs_is_leaf",
+                            "is_brief", "info_keys",    "info_columns", NULL};
     shortcut given = {0};
-    PyObject *shape;
-    if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "OOO!O!pp", names, &given.pool_owner,
+    PyObject *shape, *columns = NULL;
+    if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "OOO!O!pp|O!O!", names, &given.pool_owner,
                                      &shape, ring_type, &given.obs, ring_type, &given.outcomes,
-                                     &given.obs_is_leaf, &given.is_brief) ||
+                                     &given.obs_is_leaf, &given.is_brief, &PyTuple_Type,
+                                     &given.info_keys, &PyTuple_Type, &columns) ||
         !(given.pool = struct_in(given.pool_owner, sizeof(shmvec_pool))) ||
-        (given.rank = PyArray_IntpFromSequence(shape, given.shape, NPY_MAXDIMS)) < 0) {
+        (given.rank = PyArray_IntpFromSequence(shape, given.shape, NPY_MAXDIMS)) < 0 ||
+        !read_info_columns(&given, columns)) {
         return NULL;
     }
     shortcut *own = (shortcut *)PyType_GenericAlloc(type, 0);
@@ -29,6 +50,7 @@ static PyObject *create(PyTypeObject *type, PyObject *arguments, PyObject *keywo
         given.head = own->head;
         *own = given;
         Py_INCREF(own->pool_owner);
+        Py_XINCREF(own->info_keys);
         Py_INCREF((PyObject *)own->obs);
         Py_INCREF((PyObject *)own->outcomes);
     }
@@ -38,6 +60,7 @@ static PyObject *create(PyTypeObject *type, PyObject *arguments, PyObject *keywo
 static void destroy(PyObject *self) {
     shortcut *own = (shortcut *)self;
     Py_DECREF(own->pool_owner);
+    Py_XDECREF(own->info_keys);
     Py_DECREF((PyObject *)own->obs);
     Py_DECREF((PyObject *)own->outcomes);
     free_instance(self);
@@ -64,12 +87,28 @@ static int type_of(PyArrayObject *batch) {
     }
 }
 
-static PyObject *results_from(const slot *obs, const slot *outcome) {
+static PyObject *info_from(const shortcut *own, const slot *outcome, uint64_t summary) {
+    PyObject *info = PyDict_New();
+    const uint64_t fields = summary / SHMVEC_SAW_INFO;
+    for (int at = 0; info && fields >> at / 2; at++) {
+        if (fields >> at / 2 & 1) {
+            PyObject *array = ring_hand(outcome, own->info_columns[at]);
+            if (!array || PyDict_SetItem(info, PyTuple_GetItem(own->info_keys, at), array) < 0) {
+                Py_CLEAR(info);
+            }
+            Py_XDECREF(array);
+        }
+    }
+    return info;
+}
+
+static PyObject *results_from(const shortcut *own, const slot *obs, const slot *outcome,
+                              uint64_t summary) {
     PyObject *results = PyTuple_New(5);
     for (int item = 0; results && item < 5; item++) {
         PyObject *value = item == 0  ? ring_hand(obs, 0)
                           : item < 4 ? ring_hand(outcome, item - 1)
-                                     : PyDict_New();
+                                     : info_from(own, outcome, summary);
         if (!value || PyTuple_SetItem(results, item, value) < 0) {
             Py_CLEAR(results);
         }
@@ -96,10 +135,11 @@ static PyObject *step(PyObject *self, PyObject *given) {
     if (summary == SHMVEC_BAD_ACTION) {
         return Py_NewRef(Py_None);
     }
-    if (summary != 0 || !own->obs_is_leaf) {
+    if ((uint64_t)summary & ~own->info_bits || !own->obs_is_leaf) {
         return PyLong_FromLongLong(summary);
     }
-    return results_from(&own->obs->slots[obs], &own->outcomes->slots[outcome]);
+    return results_from(own, &own->obs->slots[obs], &own->outcomes->slots[outcome],
+                        (uint64_t)summary);
 }
 
 PyObject *quick_shortcut_type(void) {

@@ -156,6 +156,7 @@ class KernelBackend(LocalBackend):
             is_brief = (
                 blueprint.trusted and not workers and _step_ns(blueprint, options) < _BRIEF_NS
             )
+            infos = [] if blueprint.has_agents else self._infos.plain_columns(self._slots[1])
             self._shortcut_when_reset = Shortcut(
                 pool=np.frombuffer(ffi.buffer(self._pool), np.uint8),
                 action_shape=shape,
@@ -163,6 +164,8 @@ class KernelBackend(LocalBackend):
                 outcomes=self.outcome_ring.chooser,
                 obs_is_leaf=self._obs_is_leaf,
                 is_brief=is_brief,
+                info_keys=tuple(key for key, _ in infos),
+                info_columns=tuple(column for _, column in infos),
             )
         self._call: tuple[Sequence[int], str, tuple[Any, ...], dict[str, Any]] = ((), "", (), {})
         self._before_reset: Array | None = None

@@ -46,6 +46,15 @@ class InfoReader:
             for group in ("info", "final_info")
         }
 
+    def plain_columns(self, slot: Slot) -> list[tuple[str, int]]:
+        """The info's keys for a step in which no episode adds to it, and their columns' places."""
+        places = {key: place for place, key in enumerate(slot.arrays)}
+        return [
+            (key, places[column])
+            for name, mask_name, _, values, mask, _ in self._fields["info"]
+            for key, column in ((name, values), (mask_name, mask))
+        ]
+
     def survey(self, slot: Slot | Rows) -> int:
         """The summary that a job would have given for these rows."""
         summary = NARROW | self._present(slot, "info")
