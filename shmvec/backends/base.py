@@ -1,6 +1,7 @@
 """The interface between the front end and a backend, and the terms in which it is stated."""
 
 import abc
+import functools
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -232,6 +233,12 @@ def class_names(kinds: Iterable[type]) -> frozenset[str]:
         f"{kind.__module__.replace('__mp_main__', '__main__')}.{kind.__qualname__}"
         for kind in kinds
     )
+
+
+@functools.cache
+def lineage(*wrappers: type) -> frozenset[str]:
+    """Envs with the same wrappers share one set, so that a pickle of them all stays small."""
+    return class_names(base for kind in wrappers for base in kind.__mro__)
 
 
 def check_callable(name: str) -> None:

@@ -1,13 +1,16 @@
 """Checks the arguments of the front end's methods, in Gymnasium's words where it has any."""
 
+import math
+import multiprocessing
 import numbers
+import time
 from collections.abc import Sequence
 from typing import Any
 
 import gymnasium
 import numpy as np
 
-from shmvec.backends.base import ResetRequest
+from shmvec.backends.base import Deadline, ResetRequest
 from shmvec.transport.arena import Array
 
 Seed = int | np.integer[Any] | Sequence[int | np.integer[Any] | None] | Array | None
@@ -107,3 +110,15 @@ def one_per_env(count: int, values: Any) -> Sequence[Any]:
             f"Got `{len(values)}` values for {count} environments."
         )
     return values
+
+
+def deadline(timeout: float | None) -> Deadline:
+    if timeout is not None and math.isnan(timeout):
+        raise ValueError("`timeout` must be a number of seconds or None, not NaN.")
+    return None if timeout is None else time.monotonic() + timeout
+
+
+def timed_out(caller: str, timeout: float | None) -> Exception:
+    return multiprocessing.TimeoutError(
+        f"The call to `{caller}` has timed out after {timeout} second(s)."
+    )

@@ -3,6 +3,7 @@
 import enum
 import multiprocessing
 import time
+import weakref
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -16,6 +17,7 @@ from gymnasium.error import (
 from shmvec.backends.base import Backend, Deadline, Start, Step
 from shmvec.backends.waiting import CLOSED_MEANWHILE
 from shmvec.front.first_ready import FirstReady
+from shmvec.transport import host
 
 T = TypeVar("T")
 
@@ -127,6 +129,7 @@ class CallOrder:
         self.phase = Phase.IDLE
         self._deferred: Callable[[Deadline], None] | None = None
         self.adopt(backend)
+        _orders.add(self)
 
     def adopt(self, backend: Backend) -> None:
         first_ready = FirstReady(backend) if backend.options.batch_size else None
@@ -272,3 +275,14 @@ class CallOrder:
         """For a request that begins a new episode in every env, and so needs no step of theirs."""
         if self.first_ready and self.first_ready.outstanding and not self.pending:
             self.lose()
+
+
+_orders: weakref.WeakSet[CallOrder] = weakref.WeakSet()
+
+
+def _disown() -> None:
+    for order in _orders:
+        order.move(Event.FORK)
+
+
+host.on_fork(_disown)

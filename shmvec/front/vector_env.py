@@ -2,10 +2,8 @@
 
 import copy
 import logging
-import math
 import multiprocessing
 import time
-import weakref
 from collections.abc import Callable, Sequence
 from functools import partial, wraps
 from typing import Any, Protocol, TypeVar
@@ -89,7 +87,6 @@ class SharedVectorEnv(internals.ShowsState, gymnasium.vector.VectorEnv):
         self._turnstile = Turnstile()
         self._reset_watchers: list[ResetWatcher] = []
         self._announce(reason)
-        _instances.add(self)
 
     @property
     def _backend(self) -> Backend:
@@ -271,11 +268,11 @@ class SharedVectorEnv(internals.ShowsState, gymnasium.vector.VectorEnv):
     def _receive(self, count: int, timeout: float | None) -> Step:
         order, first_ready = self._order, self._require_first_ready("recv")
         order.check(Event.RECEIVE, "recv")
-        deadline = _deadline(timeout)
+        deadline = arguments.deadline(timeout)
         first_ready.require_outstanding(count)
         result = order.risk(lambda: first_ready.recv(count, deadline), Event.RECEIVE)
         if result is None:
-            raise _timed_out("recv", timeout)
+            raise arguments.timed_out("recv", timeout)
         return result
 
     @_exclusive
@@ -488,31 +485,8 @@ class SharedVectorEnv(internals.ShowsState, gymnasium.vector.VectorEnv):
     def _finish(self, wait: Event, caller: str, finish: Callable[[Deadline], T], timeout: Any) -> T:
         self._order.check(wait, caller)
         try:
-            return self._order.finish(wait, finish, _deadline(timeout))
+            return self._order.finish(wait, finish, arguments.deadline(timeout))
         except multiprocessing.TimeoutError as error:
             if error.args:  # an env's own
                 raise
-            raise _timed_out(caller, timeout) from None
-
-
-def _deadline(timeout: float | None) -> Deadline:
-    if timeout is not None and math.isnan(timeout):
-        raise ValueError("`timeout` must be a number of seconds or None, not NaN.")
-    return None if timeout is None else time.monotonic() + timeout
-
-
-def _timed_out(caller: str, timeout: float | None) -> Exception:
-    return multiprocessing.TimeoutError(
-        f"The call to `{caller}` has timed out after {timeout} second(s)."
-    )
-
-
-_instances: weakref.WeakSet[SharedVectorEnv] = weakref.WeakSet()
-
-
-def _disown_instances() -> None:
-    for envs in _instances:
-        envs._order.move(Event.FORK)
-
-
-host.on_fork(_disown_instances)
+            raise arguments.timed_out(caller, timeout) from None

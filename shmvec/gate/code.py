@@ -107,7 +107,8 @@ def _change_in(module: str, caches: frozenset[str]) -> str | None:
         if name.startswith("__"):
             continue
         if isinstance(original, type) and original.__module__ == module:
-            change = _change_in_class(original, live.get(name), live, caches)
+            current = sources.stock_wrapper(name) if module == sources.WRAPPERS else live.get(name)
+            change = _change_in_class(original, current, live, caches)
             if change is not None:
                 return f"{name}{change}"
         elif name not in live or not _acts_alike(original, live[name], live):

@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 import gymnasium
-from gymnasium.wrappers import common
 
 from shmvec import internals
 from shmvec.errors import NoKernelError
@@ -41,7 +40,7 @@ def peel(env: Any) -> Iterator[Any]:
 
 def read(twin: Twin, layers: Sequence[Any], plan: EnvPlan) -> Statistics | None:
     """Enters into the plan what the wrappers, from the inside out, do and hold."""
-    known = [getattr(common, name) for name in code.STOCK_WRAPPERS]
+    known = [sources.stock_wrapper(name) for name in code.STOCK_WRAPPERS]
     statistics = None
     for layer in layers:
         kind = type(layer)
@@ -53,9 +52,9 @@ def read(twin: Twin, layers: Sequence[Any], plan: EnvPlan) -> Statistics | None:
             raise NoKernelError(f"The wrapper {kind.__name__} needs Python envs.")
         known.remove(kind)
         arguments: dict[str, Any] = {}
-        if kind is common.OrderEnforcing:
+        if kind is sources.stock_wrapper("OrderEnforcing"):
             plan.has_reset |= bool(getattr(layer, internals.HAS_RESET))
-        elif kind is common.TimeLimit:
+        elif kind is sources.stock_wrapper("TimeLimit"):
             if statistics:
                 raise NoKernelError("The time limit is outside of RecordEpisodeStatistics.")
             _read_time_limit(layer, plan)

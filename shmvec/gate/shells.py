@@ -19,10 +19,10 @@ class FirstReset:
     def __init__(self, core: Any, kwargs: dict[str, Any], bind: Callable[[Any], None]) -> None:
         self._core, self.kwargs, self._bind = core, kwargs, bind
 
-    def __call__(self, **arguments: Any) -> Any:
+    def __call__(self, *, seed: Any = None, options: Any = None) -> Any:
         self._bind(self._core)
         vars(self._core).pop("reset", None)
-        return self._core.reset(**arguments)
+        return self._core.reset(seed=seed, options=options)
 
 
 class KernelEnv(gymnasium.Env[Any, Any]):

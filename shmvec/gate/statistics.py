@@ -10,6 +10,7 @@ from gymnasium.wrappers import common
 
 from shmvec import internals
 from shmvec.errors import NoKernelError
+from shmvec.kernels import sources
 from shmvec.kernels.blueprint import Statistics
 
 _NAME = "RecordEpisodeStatistics"
@@ -18,7 +19,7 @@ _LONGEST_QUEUE = 10**5
 
 def recognise(wrapper: Any) -> Statistics | None:
     """Reads the class, a `functools.partial` of it, or an instance. Anything else gives `None`."""
-    stock, keywords = getattr(common, _NAME), {}
+    stock, keywords = sources.stock_wrapper(_NAME), {}
     if type(wrapper) is stock:
         if wrapper.episode_count or wrapper.episode_lengths:
             raise NoKernelError(f"{_NAME} has already counted steps.")

@@ -12,12 +12,12 @@ from typing import Any, NoReturn
 
 from gymnasium.envs.registration import load_env_creator
 from gymnasium.error import DependencyNotInstalled
-from gymnasium.wrappers import common
 
 from shmvec import oracle
 from shmvec.backends.kernel.backend import KernelBackend
 from shmvec.errors import NoKernelError
 from shmvec.front.vector_env import SharedVectorEnv
+from shmvec.kernels import sources
 from shmvec.kernels.abi.library import Kernel
 from shmvec.kernels.blueprint import Blueprint, EnvPlan
 from shmvec.kernels.twin import Twin
@@ -121,7 +121,12 @@ def _compare(
     kind: Any = load_env_creator(twin.entry_point)
     # They are never closed, which would shut a display that the caller has open.
     theirs = oracle.Oracle(
-        [lambda: common.TimeLimit(kind(render_mode=render_mode, **kwargs), steps // 2)] * count
+        [
+            lambda: sources.stock_wrapper("TimeLimit")(
+                kind(render_mode=render_mode, **kwargs), steps // 2
+            )
+        ]
+        * count
     )
     plan = EnvPlan(dict(kwargs), twin.arguments(**kwargs), steps // 2)
     blueprint = Blueprint(twin.class_name, kernel, twin, [plan], render_mode=render_mode)

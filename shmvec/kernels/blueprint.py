@@ -4,10 +4,9 @@ from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any
 
-from gymnasium import wrappers
 from gymnasium.envs.registration import EnvSpec
 
-from shmvec.kernels import numbers
+from shmvec.kernels import numbers, sources
 from shmvec.kernels.abi.library import Kernel
 from shmvec.kernels.abi.records import Record
 from shmvec.kernels.twin import Fields, Twin
@@ -78,10 +77,11 @@ class Blueprint:
         """Those that the Python env would have."""
         plan = self.plan(env)
         present: dict[type, Any] = {
-            wrappers.PassiveEnvChecker: plan.spec and not plan.spec.disable_env_checker,
-            wrappers.OrderEnforcing: plan.spec and plan.spec.order_enforce,
-            wrappers.TimeLimit: plan.max_episode_steps,
-            wrappers.RecordEpisodeStatistics: self.statistics,
+            sources.stock_wrapper("PassiveEnvChecker"): plan.spec
+            and not plan.spec.disable_env_checker,
+            sources.stock_wrapper("OrderEnforcing"): plan.spec and plan.spec.order_enforce,
+            sources.stock_wrapper("TimeLimit"): plan.max_episode_steps,
+            sources.stock_wrapper("RecordEpisodeStatistics"): self.statistics,
         }
         return [*(kind for kind, found in present.items() if found), *plan.wrappers]
 

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 import gymnasium
+from gymnasium.wrappers import common
 
 from shmvec.kernels import cache
 
@@ -112,6 +113,15 @@ def own_names(entry_point: str) -> frozenset[str]:
         if home in modules_of(module):
             names |= own_names(f"{home}:{base_name}")
     return frozenset(names)
+
+
+def stock_wrapper(name: str) -> Any:
+    """Gymnasium's own class, also where a library has put a subclass of it under that name."""
+    found = getattr(common, name, None)
+    bases = reversed(found.__mro__) if isinstance(found, type) else ()
+    return next(
+        (each for each in bases if (each.__module__, each.__name__) == (WRAPPERS, name)), found
+    )
 
 
 @functools.cache

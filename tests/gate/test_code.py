@@ -110,6 +110,12 @@ def test_a_replaced_time_limit_is_the_one_that_runs(monkeypatch):
         assert envs.step([0])[2].tolist() == [True]
 
 
+def test_a_subclass_under_the_time_limits_name_is_translated(monkeypatch):
+    for module in (wrappers, wrappers.common):  # as the RL Baselines3 Zoo does
+        monkeypatch.setattr(module, "TimeLimit", EndsOutright)
+    check([made(max_episode_steps=3)] * 2, "kernel", "translated", steps=8)
+
+
 def test_a_silenced_logger_costs_no_kernel(monkeypatch):
     monkeypatch.setattr(gymnasium.logger, "warn", lambda *args, **kwargs: None)
     check([made()], "kernel", steps=3)

@@ -1,7 +1,6 @@
 """The kernel backend: one call to C per step, and views of what it wrote."""
 
 import functools
-import math
 import warnings
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -23,9 +22,9 @@ from shmvec.backends.base import (
     Start,
     Step,
     check_callable,
-    class_names,
+    lineage,
 )
-from shmvec.backends.kernel import rollouts
+from shmvec.backends.kernel import casualties, rollouts, staffing
 from shmvec.backends.kernel.actions import ActionLoader
 from shmvec.backends.kernel.attributes import Attributes
 from shmvec.backends.kernel.frames import FrameStore
@@ -58,31 +57,6 @@ _TROUBLE: int = (
     | lib.SHMVEC_SAW_STEP_AFTER_END
     | lib.SHMVEC_SAW_SUSPECT_WORKER
 )
-_SMALLEST_SHARE_NS = 4000  # below this, handing a share over costs more than it saves
-_POST_NS = 150
-_BRIEF_NS = 4000  # no other thread could make use of the GIL in this time
-_MOST_PAINTERS = 8  # drawing is bound by the speed of memory
-
-
-def _step_ns(blueprint: Blueprint, options: Options, wrappers_ns: int = 0) -> int:
-    """Roughly how long one core takes to step all envs."""
-    return options.num_envs * (blueprint.kernel.step_ns + wrappers_ns)
-
-
-def _default_workers(blueprint: Blueprint, options: Options, wrappers_ns: int) -> tuple[int, bool]:
-    """How many workers to start, and whether the caller steps envs too."""
-    work = _step_ns(blueprint, options, wrappers_ns)
-    worthwhile = min(work // _SMALLEST_SHARE_NS, math.isqrt(work // _POST_NS))
-    shares = max(1, min(host.usable_cores(), options.num_envs, worthwhile))
-    if blueprint.trusted and options.batch_size is None and not options.worker_timeout:
-        return shares - 1, True
-    return shares, False
-
-
-@functools.cache
-def _lineage(*wrappers: type) -> frozenset[str]:
-    """Envs with the same wrappers share one set, so that a pickle of them all stays small."""
-    return class_names(base for kind in wrappers for base in kind.__mro__)
 
 
 class KernelBackend(LocalBackend):
@@ -96,14 +70,14 @@ class KernelBackend(LocalBackend):
     def __init__(self, blueprint: Blueprint, options: Options) -> None:
         workers, caller_helps = options.num_workers, False
         if workers is None:
-            workers, caller_helps = _default_workers(blueprint, options, self._wrappers_ns)
+            workers, caller_helps = staffing.default_workers(blueprint, options, self._wrappers_ns)
         self.blueprint = blueprint
         configurations = [self._configure(plan.fields) for plan in blueprint.plans]
         self.configuration = first = configurations[0]
         size = frame_size(blueprint, configurations, options)
         steps_alone = caller_helps and workers == 0 and size is not None
         if steps_alone:  # a frame is worth handing over even where a step is not
-            workers = min(host.usable_cores(), options.num_envs, _MOST_PAINTERS) - 1
+            workers = min(host.usable_cores(), options.num_envs, staffing.MOST_PAINTERS) - 1
         self.single_observation_space = first.observation.space(None, blueprint.twin.text_space)
         self.single_action_space = first.action.space(np.float32)
         self.obs_tree = Tree(self.single_observation_space)
@@ -154,7 +128,9 @@ class KernelBackend(LocalBackend):
         if self._action_tree.is_leaf and not self._has_window:
             shape = self.action_space.shape or ()
             is_brief = (
-                blueprint.trusted and not workers and _step_ns(blueprint, options) < _BRIEF_NS
+                blueprint.trusted
+                and not workers
+                and staffing.step_ns(blueprint, options) < staffing.BRIEF_NS
             )
             infos = [] if blueprint.has_agents else self._infos.plain_columns(self._slots[1])
             self._shortcut_when_reset = Shortcut(
@@ -320,7 +296,7 @@ class KernelBackend(LocalBackend):
         return summary
 
     def wrappers_of(self, env: int) -> frozenset[str]:
-        return _lineage(*self.blueprint.wrappers(env))
+        return lineage(*self.blueprint.wrappers(env))
 
     def _require_reset(self, envs: Array | None = None) -> None:
         if self._all_reset:
@@ -506,30 +482,17 @@ class KernelBackend(LocalBackend):
     # Dead workers
 
     def _envs_of(self, channel: int) -> range:
-        job = self.workers.job(channel)
-        if job.op == lib.SHMVEC_OP_DRAW:
-            orders = self._pool.envs.frames.orders
-            drawn = [orders[i].env for i in range(job.first, job.first + job.count)]
-            return range(min(drawn), max(drawn) + 1) if drawn else self.shares[channel]
-        return range(job.first, job.first + job.count) if job.count else self.shares[channel]
+        return casualties.envs_of(self.workers.job(channel), self.memory) or self.shares[channel]
 
     def _revive(self, channel: int, obituary: str) -> None:
         """A worker that died idle took nothing with it, since all state is in the arena.
 
         Nor did one that died drawing: its successor draws those frames again.
         """
-        if self.workers.busy(channel) and self.workers.job(channel).op != lib.SHMVEC_OP_DRAW:
-            job, arrays = self.workers.job(channel), self.memory.arrays
-            envs = np.arange(job.first, job.first + job.count)
-            if job.selective:
-                envs = envs[arrays["selected"][envs]]
-            self.memory.clear_state(envs)
-            if job.op == lib.SHMVEC_OP_RESET and self._before_reset is not None:
-                arrays["rng"][envs] = self._before_reset[envs]
-                self.seeding.repeat(envs)
-            else:
-                job.op = lib.SHMVEC_OP_ABORT
-                self.generators.seed_afresh(envs.tolist())
+        job = self.workers.job(channel)
+        if self.workers.busy(channel) and job.op != lib.SHMVEC_OP_DRAW:
+            parts = self.memory, self.generators, self.seeding
+            envs = casualties.rewind(job, *parts, self._before_reset)
             self._restarted[envs] = self._any_restarted = True
         self.workers.replace(channel, self._spawn, obituary)
 

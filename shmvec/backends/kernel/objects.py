@@ -11,12 +11,12 @@ from typing import Any
 import gymnasium
 from gymnasium.envs.registration import load_env_creator
 from gymnasium.error import DependencyNotInstalled
-from gymnasium.wrappers import common
 
 from shmvec import internals
 from shmvec.backends import paths
 from shmvec.backends.kernel.attributes import Attributes
 from shmvec.errors import BeyondKernelError
+from shmvec.kernels import sources
 from shmvec.kernels.blueprint import Blueprint
 
 Env = gymnasium.Env[Any, Any]
@@ -63,7 +63,7 @@ class PythonObjects:
                     own[name].extend(value)
                 else:
                     own[name] = value
-            if type(layer) is common.PassiveEnvChecker and self._has_reset(env):
+            if type(layer) is sources.stock_wrapper("PassiveEnvChecker") and self._has_reset(env):
                 own.update({name: True for name in own if name.startswith("checked_")})
             layer = layer.env
 
@@ -96,8 +96,10 @@ class PythonObjects:
         statistics = self._blueprint.statistics
         limit = self._attributes.read(env, internals.MAX_EPISODE_STEPS)
         arguments: dict[type, dict[str, Any]] = {
-            common.TimeLimit: {"max_episode_steps": limit},
-            common.RecordEpisodeStatistics: vars(statistics) if statistics else {},
+            sources.stock_wrapper("TimeLimit"): {"max_episode_steps": limit},
+            sources.stock_wrapper("RecordEpisodeStatistics"): vars(statistics)
+            if statistics
+            else {},
             **self._blueprint.plan(env).wrappers,
         }
         found: Env = self.core(env)
