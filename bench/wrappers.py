@@ -62,7 +62,7 @@ def microseconds_per_step(envs: Any, actions: list[Any], seconds: float) -> floa
 
 def measure(id: str, count: int, wrap: Any, peer: str, rounds: int, seconds: float) -> Any:
     fns, mode = factories(id, count, wrap), {"autoreset_mode": "SameStep"}
-    ours = shmvec.AsyncVectorEnv(fns, backend="kernel", **mode)
+    ours = shmvec.SyncVectorEnv(fns, backend="kernel", **mode)
     if peer == "SyncVectorEnv":
         theirs = gymnasium.vector.SyncVectorEnv(fns, **mode)
     else:
@@ -93,7 +93,7 @@ def translation_seconds() -> float:
     """What CleanRL's stack adds to a start that has been through the gate once."""
     shmvec.make_vec("Pendulum-v1", 1).close()
     start = time.perf_counter()
-    with shmvec.AsyncVectorEnv(factories("Pendulum-v1", 4, clean_rl), backend="kernel"):
+    with shmvec.SyncVectorEnv(factories("Pendulum-v1", 4, clean_rl), backend="kernel"):
         return time.perf_counter() - start
 
 
@@ -102,14 +102,14 @@ def translations() -> dict[str, float]:
     with tempfile.TemporaryDirectory() as cache:
         command = [sys.executable, __file__, "--once"]
         settings = os.environ | {"SHMVEC_CACHE_DIR": cache}
-        runs = [float(subprocess.check_output(command, env=settings)) for _ in range(6)]
+        runs = [float(subprocess.check_output(command, env=settings)) for _ in range(4)]
     return {"first": runs[0], "cached": statistics.median(runs[1:])}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--json", type=Path)
-    parser.add_argument("--rounds", type=int, default=7)
+    parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--seconds", type=float, default=0.5, help="of each turn")
     parser.add_argument("--once", action="store_true", help=argparse.SUPPRESS)
     arguments = parser.parse_args()

@@ -4,6 +4,7 @@ import contextlib
 
 import gymnasium
 import numpy as np
+import pytest
 from gymnasium import wrappers
 
 from shmvec import oracle
@@ -14,6 +15,7 @@ from shmvec.options import Options
 from shmvec.translate import translate
 
 MODES = ["NextStep", "SameStep", "Disabled"]
+ONE_MODE_QUICKLY = [pytest.param(m, marks=[pytest.mark.slow] * (m != "SameStep")) for m in MODES]
 
 
 def factory(id, *layers, **kwargs):

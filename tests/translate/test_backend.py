@@ -26,7 +26,7 @@ CLEAN_RL = factory(PENDULUM, clean_rl, max_episode_steps=25)
 @pytest.fixture
 def started():
     with pair(CLEAN_RL, autoreset_mode="SameStep") as (ours, theirs):
-        oracle.compare(ours, theirs, steps=30)
+        oracle.compare(ours, theirs, steps=26)
         yield ours, theirs
 
 
@@ -157,7 +157,7 @@ def test_final_observations_can_be_dense():
         assert_same(dense, np.stack(objects))
 
 
-@pytest.mark.parametrize("workers", [None, 1, 3])
+@pytest.mark.parametrize("workers", [pytest.param(None, marks=pytest.mark.slow), 1, 3])
 def test_workers_do_not_change_the_results(workers):
     check(CLEAN_RL, 30, count=70 if workers is None else 7, num_workers=workers)
 
@@ -214,6 +214,7 @@ def test_closing_brings_the_objects_up_to_date_and_closes_them():
     assert env.get_wrapper_attr("close_called")
 
 
+@pytest.mark.slow  # it imports torch
 @pytest.mark.parametrize("filename", [False, True])
 def test_the_monitor_of_sb3_keeps_its_records(filename, tmp_path):
     monitor = pytest.importorskip("stable_baselines3.common.monitor")

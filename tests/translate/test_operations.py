@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from pathlib import Path
 from unittest import mock
 
 import numpy as np
@@ -40,15 +41,35 @@ def test_an_operation_that_is_slightly_off_is_caught():
 
 
 @pytest.mark.slow
+@pytest.mark.timeout(400)
 def test_the_generated_c_passes_the_sanitizers(tmp_path):
     runtime = subprocess.check_output(["cc", "-print-file-name=libasan.so"], text=True).strip()
     checks = "address,undefined,float-cast-overflow"
+    compiler = tmp_path / "cc"  # unoptimised, so that no access goes unchecked
+    compiler.write_text(
+        f'#!/bin/sh\nexec cc "$@" -O0 -fsanitize={checks} -fno-sanitize-recover=all\n'
+    )
+    compiler.chmod(0o755)
     settings = {
-        "CC": f"cc -fsanitize={checks} -fno-sanitize-recover=all",
+        "CC": str(compiler),
         "LD_PRELOAD": runtime,
         "ASAN_OPTIONS": "detect_leaks=0",
     }
-    chosen = "gives_what_python or (cleanrl and SameStep) or FrameStackObservation-0 or Delay"
-    command = [sys.executable, "-m", "pytest", "-qsx", os.path.dirname(__file__), "-k", chosen]
+    chosen = "gives_what_python or (stays_in_c and SameStep) or (quick and (Frame or Gray))"
+    files = [
+        Path(__file__).with_name(f"test_{each}.py") for each in ("own_wrappers", "stock_wrappers")
+    ]
+    command = [
+        sys.executable,
+        "-m",
+        "pytest",
+        "-qsx",
+        "-m",
+        "not slow",
+        "-k",
+        chosen,
+        __file__,
+        *files,
+    ]
     done = subprocess.run(command, env=os.environ | settings, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout[-2000:] + done.stderr[-2000:]

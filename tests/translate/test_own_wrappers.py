@@ -18,7 +18,16 @@ from shmvec.oracle import assert_same
 from shmvec.translate import Refusal
 from tests.translate import own_wrappers as own
 from tests.translate import traps
-from tests.translate.harness import MODES, check, departures, factory, pair, translated, vector
+from tests.translate.harness import (
+    MODES,
+    ONE_MODE_QUICKLY,
+    check,
+    departures,
+    factory,
+    pair,
+    translated,
+    vector,
+)
 
 CARTPOLE, PENDULUM, LANDER = "CartPole-v1", "Pendulum-v1", "LunarLander-v3"
 
@@ -34,7 +43,7 @@ def rewarded(function):
     return factory(CARTPOLE, partial(w.TransformReward, func=function))
 
 
-@pytest.mark.parametrize("mode", MODES)
+@pytest.mark.parametrize("mode", ONE_MODE_QUICKLY)
 @pytest.mark.parametrize("kind", [own.Shaped, own.Noisy, own.NoopsAndSkips, own.History])
 def test_a_wrapper_stays_in_c(kind, mode):
     check(factory(CARTPOLE, kind), 80, count=5, autoreset_mode=mode)

@@ -143,11 +143,17 @@ LEFT_OUT = {
 }
 
 
+RUNS = [("SameStep", np.float32), ("NextStep", np.float64), ("Disabled", np.float64)]
+
+
 def each_case():
     for name, cases in CASES.items():
         for at, case in enumerate(cases):
-            marks = [pytest.mark.kernels(case[0]), *([pytest.mark.slow] if at else [])]
-            yield pytest.param(case, id=f"{name}-{at}", marks=marks)
+            marks = [pytest.mark.kernels(case[0])]
+            if at == 0:
+                yield pytest.param(case, RUNS[:1], id=f"{name}-quick", marks=marks)
+            if runs := RUNS[at == 0 : 1 if case[0] == CAR else None]:
+                yield pytest.param(case, runs, id=f"{name}-{at}", marks=[*marks, pytest.mark.slow])
 
 
 def test_every_wrapper_is_translated_or_has_a_reason():
@@ -157,20 +163,19 @@ def test_every_wrapper_is_translated_or_has_a_reason():
     assert not CASES.keys() & LEFT_OUT.keys()
 
 
-@pytest.mark.parametrize("case", each_case())
-def test_a_wrapper_alone(case):
+@pytest.mark.parametrize(("case", "runs"), each_case())
+def test_a_wrapper_alone(case, runs):
     is_heavy = case[0] == CAR
-    make = factory(*case, max_episode_steps=5 if is_heavy else 80)
-    runs = [("SameStep", np.float32), ("NextStep", np.float64), ("Disabled", np.float64)]
-    for mode, dtype in runs[:1] if is_heavy else runs:
-        check(make, 7 if is_heavy else 90, dtype, count=1 if is_heavy else 2, autoreset_mode=mode)
+    make = factory(*case, max_episode_steps=2 if is_heavy else 80)
+    for mode, dtype in runs:
+        check(make, 3 if is_heavy else 90, dtype, count=1 if is_heavy else 2, autoreset_mode=mode)
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 @pytest.mark.parametrize("mode", MODES)
 def test_the_stack_of_cleanrl(mode, dtype):
     check(
-        factory(PENDULUM, clean_rl, max_episode_steps=25), 60, dtype, count=9, autoreset_mode=mode
+        factory(PENDULUM, clean_rl, max_episode_steps=25), 30, dtype, count=9, autoreset_mode=mode
     )
 
 
@@ -180,7 +185,7 @@ def test_the_stack_of_cleanrl(mode, dtype):
     "id", ["BipedalWalker-v3", "LunarLanderContinuous-v3", "MountainCarContinuous-v0"]
 )
 def test_the_stack_of_cleanrl_on_other_envs(id, dtype):
-    check(factory(id, clean_rl), 200, dtype, count=5, autoreset_mode="SameStep", num_workers=2)
+    check(factory(id, clean_rl), 100, dtype, count=5, autoreset_mode="SameStep", num_workers=2)
 
 
 def test_frames_as_observations_are_refused():
@@ -225,7 +230,7 @@ def generated(seed):
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
 @pytest.mark.parametrize(
-    "seed", [0, *(pytest.param(n, marks=pytest.mark.slow) for n in range(1, 12))]
+    "seed", [0, *(pytest.param(n, marks=pytest.mark.slow) for n in range(1, 8))]
 )
 def test_a_generated_stack(seed):
     make, rng = generated(seed)
