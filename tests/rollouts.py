@@ -1,7 +1,10 @@
 """Compares a rollout with the loop of steps that it stands for."""
 
+from pathlib import Path
+
 import numpy as np
 
+import shmvec
 from shmvec.batching.infos import info_of
 from shmvec.batching.series import mapped
 from shmvec.oracle import assert_same
@@ -15,6 +18,17 @@ def sampled(envs, steps, seed=0):
     """Time-major actions."""
     envs.action_space.seed(seed)
     return stacked([envs.action_space.sample() for _ in range(steps)])
+
+
+def kitchen(count, **options):
+    """Envs of a user's kernel with nested spaces, and actions that neither fail nor crash it."""
+    if "Kitchen-v0" not in shmvec.list_kernels():
+        shmvec.register("Kitchen-v0", Path(__file__).parent / "kernels/kitchen.c")
+    envs = shmvec.make_vec("Kitchen-v0", count, **options)
+    envs.reset(seed=0)
+    actions = sampled(envs, 8)
+    actions["command"][:] = -1
+    return envs, actions
 
 
 def stacked(batches):

@@ -16,7 +16,7 @@ from gymnasium.wrappers import NormalizeObservation, RecordEpisodeStatistics, Tr
 import shmvec
 from shmvec.oracle import Mismatch, assert_same, oracle_for
 from tests.faults import trap
-from tests.rollouts import assert_equals_steps, sampled
+from tests.rollouts import assert_equals_steps, kitchen, sampled
 
 MODES = ["NextStep", "SameStep", "Disabled"]
 
@@ -146,6 +146,18 @@ def test_translated_wrappers_text_observations_and_engines(id, mode):
         envs.reset(seed=0), oracle.reset(seed=0)
         assert assert_equals_steps(envs.rollout(sampled(envs, 20)), oracle) >= 8
         assert_equals_steps(envs.rollout(lambda obs: envs.action_space.sample(), 9), oracle)
+
+
+def test_a_users_kernel_with_nested_spaces_and_its_failure(own_registry, monkeypatch):
+    monkeypatch.setattr("shmvec.front.rollouts.by_steps", None)
+    (envs, actions), (reference, _) = (kitchen(5, autoreset_mode="SameStep") for _ in range(2))
+    with envs, reference:
+        assert assert_equals_steps(envs.rollout(actions), reference) == 10
+        actions["command"][4, 3] = 0
+        with pytest.raises(RuntimeError, match=r"Env 3 .* told to fail"):
+            envs.rollout(actions)
+        with pytest.raises(ResetNeeded):
+            envs.rollout(actions)
 
 
 def test_lists_reach_the_envs_as_python_numbers(make):

@@ -28,6 +28,7 @@ def run_example(name, *arguments):
 
 @pytest.mark.parametrize("page", pages_with_code(extras=True), ids=lambda page: page.name)
 def test_a_pages_examples_run(page, tmp_path, monkeypatch):
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")  # rl-zoo imports the hub's client
     with (
         cluster_to_join(monkeypatch)
         if re.search(r"\bray\b", code_of(page))

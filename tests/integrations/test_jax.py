@@ -15,7 +15,7 @@ import shmvec
 from shmvec.jax import binding, port
 from shmvec.oracle import assert_same, oracle_for
 from tests.faults import trap
-from tests.rollouts import row, sampled, stacked
+from tests.rollouts import kitchen, row, sampled, stacked
 
 ERRORS = (jax.errors.JaxRuntimeError, ValueError)
 
@@ -66,9 +66,23 @@ def test_a_scan_gives_gymnasiums_numbers(id, options, is_wide, in_c, python_step
             actions = envs.action_space.sample()
             kept, expected = envs.step(actions)[:4], oracle.step(actions)[:4]
             assert_same(kept, expected)
-        assert len(python_steps) < 20 if in_c else len(python_steps) == 80
+        assert (len(python_steps) < 20) if in_c else (len(python_steps) == 80)
         assert_scan_equals_steps(scan, handle, oracle, sampled(envs, 40))
-        assert not envs.copy or assert_same(kept, expected) is None
+        if envs.copy:
+            assert_same(kept, expected)
+
+
+def test_a_users_kernel_with_nested_spaces_and_its_failure(own_registry, python_steps):
+    (envs, actions), (reference, _) = kitchen(5), kitchen(5)
+    with envs, reference:
+        handle, step = shmvec.jax.bind(envs)
+        assert_scan_equals_steps(scanner(step), handle, reference, actions)
+        assert len(python_steps) < 8
+        actions["command"][4:, 3] = 0
+        with pytest.raises(ERRORS, match=r"Env 3 .* told to fail"):
+            jax.block_until_ready(scanner(step)(handle, actions))
+        with pytest.raises(gymnasium.error.ResetNeeded):
+            envs.step(row(actions, 0))
 
 
 def test_steps_with_actions_of_other_types_keep_their_own_precision():

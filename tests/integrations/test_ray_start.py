@@ -65,10 +65,9 @@ def test_a_new_cluster_contacts_no_outside_address(init):
 
 
 def test_its_shards_keep_the_users_home_packages_and_settings(init, tmp_path, monkeypatch):
-    (tmp_path / ".ray").mkdir()
     inherited = init()["environment"]
     assert inherited["PYTHONUSERBASE"] == site.getuserbase()
-    assert Path(inherited["HOME"], ".ray").resolve() == tmp_path / ".ray"
+    assert Path(inherited["HOME"], ".ray").resolve(strict=True) == tmp_path / ".ray"
     monkeypatch.setattr(os, "environ", inherited)
     start.return_home()
     assert inherited["HOME"] == str(tmp_path)

@@ -39,7 +39,8 @@ def _other_home() -> dict[str, str]:
     own, other = os.path.expanduser("~"), tempfile.mkdtemp(prefix="shmvec-ray-")
     atexit.register(_remove, other, os.getpid())
     Path(other, "ray_bootstrap_config.yaml").write_text("{}\n")
-    if os.path.isdir(settings := os.path.join(own, ".ray")):
+    with contextlib.suppress(OSError):  # in a home that is read-only, the other keeps the token
+        os.makedirs(settings := os.path.join(own, ".ray"), exist_ok=True)
         os.symlink(settings, os.path.join(other, ".ray"))
     return {"HOME": other, _OWN_HOME: own, "PYTHONUSERBASE": site.getuserbase()}
 
