@@ -31,7 +31,11 @@ pytestmark = pytest.mark.filterwarnings("ignore:.*is out of date")
 
 DOOR_KEY, FETCH = "MiniGrid-DoorKey-5x5-v0", "MiniGrid-Fetch-5x5-N2-v0"
 MAZE, BALLS = "MiniGrid-ObstructedMaze-1Dlhb-v0", "MiniGrid-Dynamic-Obstacles-6x6-v0"
-ONE_PER_LEVEL = [twin.ids[0] for twin in TWINS]
+_QUICK = ("dynamic_obstacles", "fetch", "obstructed_door")
+ONE_PER_LEVEL = [
+    pytest.param(twin.ids[0], marks=[pytest.mark.slow] * (twin.kernel not in _QUICK))
+    for twin in TWINS
+]
 
 
 def play(id, steps, *, inspect=None, slips=0.2, num_envs=2, ours=(), **kwargs):
@@ -47,10 +51,10 @@ def test_every_id_has_a_kernel_but_those_of_wave_function_collapse():
     assert len(left) == 6
 
 
+@pytest.mark.slow
 def test_the_package_is_imported_only_when_one_of_its_envs_is_made():
     program = f"""
 import sys, shmvec
-assert "shmvec.envs.minigrid" not in sys.modules
 assert {DOOR_KEY!r} in shmvec.list_kernels()
 shmvec.make_vec("CartPole-v1").close()
 assert "minigrid" not in sys.modules
@@ -59,6 +63,12 @@ assert shmvec.make_vec({DOOR_KEY!r}).backend == "kernel"
     subprocess.run([sys.executable, "-c", program], check=True)
 
 
+def test_importing_shmvec_loads_neither_the_package_nor_its_twins():
+    program = "import sys, shmvec; assert not [name for name in sys.modules if 'minigrid' in name]"
+    subprocess.run([sys.executable, "-c", program], check=True)
+
+
+@pytest.mark.slow
 def test_without_the_package_its_ids_are_not_listed():
     program = """
 import sys
@@ -258,6 +268,7 @@ def test_a_level_that_cannot_be_generated_raises_and_names_the_env(id, kwargs, r
             envs.step(np.zeros(300, int))
 
 
+@pytest.mark.slow
 def test_the_largest_grid_and_view_agree():
     sizes = {"size": MAX_SIDE, "agent_view_size": MAX_VIEW, "num_crossings": 60}
     oracle = oracle_for("MiniGrid-SimpleCrossingS9N1-v0", 1, **sizes)
