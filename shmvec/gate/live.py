@@ -269,3 +269,5 @@ def _take_generator(core: Any, plan: EnvPlan) -> None:
     if (generator := getattr(core, internals.GENERATOR)) is not None:
         Generators.encode(generator)  # a pickle of it would hide a subclass
         plan.attributes["np_random"], plan.seed = generator, getattr(core, internals.SEED)
+        if type(plan.seed) not in (int, type(None)):
+            raise NoKernelError(f"The env's seed is a {type(plan.seed).__name__}, not an int.")

@@ -296,3 +296,13 @@ def test_each_envs_spec_is_the_one_that_gymnasium_makes(checker, wrap):
 def test_too_many_random_maps_are_refused_before_they_are_drawn():
     with pytest.raises(MemoryError, match="num_envs"):
         shmvec.make_vec("FrozenLake-v1", 10**9, map_name=None)
+
+
+def test_a_seed_that_is_no_int_keeps_the_python_envs():
+    def make():
+        env = gymnasium.make("CartPole-v1")
+        env.reset(seed=1)
+        env.unwrapped._np_random_seed = 1.0
+        return env
+
+    check([make], "python", "seed is a float", steps=2)
