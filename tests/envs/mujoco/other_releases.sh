@@ -4,7 +4,7 @@
 set -euo pipefail
 cd "$(dirname "$0")/../../.."
 (($#)) || set -- 3.3.7
-names="Ant- Cheetah Hopper Humanoid Inverted Pusher Reacher Swimmer Walker2d"
+names="Ant-v Cheetah Hopper Humanoid Inverted Pusher Reacher Swimmer Walker2d"
 
 for release; do
     folder=$PWD/build/mujoco-$release

@@ -44,6 +44,7 @@ def test_whole_episodes_agree(id):
     assert tally.terminations if name in FALLING else tally.truncations
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("id", "gains"),
     [
@@ -156,6 +157,7 @@ def test_an_env_that_its_factory_has_stepped_goes_on():
             assert_same(envs.step(np.ones((2, 3))), oracle.step(np.ones((2, 3))))
 
 
+@pytest.mark.slow
 def test_norms_follow_a_blas_that_fuses():
     if not np._core._multiarray_umath.__cpu_features__.get("FMA3"):
         pytest.skip("OpenBLAS can be made to fuse only on an x86 with FMA")

@@ -78,7 +78,7 @@ def constants(env):
 
 
 @pytest.mark.parametrize("change", [heavier, rounder, moved, pushed, constants])
-@pytest.mark.parametrize("begun", [False, True])
+@pytest.mark.parametrize("begun", [pytest.param(False, marks=pytest.mark.slow), True])
 def test_the_caller_may_change_an_env_of_a_sync_vector_env(change, begun):
     factories = [factory("Hopper-v5")] * 2
     oracle, actions = Oracle(factories), np.ones((2, 3))
