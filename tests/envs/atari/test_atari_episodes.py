@@ -47,7 +47,11 @@ def test_every_id_of_ale_py_has_the_kernel():
 
 @pytest.mark.parametrize(
     ("mode", "isa", "workers"),
-    [("NextStep", -1, 2), ("SameStep", 0, 0), pytest.param("Disabled", -1, 1, marks=SLOW)],
+    [
+        ("NextStep", -1, 2),
+        pytest.param("SameStep", 0, 0, marks=SLOW),
+        pytest.param("Disabled", -1, 1, marks=SLOW),
+    ],
 )
 def test_games_agree_to_their_end(mode, isa, workers, monkeypatch):
     monkeypatch.setenv("SHMVEC_ISA", library.usable_instruction_sets()[isa])
@@ -60,6 +64,7 @@ def follow_the_ball(ram, rng):
     return np.where(ram[:, 101] == 0, 1, np.where(ball > paddle + 8, 2, 3))
 
 
+@SLOW
 def test_a_skilled_policy_and_the_ram():
     rewards = []
 
@@ -85,12 +90,13 @@ def test_arguments(id, kwargs):
     assert agree(id, max_episode_steps=28, **kwargs).truncations == 2
 
 
+@SLOW
 def test_frames_of_a_game_with_a_taller_screen():
     agree("ALE/AirRaid-v5", steps=8, run={"inspect": same_frames}, render_mode="rgb_array")
 
 
 @SLOW
-@pytest.mark.parametrize("game", GAMES[::4])
+@pytest.mark.parametrize("game", GAMES[::8])
 def test_a_short_run_of_games(game):
     """tests/long/atari_games.py runs them all, and under the wrappers."""
     agree(f"ALE/{game}-v5", steps=40, max_episode_steps=25)
@@ -102,6 +108,7 @@ def test_the_harness_catches_other_draws(change):
         compare(envs, oracle_for("Breakout-v0", 1), steps=200)
 
 
+@SLOW
 def test_seeds_for_some_envs_and_none_for_others():
     with kernel(BREAKOUT, 2) as envs:
         oracle = oracle_for(BREAKOUT, 2)
@@ -116,6 +123,7 @@ def test_seeds_for_some_envs_and_none_for_others():
             assert_same(play(envs, 20), play(oracle, 20))
 
 
+@SLOW
 def test_envs_without_a_seed_differ_in_their_sticky_actions():
     with kernel(BREAKOUT, 2) as envs:
         assert "seeds" not in envs.reset()[1]
@@ -123,6 +131,7 @@ def test_envs_without_a_seed_differ_in_their_sticky_actions():
         assert any((one != other).any() for one, other in frames)
 
 
+@SLOW
 def test_first_ready_stepping_gives_each_env_its_own_episode():
     oracle = oracle_for(BREAKOUT, 2)
     with kernel(BREAKOUT, 2, num_workers=2, batch_size=1) as envs:
@@ -137,6 +146,7 @@ def test_first_ready_stepping_gives_each_env_its_own_episode():
             expected[env] = oracle.envs[env].step(turn % 4)
 
 
+@SLOW
 def test_a_killed_worker_is_replaced():
     options = {"num_workers": 1, "on_worker_failure": "restart"}
     with kernel(BREAKOUT, **options) as envs:

@@ -42,6 +42,7 @@ def test_a_game_that_its_factory_has_seeded_needs_no_other_seed(game):
         compare(envs, Oracle([make]), steps=60, seed=None)
 
 
+@SLOW
 def test_an_env_that_no_spec_describes():
     make = lambda: ale_py.AtariEnv("pong", frameskip=2, difficulty=1)  # noqa: E731
     with shmvec.AsyncVectorEnv([make], num_workers=0, backend="kernel") as envs:
@@ -63,6 +64,7 @@ def test_an_emulator_that_is_not_stock_stays_in_python(change, reason):
     assert backend == "python" and reason in said, said
 
 
+@SLOW
 def test_what_the_kernel_lacks_stays_in_python():
     assert "no sound" in choice(factory("Pong", sound_obs=True))[1]
     assert "differ in their `game`" in choice(factory("Pong"), factory("Qbert"))[1]
@@ -73,6 +75,7 @@ def test_a_patched_method_of_the_emulator_is_noticed(monkeypatch):
     assert "ALEInterface.lives has been patched" in choice(factory("Pong"))[1]
 
 
+@SLOW
 def test_a_library_without_the_functions_gives_python_envs(monkeypatch):
     monkeypatch.setattr(image, "library_handle", lambda: ctypes.CDLL("libm.so.6")._handle)
     with shmvec.make_vec("ALE/Kaboom-v5", 1, num_workers=0, repeat_action_probability=0.1) as envs:
@@ -92,6 +95,7 @@ def test_bad_arguments_give_ale_pys_error(kwargs):
     assert str(ours.value).partition("\n")[0] == str(theirs.value).partition("\n")[0]
 
 
+@SLOW
 def test_continuous_actions_must_be_float32():
     with kernel(BREAKOUT, continuous=True) as envs:
         envs.reset(seed=0)
@@ -122,7 +126,7 @@ def test_python_envs_carry_the_game_on(game):
         assert_same(play(envs, 80), play(oracle, 80))
 
 
-@pytest.mark.parametrize("workers", [0, 2])
+@pytest.mark.parametrize("workers", [0, pytest.param(2, marks=SLOW)])
 def test_an_exception_or_a_crash_in_the_emulator_names_its_env(workers):
     with kernel(BREAKOUT, 2, num_workers=workers) as envs:
         envs.reset(seed=0)

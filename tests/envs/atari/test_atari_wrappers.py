@@ -70,6 +70,7 @@ def test_the_methods_that_the_kernel_offers():
     assert agree(make, steps=40).truncations == 1
 
 
+@SLOW
 def test_an_observation_that_is_dropped_is_never_made():
     with shmvec.AsyncVectorEnv([factory("Pong", gymnasiums)], num_workers=0) as envs:
         source = envs._backend.translation.source
@@ -104,6 +105,7 @@ class LateCheat(gymnasium.Wrapper):
         return before, self.kept.lives()
 
 
+@SLOW
 def test_a_call_that_needs_more_of_the_emulator_is_served_by_the_python_env():
     make = factory("Breakout", LateCheat, frameskip=4)
     with shmvec.AsyncVectorEnv([make], num_workers=0) as envs:
