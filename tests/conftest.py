@@ -19,6 +19,17 @@ def own_kernel_cache(tmp_path_factory):
 
 
 @pytest.fixture(scope="session", autouse=True)
+def small_envs_stay_in_python():
+    """Most tests with an env of their own are about the Python backend. See `own_envs`."""
+    os.environ["SHMVEC_OWN_ENVS"] = "python"
+
+
+@pytest.fixture
+def own_envs(monkeypatch):
+    monkeypatch.delenv("SHMVEC_OWN_ENVS")
+
+
+@pytest.fixture(scope="session", autouse=True)
 def bytecode_for_new_interpreters(tmp_path_factory):
     """Where none may be written beside the sources, each of them would compile shmvec again."""
     if sys.dont_write_bytecode:

@@ -315,7 +315,18 @@ def _compare_with(subject: _Subject, id: str, mode: AutoresetMode, seed: int) ->
             return check_agents.compare(envs, factory, subject.steps, seed, subject.watchdog.feed)
     oracle = oracle_for(id, _ENVS, autoreset_mode=mode, **subject.kwargs)
     with contextlib.closing(oracle), subject.make(autoreset_mode=mode) as envs:
-        return subject.compare(envs, oracle, seed)
+        return subject.compare(envs, oracle, seed, _same_draws)
+
+
+def _same_draws(envs: Any, oracle: Any) -> None:
+    """A wrong number of draws shows only later, in values that seem to be computed wrongly."""
+    pairs = zip(envs.get_attr("np_random"), oracle.get_attr("np_random"), strict=True)
+    for env, (ours, theirs) in enumerate(pairs):
+        if ours.bit_generator.state != theirs.bit_generator.state:
+            raise Mismatch(
+                f"the generator of env {env} has drifted from the Python env's. In this call the "
+                "kernel has made more draws, fewer, or draws of another kind."
+            )
 
 
 def _speed(subject: _Subject, num_envs: int) -> str:

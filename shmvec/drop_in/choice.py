@@ -76,7 +76,7 @@ class Chooser:
             has_scouted = isinstance(found, gate.Wrapped) or before == footprint(self.factories)
             if has_scouted and (choice := self._scouted()):
                 return choice
-        python = self._workers(gate.survey)
+        python = self._workers(functools.partial(gate.survey, verdicts={}))
         with contextlib.ExitStack() as on_leaving:
             on_leaving.callback(python.close, None)
             try:

@@ -14,6 +14,7 @@ from gymnasium.envs.registration import EnvSpec
 from shmvec.backends.base import Backend
 from shmvec.backends.kernel.backend import KernelBackend
 from shmvec.backends.kernel.stack.stand_in import stand_in
+from shmvec.envs import catalogue
 from shmvec.envs.catalogue import Wrapper
 from shmvec.errors import NoKernelError
 from shmvec.front.vector_env import Successor
@@ -30,6 +31,7 @@ from shmvec.gate.live import (
 )
 from shmvec.kernels.blueprint import Blueprint
 from shmvec.options import Options
+from shmvec.translate import own_envs
 
 __all__ = [
     "Choice",
@@ -43,6 +45,7 @@ __all__ = [
     "admit_objects",
     "admit_single",
     "has_core",
+    "is_users_id",
     "peel",
     "require_single",
     "survey",
@@ -77,6 +80,12 @@ def has_core(spec: EnvSpec, kwargs: dict[str, Any]) -> bool:
     except NoKernelError:
         return False
     return True
+
+
+def is_users_id(spec: EnvSpec) -> bool:
+    """Whether no kernel has been written for it, so that only the translator could give one."""
+    has_kernel = by_id.twin_of(spec.entry_point) or catalogue.user_kernel(spec.id)
+    return not has_kernel and own_envs.is_wanted()
 
 
 def admit_envs(surveys: Sequence[Finding], options: Options, look: Any) -> Choice:
@@ -132,7 +141,8 @@ def _check_machine(blueprint: Blueprint) -> str:
 
 
 def _heir(blueprint: Blueprint, options: Options) -> Successor | None:
-    return successor.python_workers if blueprint.has_twin and options.backend == "auto" else None
+    has_objects = blueprint.has_twin or own_envs.is_whole(blueprint)
+    return successor.python_workers if has_objects and options.backend == "auto" else None
 
 
 def _dressed(choice: Choice, look: Any) -> Choice:

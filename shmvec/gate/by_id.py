@@ -35,7 +35,7 @@ def blueprint(
     """Stands for `gymnasium.make(spec, **kwargs)` under the wrappers, or raises `NoKernelError`."""
     catalogue.import_package_of(spec.id)  # a spec may come from another process
     users = catalogue.user_kernel(spec.id)
-    twin = users.twin if users else _twin_of(spec.entry_point)
+    twin = users.twin if users else twin_of(spec.entry_point)
     if twin is None:
         raise NoKernelError(f"There is no kernel for {spec.id}.")
     if spec.additional_wrappers:
@@ -83,7 +83,7 @@ def blueprint(
     return Blueprint(spec.id, kernel, twin, plans, render_mode, statistics, **traits)
 
 
-def _twin_of(entry_point: Any) -> Twin | None:
+def twin_of(entry_point: Any) -> Twin | None:
     """A class counts by its identity, since a decorator can give any class the stock one's name."""
     if type(entry_point) is str and entry_point not in catalogue.twins():
         module, _, name = entry_point.partition(":")  # a package may offer its modules' classes

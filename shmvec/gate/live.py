@@ -10,6 +10,7 @@ import operator
 import os
 import sys
 import warnings
+import weakref
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -28,6 +29,7 @@ from shmvec.kernels import sources
 from shmvec.kernels.abi import library
 from shmvec.kernels.blueprint import Blueprint, EnvPlan, Statistics
 from shmvec.kernels.twin import Twin
+from shmvec.translate import own_envs, translate
 
 Env = gymnasium.Env[Any, Any]
 Model = Callable[[type, dict[str, Any]], dict[str, Any]]
@@ -57,19 +59,29 @@ class Survey:
 
 @dataclass(frozen=True)
 class Wrapped:
-    """An env that has a kernel beneath wrappers which the runtime does not know."""
+    """An env for the translator: a user's own, or a kernel's under other wrappers."""
 
 
 Finding = Survey | Wrapped | str
 """The string is the reason, in a sentence, why the env must stay in Python."""
+Verdicts = dict[tuple[type, ...], Wrapped | str]
+"""For users' own envs, by their layers: what the translator has made of the first of them."""
+_translatable: weakref.WeakSet[type] = weakref.WeakSet()
 
 
 class NeedsTranslationError(NoKernelError):
     """The kernel cannot stand for the envs' wrappers. The translator needs the objects."""
 
 
-def survey(env: Env) -> Finding:
-    return Surveyor()(env)
+def survey(env: Env, verdicts: Verdicts | None = None) -> Finding:
+    return Surveyor(verdicts)(env)
+
+
+def is_users_own(core: Any) -> bool:
+    """Whether no kernel has been written for its class, and the translator is to try."""
+    kind = type(core)
+    name = f"{kind.__module__}:{kind.__qualname__}"
+    return kind is not shells.KernelEnv and name not in catalogue.twins() and own_envs.is_wanted()
 
 
 def survey_each(envs: Sequence[Env]) -> list[Finding]:
@@ -84,12 +96,18 @@ class Surveyor:
     `survey` must follow.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, verdicts: Verdicts | None = None) -> None:
+        self._verdicts = {} if verdicts is None else verdicts
         self._latest_model: tuple[type, dict[str, Any], dict[str, Any]] | None = None
         self._plain: tuple[list[Any], Survey] | None = None
         self._checked: list[Any] = []
 
     def __call__(self, env: Env) -> Finding:
+        stack = list(layers.peel(env))
+        if is_users_own(stack[-1]):
+            if (kinds := tuple(map(type, stack))) not in self._verdicts:
+                self._verdicts[kinds] = _verdict(env, kinds[-1])
+            return self._verdicts[kinds]
         found = self._attempt(env)
         if isinstance(found, str) and isinstance(env, gymnasium.Wrapper):
             core = self._attempt([*layers.peel(env)][-1])
@@ -163,6 +181,17 @@ class Surveyor:
             model = vars(kind(**copy.deepcopy(kwargs)))
             self._latest_model = latest = kind, copy.deepcopy(kwargs), model
         return latest[2]
+
+
+def _verdict(env: Env, kind: type) -> Wrapped | str:
+    """Tries one env, so that no more are built in the caller if they have to stay in Python."""
+    try:
+        if kind not in _translatable:
+            translate([env], own_envs.blueprint_for([env]))
+            _translatable.add(kind)
+    except NoKernelError as refusal:
+        return f"There is no kernel for {kind.__qualname__}, and it is not translated. {refusal}"
+    return Wrapped()
 
 
 def blueprint(surveys: Sequence[Finding]) -> Blueprint:

@@ -148,7 +148,8 @@ def _kernel(
     try:
         return gate.admit_id(spec, wrappers, kwargs, options)
     except NoKernelError:
-        if not ((wrappers or spec.additional_wrappers) and gate.has_core(spec, kwargs)):
+        is_wrapped = (wrappers or spec.additional_wrappers) and gate.has_core(spec, kwargs)
+        if not (is_wrapped or gate.is_users_id(spec)):
             raise
     sizes.check_count(options.num_envs)
     spec = single.with_users_kernel(spec, kwargs)
@@ -160,6 +161,8 @@ def _kernel(
             for env in scout.build_each(factories, options, "one another"):
                 envs.append(env)
                 on_refusal.callback(env.close)
+                if len(envs) == 1 and not is_wrapped and isinstance(found := gate.survey(env), str):
+                    raise NoKernelError(found)
         finally:
             rewind()
         choice = gate.admit_objects(envs, options, spaces.look_of(envs, "same"), factories)

@@ -34,5 +34,6 @@ def require_unchanged(survey: Survey) -> None:
     for place in survey.uses:
         where = survey.in_place.get(place) or survey.in_place.get(place.key)
         if where and place.aliased:
+            survey.demand([place])
             reason = f"The array in `{place.name}` has two names, and may be changed in place."
             raise Refusal(Exit("unsupported", reason, *where, "Keep a copy() under one of them."))

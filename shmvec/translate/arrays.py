@@ -1,5 +1,6 @@
 """What operations on arrays share: making them, reading their elements, and writing into them."""
 
+import enum
 import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -12,6 +13,7 @@ from shmvec.translate.merging import address, copy_array, loops
 from shmvec.translate.values import (
     PYTHON_NUMBERS,
     Array,
+    Compound,
     Const,
     Dtype,
     Formula,
@@ -233,7 +235,13 @@ def nested(cx: "Context", value: Value) -> Any:
     """Python lists, down to numbers, arrays and unions."""
     if isinstance(value, Array | Union | Scalar) or number_kind(value):
         return value
-    if issubclass(cx.kind_of(value), str | dict | frozenset | type | type(None)):
+    if isinstance(value, Const) and isinstance(value.value, enum.IntEnum):
+        return Const(int(value.value))
+    if isinstance(value, Compound) and value.kind is np.ndarray:
+        if isinstance(fixed := value.settled(cx), Compound):
+            raise Unsupported("This is not translated for an array of text.")
+        return fixed
+    if issubclass(cx.kind_of(value), set | str | dict | frozenset | type | type(None)):
         raise Unsupported(f"An array of a {cx.kind_of(value).__name__} is not translated.")
     return [nested(cx, item) for item in cx.items(value)]
 

@@ -11,15 +11,18 @@ import numpy as np
 
 from shmvec.translate import queues
 from shmvec.translate.errors import Raises, Unsupported
+from shmvec.translate.heap import access
+from shmvec.translate.heap.pools import Handle, is_helper
 from shmvec.translate.operations.table import ATTRIBUTES, FUNCTIONS
 from shmvec.translate.places import Place
-from shmvec.translate.records import describe, detached, is_constant
+from shmvec.translate.records import describe, detached, is_constant, is_data
 from shmvec.translate.survey import shared_write
 from shmvec.translate.values import (
     ABSENT,
     LOST,
     MISSING,
     Bound,
+    Compound,
     Const,
     Items,
     Live,
@@ -78,11 +81,19 @@ def _bound(cx: "Context", place: Place, receiver: Value | None, kind: type) -> V
         return Const(member) if receiver is None else Bound(Const(member), receiver)
     if receiver is not None and type(member) is property:
         return cx.call(member.fget, receiver)
+    if isinstance(receiver, Handle) and isinstance(member, types.MemberDescriptorType):
+        return cx.present(_field(cx, receiver, place.key), _raise)
     if isinstance(receiver, Live) and isinstance(member, types.MemberDescriptorType):
         return cx.present(cx.load(receiver.node.place("field", place.key)), _raise)
     if hasattr(type(member), "__get__") and not isinstance(member, enum.Enum):
         raise Unsupported(f"`{kind.__name__}.{place.key}` is not translated.")
     return cx.load(place)
+
+
+def _field(cx: "Context", owner: Handle, name: str) -> Value:
+    if not access.is_instance(owner):
+        raise Unsupported(f"`{owner.kind.__name__}.{name}` is not translated.")
+    return access.load(cx, owner, name)
 
 
 def special(cx: "Context", receiver: Value, name: str) -> Value:
@@ -117,10 +128,16 @@ def read(cx: "Context", owner: Value, name: str, otherwise: Otherwise = _raise) 
         return found
     if isinstance(owner, Items) and name in getattr(kind, "_fields", ()):
         return owner.items[kind._fields.index(name)]  # type: ignore[attr-defined]
+    if isinstance(owner, Compound) and (run := ATTRIBUTES.get((type(owner), name))):
+        return run(cx, owner)
+    if isinstance(owner, Compound) and (np.ndarray, name) in ATTRIBUTES and kind is np.ndarray:
+        if (owner := owner.settled(cx)) and isinstance(owner, Compound):
+            raise Unsupported(f"`{name}` is not translated for this array.")
+        return read(cx, owner, name, otherwise)
     for base in kind.__mro__:
         if run := ATTRIBUTES.get((base, name)):
             return run(cx, owner)
-    if isinstance(owner, Live):
+    if isinstance(owner, Live) or (isinstance(owner, Handle) and access.is_instance(owner)):
         return _of_instance(cx, owner, name, otherwise)
     if issubclass(kind, np.generic) and hasattr(kind, name):
         kind = np.ndarray if isinstance(vars(np.ndarray).get(name), _METHODS) else kind
@@ -141,9 +158,9 @@ def _of_constant(cx: "Context", obj: Any, name: str, otherwise: Otherwise) -> Va
     if isinstance(obj, type):
         place = _in_class(cx, obj.__mro__, name)
         return _bound(cx, place, None, obj) if place else otherwise()
-    if isinstance(obj, enum.Enum) and name in ("name", "value"):
+    if isinstance(obj, enum.Enum) and name in ("name", "value", *vars(obj)):
         return cx.lift(getattr(obj, name))
-    if isinstance(obj, np.dtype | range | slice) and hasattr(obj, name):
+    if isinstance(obj, np.dtype | np.iinfo | np.finfo | range | slice) and hasattr(obj, name):
         return cx.lift(getattr(obj, name))
     if isinstance(obj, types.FunctionType):
         raise Unsupported("The attributes of a function are not translated.")
@@ -155,9 +172,9 @@ def _require_plain(cx: "Context", kind: type, hook: str) -> None:
         raise Unsupported(f"{kind.__name__} has a `{hook}` of its own.")
 
 
-def _of_instance(cx: "Context", owner: Live, name: str, otherwise: Otherwise) -> Value:
-    node, kind = owner.node, owner.node.kind
-    if cx.core and node is cx.core.node and (found := cx.core.attribute(cx, name)):
+def _of_instance(cx: "Context", owner: Live | Handle, name: str, otherwise: Otherwise) -> Value:
+    kind = cx.kind_of(owner)
+    if _is_kernels(cx, owner) and cx.core and (found := cx.core.attribute(cx, name)):
         return found
     _require_plain(cx, kind, "__getattribute__")
     place = _in_class(cx, kind.__mro__, name)
@@ -171,9 +188,22 @@ def _of_instance(cx: "Context", owner: Live, name: str, otherwise: Otherwise) ->
             raise Unsupported(f"Whether {kind.__name__} has `{name}` is up to its `__getattr__`.")
         return cx.call(special(cx, owner, "__getattr__"), name)
 
-    if hasattr(type(_member(cx, place)), "__set__") or not hasattr(node.objects[0], "__dict__"):
+    if hasattr(type(_member(cx, place)), "__set__") or not _has_dict(owner):
         return beyond()
-    return cx.present(cx.load(node.place("attribute", name)), beyond)
+    if isinstance(owner, Handle):
+        return cx.present(_field(cx, owner, name), beyond)
+    return cx.present(cx.load(owner.node.place("attribute", name)), beyond)
+
+
+def _is_kernels(cx: "Context", owner: Value) -> bool:
+    is_core = cx.core is not None and isinstance(owner, Live) and owner.node is cx.core.node
+    return is_core and not cx.survey.is_whole
+
+
+def _has_dict(owner: Live | Handle) -> bool:
+    if isinstance(owner, Handle):
+        return bool(owner.kind.__dictoffset__)
+    return hasattr(owner.node.objects[0], "__dict__")
 
 
 def assign(cx: "Context", owner: Value, name: str, value: Value) -> None:
@@ -182,20 +212,22 @@ def assign(cx: "Context", owner: Value, name: str, value: Value) -> None:
         return
     if isinstance(owner, Const) and isinstance(owner.value, type | types.ModuleType):
         raise shared_write(cx.survey.shared_node(owner.value).place("attribute", name))
-    if not isinstance(owner, Live):
-        raise Unsupported(f"Setting `{name}` of a {cx.kind_of(owner).__name__} is not translated.")
-    if cx.core and owner.node is cx.core.node:
+    kind = cx.kind_of(owner)
+    if not isinstance(owner, Live | Handle) or (isinstance(owner, Handle) and not is_helper(kind)):
+        raise Unsupported(f"Setting `{name}` of a {kind.__name__} is not translated.")
+    if cx.core and _is_kernels(cx, owner):
         cx.core.require_own(name)
-    _require_plain(cx, owner.node.kind, "__setattr__")
-    member = _member(cx, _in_class(cx, owner.node.kind.__mro__, name))
+    _require_plain(cx, kind, "__setattr__")
+    member = _member(cx, _in_class(cx, kind.__mro__, name))
+    is_slot = isinstance(member, types.MemberDescriptorType)
     if type(member) is property and member.fset:
         cx.call(member.fset, owner, value)
-    elif isinstance(member, types.MemberDescriptorType):
-        write(cx, owner.node.place("field", name), value)
-    elif hasattr(type(member), "__set__") or not hasattr(owner.node.objects[0], "__dict__"):
-        raise Unsupported(f"Setting `{owner.node.kind.__name__}.{name}` is not translated.")
+    elif not is_slot and (hasattr(type(member), "__set__") or not _has_dict(owner)):
+        raise Unsupported(f"Setting `{kind.__name__}.{name}` is not translated.")
+    elif isinstance(owner, Handle):
+        access.store(cx, owner, name, "0", value)
     else:
-        write(cx, owner.node.place("attribute", name), value)
+        write(cx, owner.node.place("field" if is_slot else "attribute", name), value)
 
 
 def write(cx: "Context", place: Place, value: Value) -> None:
@@ -206,7 +238,10 @@ def write(cx: "Context", place: Place, value: Value) -> None:
     if same(value, cx.read(place)):
         return
     cx.effects += 1
-    if isinstance(contents, Items) and contents.kind is deque:
+    value = access.settled(cx, value)
+    if not place.is_heap and (access.needs_heap(cx, value) or access.is_heavy(cx, value)):
+        access.demand(cx, value, place)
+    if not place.is_heap and isinstance(contents, Items) and contents.kind is deque:
         survey.will_be_queue(place, (deque, contents.maxlen))
     if place.is_queue:
         if not isinstance(value, Ref) or not isinstance(contents, Items) or contents.frozen:
@@ -219,10 +254,17 @@ def write(cx: "Context", place: Place, value: Value) -> None:
         return
     if any(same(each, ABSENT) for each in options_of(value)):
         raise Unsupported("What Python gives here is not known.")
-    detached(value, cx.store)
-    if not place.written:
-        for each in survey.objects(place):
+    if place.is_heap:
+        value = access.kept(cx, value)
+    else:
+        detached(value, cx.store)
+    try:
+        for each in () if place.written or place.is_heap else survey.objects(place):
             describe(each)
+    except Unsupported:
+        if all(is_data(each) or survey.heap.sort_of(each) for each in survey.objects(place)):
+            access.demand(cx, value, place)
+        raise
     survey.note(place, "written")
     for option in options_of(value):
         cx.code.name(getattr(option, "text", ""), place.name)

@@ -2,18 +2,36 @@
 
 import ast
 import functools
+import random
 import sys
 import types
 import typing
+from collections import deque
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from shmvec.translate import attributes, sources
-from shmvec.translate.errors import Mixed, Raises, Unsupported
-from shmvec.translate.operations.table import FOREIGN, FUNCTIONS, Operation
+from shmvec.translate import attributes, cursors, sources
+from shmvec.translate.errors import (
+    GLOBAL_STREAM_HINT,
+    Foreign,
+    GlobalDraw,
+    Mixed,
+    Raises,
+    Unsupported,
+)
+from shmvec.translate.heap.pools import DICTS, Handle
+from shmvec.translate.operations.table import (
+    CLASSES,
+    FALLBACKS,
+    FOREIGN,
+    FUNCTIONS,
+    HEAP_METHODS,
+    SPECIALS,
+    Operation,
+)
 from shmvec.translate.places import Node
 from shmvec.translate.scopes import Closure, Scope
 from shmvec.translate.statements import Body
@@ -40,10 +58,7 @@ Keywords = dict[str, Value]
 _DEEPEST = 60
 _DISPATCHER = functools.singledispatch(id).__code__  # type: ignore[attr-defined]
 _GENERATOR_FLAGS = 0x20 | 0x80 | 0x200
-_HINTS = {
-    "numpy.random": "Draw from `self.np_random`, which each env has to itself.",
-    "random": "Draw from `self.np_random`, which each env has to itself.",
-}
+_GLOBAL_STREAMS = (random.random.__self__, np.random.random.__self__)  # type: ignore[attr-defined]
 
 
 def call(cx: "Context", function: Value, args: Sequence[Value], kwargs: Keywords) -> Value:
@@ -57,6 +72,8 @@ def call(cx: "Context", function: Value, args: Sequence[Value], kwargs: Keywords
         return _enter(cx, function, args, kwargs)
     if isinstance(function, Const):
         return _call_constant(cx, function.value, args, kwargs)
+    if isinstance(function, Handle):
+        return call(cx, attributes.special(cx, function, "__call__"), args, kwargs)
     if not isinstance(function, Live):
         raise Raises("TypeError")
     node = function.node
@@ -66,6 +83,8 @@ def call(cx: "Context", function: Value, args: Sequence[Value], kwargs: Keywords
 
     if node.kind is types.FunctionType:
         return _call_function(cx, node, args, kwargs)
+    if any(getattr(node.objects[0], "__self__", None) is each for each in _GLOBAL_STREAMS):
+        raise _missing(node.objects[0])
     if node.kind is types.MethodType:
         return call(cx, field("__func__"), [field("__self__"), *args], kwargs)
     if node.is_shared and isinstance(origin := typing.get_origin(node.objects[0]), type):
@@ -80,10 +99,10 @@ def call(cx: "Context", function: Value, args: Sequence[Value], kwargs: Keywords
 
 def _missing(function: Any) -> Unsupported:
     owner = getattr(function, "__self__", None)
-    module = getattr(function, "__module__", None) or type(owner).__module__
     name = getattr(function, "__qualname__", None) or getattr(function, "__name__", "this object")
-    hint = next((hint for each, hint in _HINTS.items() if module.lstrip("_").startswith(each)), "")
-    return Unsupported(f"A call of `{name}` is not translated.", hint)
+    if any(owner is each for each in _GLOBAL_STREAMS) or function is np.random.seed:
+        return GlobalDraw(f"`{name}` uses a global generator.", GLOBAL_STREAM_HINT)
+    return Foreign(f"A call of `{name}` is not translated.")
 
 
 def _call_constant(cx: "Context", function: Any, args: Sequence[Value], kwargs: Keywords) -> Value:
@@ -101,6 +120,9 @@ def _call_constant(cx: "Context", function: Any, args: Sequence[Value], kwargs: 
             return Items(function, tuple(map(cx.lift, make(*args, **kwargs))))
         except TypeError:
             raise Raises("TypeError") from None
+    for construct in CLASSES if isinstance(function, type) else ():
+        if (made := construct(cx, function, args, kwargs)) is not NotImplemented:
+            return made  # type: ignore[no-any-return]
     raise _missing(function)
 
 
@@ -112,16 +134,17 @@ def _operate(cx: "Context", operation: Operation, args: Sequence[Value], kwargs:
             return folded
         origins = cx.origins_of(values) if is_pure else None
         try:
-            if operation.run is None:
-                raise Unsupported(f"`{operation.name}` is translated only for constants.")
-            result = _with_these_arguments(operation, lambda run: run(cx, *own, **named))
+            result = _dispatch(cx, operation, own, named)
         except Mixed as mixed:
             if not any(each is mixed.sequence for each in values):
                 raise Unsupported("The types of the values in a list vary.") from None
             array = cx.call(np.asarray, mixed.sequence)
             return cx.resolve([array if each is mixed.sequence else each for each in values], run)
-        except Unsupported:
+        except Unsupported as gap:
             cx.pin(origins)
+            could_help = gap.kind == "unsupported" and id(operation.function) in HEAP_METHODS
+            if could_help and own and cx.kind_of(own[0]) in (list, deque, set, *DICTS):
+                cx.demand(own[0])
             raise
         if origins and isinstance(result, Scalar | Array) and result.origins is None:
             is_given = any(result is part for each in values for part in parts(each, cx.store))
@@ -129,12 +152,32 @@ def _operate(cx: "Context", operation: Operation, args: Sequence[Value], kwargs:
         return result
 
     values = [*args, *kwargs.values()]
-    return run(values) if operation.whole else cx.resolve(values, run)
+    if not operation.whole:
+        return cx.resolve(values, run)
+    if args and id(operation.function) in SPECIALS and isinstance(args[0], Union):
+        return cx.split(args[0], lambda first: run([first, *values[1:]]))
+    return run(values)
 
 
-def _with_these_arguments(operation: Operation, run: Callable[[Any], Value | None]) -> Value:
+def _dispatch(cx: "Context", operation: Operation, args: list[Value], kwargs: Keywords) -> Value:
+    def attempt(run: Any) -> Any:
+        return _with_these_arguments(operation, lambda: run(cx, *args, **kwargs))
+
+    for test, run in SPECIALS.get(id(operation.function), ()):
+        if args and test(cx, args) and (result := attempt(run)) is not NotImplemented:
+            return result  # type: ignore[no-any-return]
+    if not all(isinstance(each, Scalar | Array) for each in (*args, *kwargs.values())):
+        for run in FALLBACKS:
+            if (result := run(cx, operation, args, kwargs)) is not NotImplemented:
+                return result  # type: ignore[no-any-return]
+    if operation.run is None:
+        raise Unsupported(f"`{operation.name}` is not translated for these arguments.")
+    return attempt(operation.run)  # type: ignore[no-any-return]
+
+
+def _with_these_arguments(operation: Operation, run: Callable[[], Value | None]) -> Value:
     try:
-        return run(operation.run) or NONE
+        return NONE if (result := run()) is None else result
     except TypeError as error:
         depth, trace = 0, error.__traceback__
         while trace := trace and trace.tb_next:
@@ -188,6 +231,8 @@ def _enter(cx: "Context", closure: Closure, args: Sequence[Value], kwargs: Keywo
     scope = closure.scope.inner(closure.definition)
     scope.receiver = args[0] if args else scope.receiver
     for name, value in bound.items():
+        if not scope.is_library:
+            cursors.require_no_iterator(cx, value)
         cx.store[scope, name] = value
     cx.depth += 1
     try:

@@ -6,15 +6,18 @@ import math
 import types
 import warnings
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from shmvec.translate import attributes, calls, queues, records
+from shmvec.translate import attributes, calls, queues, records, texts
 from shmvec.translate.errors import Exit, Unsupported
 from shmvec.translate.flow import Flow
+from shmvec.translate.heap import access
+from shmvec.translate.heap.pools import DICTS, Handle
 from shmvec.translate.merging import copy_array
+from shmvec.translate.operations.table import FUNCTIONS
 from shmvec.translate.places import Place
 from shmvec.translate.survey import Survey
 from shmvec.translate.values import (
@@ -22,6 +25,7 @@ from shmvec.translate.values import (
     Array,
     Bound,
     Buffer,
+    Compound,
     Const,
     Entries,
     Items,
@@ -46,6 +50,7 @@ if TYPE_CHECKING:
 
 MOST_ITEMS = 4096
 _MOST_COMBINATIONS = 32
+_MOST_PLACES = 32  # in a list of the state that is off the heap
 _LARGEST_ARRAY = 1 << 26
 
 
@@ -59,6 +64,15 @@ class Context(Flow):
         self.core = core
         self.depth = 0
         self.blames_user = False
+        self.site: Hashable = None
+        """The expression that is being translated, with the calls that have led to it."""
+        self.made: set[str] = set()
+        """The variables with objects that this call has put on the heap."""
+        self.sums: dict[str, dict[Any, int]] = {}
+        """For an integer's variable, what it is the sum of."""
+
+    def demand(self, value: Value) -> None:
+        access.demand(self, value)
 
     def call(self, function: Any, /, *args: Any, **kwargs: Any) -> Value:
         """As `function(*args, **kwargs)`. Each of them is a value, or a constant object."""
@@ -76,7 +90,7 @@ class Context(Flow):
         if isinstance(value, Queue) and self.survey.use(place).may_be_missing:
             length = self.survey.use(place).length
             self.leave_if(f"{length} < 0", f"`{place.name}` is not a list yet.", "rare")
-        return value
+        return access.opened(self, value) if place.is_heap else value
 
     def present(self, value: Value, otherwise: Callable[[], Value]) -> Value:
         """The value, unless it is absent."""
@@ -111,6 +125,10 @@ class Context(Flow):
         for part in (part for value in values for part in parts(value, self.store)):
             if part.origins is not None:
                 found |= part.origins
+            elif isinstance(part, Span):
+                if (own := self.origins_of(part.bounds)) is None:
+                    return None
+                found |= own
             elif (
                 not isinstance(part, Const | Items | Ref)
                 and getattr(part, "contents", None) is None
@@ -126,6 +144,11 @@ class Context(Flow):
             return self.known(value)
         except Unknown:
             self.pin(self.origins_of([value]))
+            if isinstance(value, Items) and value.kind is tuple:
+                return tuple(self.static(each, what) for each in value.items)
+            if isinstance(value, Scalar) and (guess := self.survey.guesses.get(value.text)):
+                self.leave_if(f"{value.text} != {guess}", f"{what} has changed.", "rare")
+                return value.kind(guess)
             raise Unsupported(f"{what} must be the same in every step and every env.") from None
 
     def lift(self, obj: Any) -> Value:
@@ -140,10 +163,17 @@ class Context(Flow):
                 copy_array(self.code, fresh, table)
             fresh.contents = table.contents
             return fresh
+        if texts.is_text(obj):
+            return texts.constant(self.survey.tables, obj)
         if records.is_tuple(obj) or type(obj) is list:
             items = Items(type(obj), tuple(map(self.lift, obj)))
             return Ref(items) if type(obj) is list else items
-        if records.is_data(obj) or type(obj) is int or isinstance(obj, types.FunctionType):
+        if (
+            records.is_data(obj)
+            or type(obj) is int
+            or isinstance(obj, types.FunctionType)
+            or id(obj) in FUNCTIONS
+        ):
             return Const(obj)
         raise Unsupported(f"A {type(obj).__name__} is not translated.")
 
@@ -174,7 +204,7 @@ class Context(Flow):
         variable = self.code.variable(dtype, math.prod(shape))
         return Array(dtype, shape, strides or c_strides(shape), variable, frozenset({Buffer()}))
 
-    def remember(self, pointer: str, count: int) -> None:
+    def remember(self, pointer: str, count: int | str) -> None:
         """Must come before a write that may be to the state, so that it can be undone."""
         self.code.emit(f"shmvec_remember(call, {pointer}, {count} * sizeof *{pointer});")
 
@@ -183,7 +213,7 @@ class Context(Flow):
     def kind_of(self, value: Value) -> type:
         """The Python type of a value that is not a `Union`."""
         value = options_of(self.contents(value))[0]
-        if isinstance(value, Scalar | Items | Span):
+        if isinstance(value, Scalar | Items | Entries | Span | Compound):
             return value.kind
         if isinstance(value, Const):
             return type(value.value)
@@ -195,9 +225,17 @@ class Context(Flow):
             return value.place.container[0]
         return _KINDS.get(type(value), object)
 
-    def items(self, value: Value) -> list[Value]:
-        """What iterating over it gives, where their number is fixed."""
+    def items(self, value: Value, count: int | None = None) -> list[Value]:
+        """What iterating over it gives, where their number is fixed, or expected to be `count`."""
         inner = self.contents(value)
+        if isinstance(inner, Live) and inner.node.kind in (list, set, deque, *DICTS):
+            lengths = set(map(len, inner.node.objects))
+            if inner.node.kind is set or len(lengths) > 1 or max(lengths) > _MOST_PLACES:
+                self.demand(inner)
+        if isinstance(inner, Handle) and not access.is_instance(inner):
+            return access.items(self, inner, count)
+        if isinstance(inner, Compound) and not isinstance(inner, Handle):
+            return inner.unpacked(self, count)
         if isinstance(inner, Items):
             return list(inner.items)
         if isinstance(inner, Queue):
@@ -208,7 +246,7 @@ class Context(Flow):
             count = self.static(self.load(inner.node.place("length")), "The length of a list")
             if count <= MOST_ITEMS:
                 return [self.load(inner.node.place("item", at)) for at in range(count)]
-        if isinstance(inner, Live) and attributes.has_special(self, inner, "__iter__"):
+        if isinstance(inner, Live | Handle) and attributes.has_special(self, inner, "__iter__"):
             return self.items(self.call(attributes.special(self, inner, "__iter__")))
         if issubclass(self.kind_of(value), dict):
             return [self.lift(key) for key in self.entries(value)]
@@ -228,6 +266,8 @@ class Context(Flow):
         if isinstance(inner, Live) and issubclass(inner.node.kind, dict):
             keys = self.static(self.load(inner.node.place("keys")), "The keys of a dict")
             return {key: self.load(inner.node.place("item", key)) for key in keys}
+        if isinstance(inner, Handle) and inner.kind in DICTS:
+            return access.entries(self, inner, exact)
         if not isinstance(inner, Entries):
             raise Unsupported(f"A dict is needed here, not a {self.kind_of(value).__name__}.")
         entries = {key: each for key, each in inner.entries.items() if not _is_absent(each)}
@@ -267,7 +307,6 @@ class Context(Flow):
 
 _KINDS: dict[type, type] = {
     Array: np.ndarray,
-    Entries: dict,
     Rng: np.random.Generator,
     Bound: types.MethodType,
     Native: types.FunctionType,
@@ -285,5 +324,5 @@ def _is_new(result: Any, could_alias: bool) -> bool:
             len(result) <= MOST_ITEMS and not could_alias and all(_is_new(e, False) for e in result)
         )
     if isinstance(result, np.ndarray):
-        return bool(result.flags.writeable) and records.is_array(result)
+        return bool(result.flags.writeable) and (records.is_array(result) or texts.is_text(result))
     return records.is_data(result) or type(result) is int

@@ -2,6 +2,7 @@
 
 import functools
 import operator
+from collections import OrderedDict
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,15 +15,21 @@ from shmvec.translate import arrays
 from shmvec.translate.code import Code
 from shmvec.translate.context import Context
 from shmvec.translate.errors import Raises, Refusal, Unsupported
+from shmvec.translate.ragged import Ragged
 from shmvec.translate.records import Keeper, Record, detached
 from shmvec.translate.values import (
     ABSENT,
     Array,
+    Compound,
     Entries,
+    Items,
+    Live,
     Ref,
     Scalar,
+    Union,
     Value,
     c_strides,
+    parts,
     same,
     text_of,
 )
@@ -34,6 +41,11 @@ def _tree(space: Space) -> Tree:
         if type(leaf) not in FIXED_SIZE:
             raise Refusal(f"A {type(leaf).__name__} space is not translated.")
     return tree
+
+
+def require_fixed_size(*both: Space) -> None:
+    for space in both:
+        _tree(space)
 
 
 def _member(record: Record, name: str, dtype: Any, shape: Any) -> Array:
@@ -115,7 +127,7 @@ class Results:
     """The result struct of one pass."""
 
     def __init__(self, space: Space) -> None:
-        self.tree = _tree(space)
+        self.tree, self._space = _tree(space), space
         self.record = Record("result", ("shmvec_outcome outcome;", ffi.sizeof("shmvec_outcome")))
         self.leaves = [
             _member(self.record, "obs", each.dtype, each.shape) for each in self.tree.spaces
@@ -128,6 +140,7 @@ class Results:
         if len(items) != 5:
             raise Raises("ValueError")
         obs, reward, terminated, truncated, info = items
+        obs = _plain(cx, obs, self._space)
         flags = [text_of(cx.truth(each)) for each in (terminated, truncated)]
         cx.code.emit(
             f"result->outcome.reward = {text_of(cx.call(float, reward))};",
@@ -144,7 +157,7 @@ class Results:
     def give_reset(self, cx: Context, items: list[Value]) -> None:
         if len(items) != 2:
             raise Raises("ValueError")
-        obs, info = items
+        obs, info = _plain(cx, items[0], self._space), items[1]
         for path, target in zip(self.tree.paths, self.leaves, strict=True):
             leaf = functools.reduce(functools.partial(cx.call, operator.getitem), path, obs)
             cx.split(cx.call(np.asarray, leaf), functools.partial(_give_leaf, cx, target))
@@ -159,6 +172,9 @@ class Results:
 
     def _give_entry(self, cx: Context, path: Path, value: Value) -> None:
         if same(value, ABSENT):
+            return
+        if not issubclass(cx.kind_of(value), dict) and (plain := _plain(cx, value)) is not value:
+            cx.split(plain, functools.partial(self._give_entry, cx, path))
             return
         kept = None if issubclass(cx.kind_of(value), dict) else detached(value, cx.store)
         for column in self.columns:
@@ -197,6 +213,32 @@ class Results:
         for column, home in homes:
             column.offset = self.record.members[home].offset
         return declarations, prologue
+
+
+def _plain(cx: Context, value: Value, space: Any = None) -> Value:
+    """A copy that has fixed lengths, and is neither on the heap nor one of the env's containers."""
+    if not any(isinstance(part, Compound | Live) for part in parts(value, cx.store)):
+        return value
+    if isinstance(cx.contents(value), Union):
+        return cx.split(value, lambda each: _plain(cx, each, space))
+    kind, shape, inner = (
+        cx.kind_of(value),
+        getattr(space, "shape", None),
+        getattr(space, "spaces", None),
+    )
+    if isinstance(value, Ragged):
+        return value.settled(cx, shape)
+    if kind in (dict, OrderedDict):
+        entries = cx.entries(value, exact=False).items()
+        own = inner if isinstance(inner, dict) else {}
+        return Entries({key: _plain(cx, each, own.get(key)) for key, each in entries}, kind=kind)
+    if kind is list or issubclass(kind, tuple):
+        items = cx.items(value, shape[0] if shape else None)
+        subspaces = (
+            inner if isinstance(inner, tuple) and len(inner) == len(items) else [None] * len(items)
+        )
+        return Items(kind, tuple(map(functools.partial(_plain, cx), items, subspaces)))
+    raise Unsupported(f"A result with this {kind.__name__} in it is not translated.")
 
 
 def _give_leaf(cx: Context, target: Array, leaf: Value) -> None:

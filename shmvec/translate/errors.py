@@ -6,6 +6,7 @@ from typing import Literal
 from shmvec.errors import NoKernelError
 
 Kind = Literal["unsupported", "raises", "rare", "shared", "source", "core", "limit", "compiler"]
+GLOBAL_STREAM_HINT = "Draw from `self.np_random`, which each env has to itself."
 
 
 @dataclass(frozen=True)
@@ -56,6 +57,14 @@ class Raises(Unsupported):
 
     def __init__(self, what: object) -> None:
         super().__init__(f"Python raises {what}.", kind="raises")
+
+
+class Foreign(Unsupported):
+    """A call of something that the translator knows nothing of."""
+
+
+class GlobalDraw(Unsupported):
+    """An env that does this anywhere stays in Python, where it can have a stream of its own."""
 
 
 class Mixed(Exception):

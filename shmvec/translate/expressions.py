@@ -1,17 +1,19 @@
 """Translates expressions, and assignments to their targets."""
 
 import ast
+import math
 import operator
 from collections import deque
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
-from shmvec.translate import attributes
+from shmvec.translate import attributes, cursors, iteration, recipes
 from shmvec.translate.attributes import Super
-from shmvec.translate.errors import Raises, Unsupported
+from shmvec.translate.errors import PathEnded, Raises, Unsupported
+from shmvec.translate.heap import access
 from shmvec.translate.scopes import Closure, Scope
 from shmvec.translate.sources import Definition
-from shmvec.translate.values import NONE, Const, Entries, Items, Ref, Value
+from shmvec.translate.values import NONE, Const, Entries, Items, Ref, Value, serials
 
 if TYPE_CHECKING:
     from shmvec.translate.context import Context
@@ -44,12 +46,20 @@ _OTHERS: dict[type, Any] = {
     ast.GtE: operator.ge,
     ast.Is: operator.is_,
 }
-_CONSUMERS = (any, all, sum, min, max, tuple, list, dict, deque)
+_CONSUMERS = (sum, min, max, tuple, list, dict, deque, set, sorted, math.prod)
+_MAKERS = (
+    ast.Call,
+    ast.BinOp,
+    ast.UnaryOp,
+    ast.Compare,
+    ast.Subscript,
+    ast.List,
+    ast.Dict,
+    ast.Set,
+)
+_LONGEST_WRITTEN_OUT = 256
 _NAMES = {
     "GeneratorExp": "a generator expression in this place",
-    "JoinedStr": "an f-string",
-    "SetComp": "a set",
-    "Match": "`match`",
     "Delete": "`del`",
 }
 
@@ -67,8 +77,17 @@ class Expressions:
         translate = getattr(self, f"_{type(node).__name__}", None)
         if translate is None:
             raise untranslated(node)
-        result: Value = translate(node)
-        return result
+        if not isinstance(node, _MAKERS):
+            return translate(node)  # type: ignore[no-any-return]
+        return self._made(node, lambda: translate(node))
+
+    def _made(self, node: ast.expr, make: Callable[[], Value]) -> Value:
+        cx, outer, since = self.cx, self.cx.site, next(serials)
+        cx.site = outer, node
+        try:
+            return access.born(cx, make(), since, cx.site)
+        finally:
+            cx.site = outer
 
     def condition(self, node: ast.expr) -> Value:
         """A `bool`. Only the truth of the operands of `and` and `or` is kept."""
@@ -94,7 +113,9 @@ class Expressions:
         elif isinstance(target, ast.Subscript):
             cx.call(operator.setitem, self.value(target.value), self.value(target.slice), value)
         elif isinstance(target, ast.Tuple | ast.List):
-            cx.split(value, lambda each: self._unpack(target.elts, cx.items(each)))
+            is_open = any(isinstance(each, ast.Starred) for each in target.elts)
+            count = None if is_open else len(target.elts)
+            cx.split(value, lambda each: self._unpack(target.elts, cx.items(each, count)))
         else:
             raise untranslated(target)
 
@@ -153,11 +174,33 @@ class Expressions:
         return Ref(Items(list, tuple(self.values(node.elts))))
 
     def _Set(self, node: ast.Set) -> Value:
-        members = [self.cx.static(each, "A member of a set") for each in self.values(node.elts)]
-        return Const(frozenset(members))
+        members = self.values(node.elts)
+        if len(members) > 2 and all(map(self.cx.is_known, members)):  # Python makes it otherwise
+            return Const(frozenset(map(self.cx.known, members)))
+        return self.cx.call(recipes.set_of, tuple(members))
+
+    def _SetComp(self, node: ast.SetComp) -> Value:
+        made = self._made(node, lambda: self.cx.call(set))
+        self._comprehend(
+            node, made, lambda inner: self.cx.call(set.add, made, inner.value(node.elt))
+        )
+        return made
+
+    def _JoinedStr(self, node: ast.JoinedStr) -> Value:
+        return self.cx.call(str.join, "", tuple(self.values(node.values)))
+
+    def _FormattedValue(self, node: ast.FormattedValue) -> Value:
+        value, convert = (
+            self.value(node.value),
+            {114: repr, 115: str, 97: ascii}.get(node.conversion),
+        )
+        spec = self.value(node.format_spec) if node.format_spec else Const("")
+        return self.cx.call(format, self.cx.call(convert, value) if convert else value, spec)
 
     def _Dict(self, node: ast.Dict) -> Value:
-        made = Ref(Entries({}))
+        made: Value = Ref(Entries({}))
+        if not all(isinstance(key, ast.Constant) for key in node.keys):
+            made = self._made(node, lambda: Ref(Entries({})))
         for key, value in zip(node.keys, node.values, strict=True):
             if key is None:
                 self.cx.call(dict.update, made, self.value(value))
@@ -216,8 +259,15 @@ class Expressions:
                 after, receiver = self.scope.load(cx, "__class__"), self.scope.receiver or NONE
             return Super(cx.static(after), receiver)
         consumer = getattr(function, "value", None)
-        if node.args and isinstance(node.args[0], ast.GeneratorExp) and consumer in _CONSUMERS:
-            args = [self._generator(node.args[0], consumer), *self.values(node.args[1:])]
+        first = node.args[0] if node.args else None
+        if (
+            isinstance(first, ast.GeneratorExp)
+            and consumer in (any, all, next)
+            and not node.keywords
+        ):
+            return self._search(first, consumer, node.args[1:])
+        if isinstance(first, ast.GeneratorExp) and consumer in _CONSUMERS:
+            args = [self._ListComp(first), *self.values(node.args[1:])]
         else:
             args = self.values(node.args)
         kwargs: dict[str, Value] = {}
@@ -229,7 +279,8 @@ class Expressions:
             kwargs.update(more)
         return cx.call(function, *args, **kwargs)
 
-    def _comprehend(self, node: Any, add: Callable[["Expressions"], object]) -> None:
+    def _comprehend(self, node: Any, made: Value, add: Callable[["Expressions"], object]) -> None:
+        """Unless what is `made` is on the heap, or is nothing, each round is written out."""
         cx, inner = self.cx, Expressions(self.cx, self.scope.inner(node))
 
         def level(at: int) -> None:
@@ -246,10 +297,20 @@ class Expressions:
                 level(at + 1)
                 return None
 
+            def round_(item: Value) -> None:
+                inner.assign(clause.target, item)
+                tested(clause.ifs)
+                if len(getattr(cx.contents(made), "items", ())) > _LONGEST_WRITTEN_OUT:
+                    cx.demand(made)
+
             def through(source: Value) -> None:
-                for item in cx.items(source):
-                    inner.assign(clause.target, item)
-                    tested(clause.ifs)
+                if cursors.wants_loop(cx, source, _LONGEST_WRITTEN_OUT):
+                    cx.demand(made)
+                if isinstance(made, Ref):
+                    iteration.one_by_one(cx, source, round_)
+                    return
+                inner.scope.drop_before_loop(cx, clause)
+                iteration.for_each(cx, source, round_, (cx.site, clause))
 
             cx.split((inner if at else self).value(clause.iter), through)
 
@@ -259,21 +320,40 @@ class Expressions:
                 cx.store.pop((inner.scope, name), None)
 
     def _ListComp(self, node: ast.ListComp | ast.GeneratorExp) -> Value:
-        made = Ref(Items(list, ()))
-        self._comprehend(node, lambda inner: self.cx.call(list.append, made, inner.value(node.elt)))
+        cx, made = self.cx, self._made(node, lambda: Ref(Items(list, ())))
+        self._comprehend(
+            node, made, lambda inner: cx.call(list.append, made, inner.value(node.elt))
+        )
         return made
 
-    def _generator(self, node: ast.GeneratorExp, consumer: Any) -> Value:
-        """It is run at once, which is the same if it is used up or has no effect."""
-        effects, made = self.cx.effects, self._ListComp(node)
-        if self.cx.effects != effects and consumer in (any, all):
-            raise Unsupported("A generator expression with effects may be cut short here.")
-        return made
+    def _search(self, node: ast.GeneratorExp, consumer: Any, rest: list[ast.expr]) -> Value:
+        """`any`, `all` or `next`, which stop at the first item that settles it."""
+        cx, found, default = self.cx, self.cx.join(), self.values(rest)
+
+        def stop(result: Value) -> None:
+            cx.arrive(found, result)
+            raise PathEnded
+
+        def test(inner: Expressions) -> None:
+            if consumer is next:
+                stop(inner.value(node.elt))
+            arms = (lambda: stop(Const(consumer is any)), lambda: None)
+            cx.branch(inner.condition(node.elt), *arms[:: 1 if consumer is any else -1])
+
+        def whole() -> Value:
+            self._comprehend(node, NONE, test)
+            if len(default) != (consumer is next):
+                raise Raises("an exception")
+            return default[0] if default else Const(consumer is all)
+
+        cx.attempt(whole, found)
+        return cx.land(found)
 
     def _DictComp(self, node: ast.DictComp) -> Value:
-        made = Ref(Entries({}))
+        made = self._made(node, lambda: Ref(Entries({})))
         self._comprehend(
             node,
+            made,
             lambda inner: self.cx.call(
                 operator.setitem, made, inner.value(node.key), inner.value(node.value)
             ),

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from shmvec.translate.code import Block, Code
-from shmvec.translate.errors import Exit, Kind, PathEnded, Refusal, Unsupported
+from shmvec.translate.errors import Exit, Foreign, GlobalDraw, Kind, PathEnded, Refusal, Unsupported
 from shmvec.translate.merging import Copier, Holder, Store, unboxed
 from shmvec.translate.places import Place
 from shmvec.translate.records import detached
@@ -30,6 +30,7 @@ from shmvec.translate.values import (
     Scalar,
     Union,
     Value,
+    makers_of,
     options_of,
     parts,
     same,
@@ -41,6 +42,7 @@ Arm = Callable[[], Value | None]
 _RESULT, _LEFT = ("result", ""), ("left", "")
 _MOST_WIDENINGS = 6
 _LARGE = 1024  # elements
+_MOST_LENGTHS = 3  # that a list may have off the heap
 
 
 @dataclass
@@ -65,6 +67,8 @@ class Flow:
         self.where = ("", 0)
         self.taken: list[Exit] = []
         """The exits that paths ran into, in order."""
+        self.final_gaps: set[Exit] = set()
+        """Those of them that no further pass can close."""
         self.effects = 0
         """Counts the changes to anything that outlives the call."""
         self.last_fork = next(serials)
@@ -82,8 +86,13 @@ class Flow:
     def contents(self, value: Value) -> Value:
         found = unboxed(value, self.store)
         if found is LOST:
+            self.demand(value)
             raise Unsupported("This list or dict has two names, and is used through both.")
         return found
+
+    def demand(self, value: Value) -> None:
+        """Starts the pass again with this on the heap, if it can be and is not."""
+        raise NotImplementedError
 
     def scalar(self, kind: type, text: str) -> Scalar:
         variable = self.code.variable(kind)
@@ -111,9 +120,14 @@ class Flow:
             if source := root.place or root.item_of:
                 self.survey.in_place[source] = self.where
             if root.place:
-                self.survey.will_mutate(root.place)
                 self.effects += 1
+                if root.pool:
+                    self.survey.note(root.place, "mutated")
+                else:
+                    self.survey.will_mutate(root.place)
             if root.frozen or (root.place and root.place.aliased):
+                if not self.has_left:
+                    self.survey.demand(*makers_of([root]))
                 raise Unsupported(
                     "An array that has two names is changed in place.",
                     "Keep a copy() under one of them.",
@@ -139,12 +153,13 @@ class Flow:
 
     def leave(self, gap: Unsupported) -> None:
         found = Exit(gap.kind, gap.reason, *self.where, gap.hint)
-        if gap.fatal:
+        if gap.fatal or (self.survey.is_whole and isinstance(gap, GlobalDraw)):
             raise Refusal(found) from None
         if gap.kind == "shared":
             self.survey.shared_writes[gap.subject] = found
         if not self.has_left:
             self.taken.append(found)
+            self.final_gaps.update([found] if isinstance(gap, Foreign) else [])
             self._exit("", found)
             self.store[_LEFT] = NONE
             for place in [key for key in self.store if isinstance(key, Place)]:
@@ -153,7 +168,8 @@ class Flow:
     def foresee(self, place: Place) -> None:
         """Makes room for what Python will assign to a place, on a path that has left."""
         with contextlib.suppress(Unsupported):
-            self.survey.admit(place, detached(self.store[place], self.store))
+            value = self.store[place]
+            self.survey.admit(place, value if place.is_heap else detached(value, self.store))
 
     def pin(self, origins: Origins, if_settled: bool = False) -> None:
         if origins and not self.has_left:
@@ -207,7 +223,7 @@ class Flow:
         return self.store.pop(_RESULT)
 
     def _merge(
-        self, holder: Holder, stores: Sequence[Store], keys: list[Any]
+        self, holder: Holder, stores: Sequence[Store], keys: list[Any], unroll: Origins = None
     ) -> tuple[Store, Store]:
         """The store after the meeting, and the part of it that needs assigning."""
         merged: Store = {}
@@ -220,6 +236,9 @@ class Flow:
                 merged[key] = LOST
             else:
                 merged[key] = changed[key] = holder.cover(list(zip(values, stores, strict=True)))
+                if isinstance(key, Ref) and len(options_of(merged[key])) > _MOST_LENGTHS:
+                    self.pin(unroll)
+                    self.demand(key)
         if holder.boxes:
             self._settle_boxes(holder, merged)
         return merged, changed
@@ -295,7 +314,8 @@ class Flow:
             del self.taken[taken:]
             self.store = entry
             holder, done, again = Copier(self.code), self.join(), Join(None)
-            head, carried = self._merge(holder, samples, [k for s in samples for k in outer(s)])
+            keys = [key for each in samples for key in outer(each)]
+            head, carried = self._merge(holder, samples, keys, unroll)
             with self.code.into(place):
                 self._carry(holder, carried, entry)
                 self.store, lessons = dict(head), len(self._lessons)
@@ -316,6 +336,7 @@ class Flow:
                 return
         place.lines.clear()
         self.pin(unroll)
+        self.demand(Items(tuple, tuple(each for each in carried.values() if isinstance(each, Ref))))
         raise Unsupported("A list grows in a loop whose length is not known beforehand.")
 
     def _carry(self, holder: Copier, carried: Store, store: Store) -> None:
@@ -323,7 +344,7 @@ class Flow:
         for target, value in pairs:
             kept = set(parts(target, {}))
             for part in parts(value, store):
-                if isinstance(part, Array) and part not in kept:
+                if isinstance(part, Array) and part not in kept and holder.copies_array(part):
                     self.freeze(part.roots)
         holder.assign_at_once(pairs, store)
 

@@ -1,16 +1,21 @@
 """Watches what the program took from objects that the caller can change between steps."""
 
 import gc
+import itertools
+from collections import deque
 from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
 
+from shmvec.translate.heap.pools import is_helper
+from shmvec.translate.heap.transfer import walk
 from shmvec.translate.places import Place
 from shmvec.translate.values import MISSING
 
 LARGEST_WATCHED = 1 << 12
 """The bytes of an array. A larger one is watched by its identity alone."""
+_MOST_ON_HEAP = 512  # items of a table that are watched
 _SETTLED = (
     "__globals__",
     "__closure__",
@@ -44,6 +49,19 @@ def _of_place(place: Place, holder: Any) -> Iterator[tuple[Any, Any, Any]]:
     elif not isinstance(holder, tuple) and not (place.access == "field" and _is_settled(place)):
         yield holder, place.key, obj
     yield from _of_contents(obj)
+    if place.is_heap:
+        yield from itertools.islice(_of_objects(obj), _MOST_ON_HEAP)
+
+
+def _of_objects(root: Any) -> Iterator[tuple[Any, Any, Any]]:
+    for obj in walk(root):
+        inner = vars(obj) if is_helper(type(obj)) and hasattr(obj, "__dict__") else obj
+        if isinstance(inner, list | dict | set | deque):
+            yield inner, MISSING, len(inner)
+        if isinstance(inner, list | dict):
+            pairs = inner.items() if isinstance(inner, dict) else enumerate(inner)
+            yield from ((inner, key, item) for key, item in pairs)
+        yield from _of_contents(obj)
 
 
 def _is_settled(place: Place) -> bool:

@@ -15,6 +15,7 @@ from shmvec.translate.values import (
     ABSENT,
     Array,
     Buffer,
+    Compound,
     Const,
     Dtype,
     Entries,
@@ -69,19 +70,25 @@ class Holder:
     def opaque(self, value: Value) -> Value:
         return value
 
+    def copies_array(self, array: Array) -> bool:
+        return self.copies
+
     def family(self, value: Value, store: Store) -> object:
         """Values of one family can share variables without a tag."""
+        if isinstance(value, Compound):
+            return value.family
         if kind := number_kind(value):
             return kind
         if isinstance(value, Array):
-            strides = dense_strides(value) if self.copies else value.strides
+            is_copied = self.copies_array(value)
+            strides = dense_strides(value) if is_copied else value.strides
             moving = tuple(s for s, n in zip(strides, value.shape, strict=True) if n > 1)
-            return value.dtype, value.shape, moving
+            return value.dtype, value.shape, moving, self.copies and (is_copied or value.roots)
         if isinstance(value, Ref):
-            return Ref, type(self._contents(value, store))
+            return Ref, getattr(self._contents(value, store), "kind", None)
         if isinstance(value, Items):
             return value.kind, len(value.items), value.maxlen
-        return dict if isinstance(value, Entries) else (identity(value),)
+        return value.kind if isinstance(value, Entries) else (identity(value),)
 
     def _contents(self, ref: Ref, store: Store) -> Value:
         return options_of(unboxed(ref, store))[0]
@@ -113,8 +120,19 @@ class Holder:
         if isinstance(first, Ref):
             if (key := tuple(values)) not in self.boxes:
                 contents = [(unboxed(value, store), store) for value, store in samples]
-                self.boxes[key] = Ref(self.cover(contents, may_keep))
+                sites = frozenset[Any]().union(*(each.sites for each in values))
+                self.boxes[key] = Ref(self.cover(contents, may_keep), sites)
             return self.boxes[key]
+        if isinstance(first, Compound):
+            if self.copies and not first.can_be_copied:
+                raise Unsupported("An array whose shape varies is kept from one round to the next.")
+            for each in values:
+                first.meet(each)
+            own = [
+                [(e.parts[at], s) for e, (_, s) in zip(values, samples, strict=True)]
+                for at in range(len(first.parts))
+            ]
+            return replace(first, parts=tuple(self.cover(each, may_keep) for each in own))
         if isinstance(first, Items):
             items = tuple(
                 self.cover(
@@ -136,7 +154,9 @@ class Holder:
                 for key in {key: None for each in values for key in each.entries}
             }
             shuffled = any(each.shuffled or not in_order(each.entries, entries) for each in values)
-            return Entries(entries, any(each.frozen for each in values), shuffled)
+            return replace(
+                first, entries=entries, frozen=any(e.frozen for e in values), shuffled=shuffled
+            )
         return self.opaque(first)
 
     def _position(self, target: Value, option: Value, store: Store) -> int | None:
@@ -150,6 +170,9 @@ class Holder:
         """The parts of two values of one family."""
         if isinstance(target, Ref):
             return [(target.initial, unboxed(value, store))]
+        if isinstance(target, Compound):
+            target.meet(value)
+            return list(zip(target.parts, value.parts, strict=True))
         if isinstance(target, Items):
             return list(zip(target.items, value.items, strict=True))
         if isinstance(target, Entries):
@@ -234,8 +257,12 @@ class Copier(Holder):
         self.code.variables[token].is_carried = True
         return token
 
-    def buffer(self) -> Buffer:
-        return Buffer(frozen=True)
+    def buffer(self, samples: Sequence[Array]) -> Buffer:
+        return Buffer(frozen=True, sources=frozenset(r for each in samples for r in each.roots))
+
+    def copies_array(self, array: Array) -> bool:
+        """What is on the heap stays where it is."""
+        return not (array.roots and all(root.pool for root in array.roots))
 
     def scalar(self, kind: type, samples: Sequence[Value] = ()) -> Scalar:
         self.made.add(text := self.variable(np.dtype(kind), None))
@@ -243,9 +270,13 @@ class Copier(Holder):
 
     def array(self, samples: Sequence[Array]) -> Array:
         first = samples[0]
+        if not self.copies_array(first):
+            self.made.add((pointer := super().array(samples)).text)
+            self.code.variables[pointer.text].is_carried = True
+            return pointer
         self.made.add(text := self.variable(first.dtype, first.size))
         return Array(
-            first.dtype, first.shape, dense_strides(first), text, frozenset({self.buffer()})
+            first.dtype, first.shape, dense_strides(first), text, frozenset({self.buffer(samples)})
         )
 
     def owns(self, target: Value) -> bool:
@@ -254,6 +285,9 @@ class Copier(Holder):
         return not isinstance(target, Ref) or target in self.boxes.values()
 
     def _assign_array(self, target: Array, value: Array) -> None:
+        if not self.copies_array(target):
+            super()._assign_array(target, value)
+            return
         is_grid = sum(length > 1 for length in value.shape) > 1 and value.dtype.kind == "f"
         if self.is_read_again and is_grid and not value.has_strides(target.strides):
             # A dense copy of it would be summed in another order.

@@ -8,21 +8,21 @@ import numpy as np
 
 from shmvec import _quick, internals
 from shmvec.errors import NoKernelError
+from shmvec.translate import generators
 from shmvec.translate.guards import guards
+from shmvec.translate.heap.pools import is_generator
+from shmvec.translate.heap.transfer import Transfer
 from shmvec.translate.places import GETTERS, Node, Place, Use, container_of
 from shmvec.translate.program import Program
 from shmvec.translate.records import alike
-from shmvec.translate.survey import is_generator
 from shmvec.translate.values import MISSING, Scalar
-
-_WORD = 2**64
 
 
 class Misfit(NoKernelError):
     """An env's objects are not as the program takes them to be."""
 
     def __init__(self, place: Place) -> None:
-        super().__init__(f"`{place.name}` is not as it was when the wrappers were translated.")
+        super().__init__(f"`{place.name}` is not as it was when the code was translated.")
 
 
 class Moves:
@@ -32,6 +32,8 @@ class Moves:
         survey = program.survey
         self._record, self._envs, self._cores = survey.state, envs, cores
         self._root, self._core = survey.root, program.core.node
+        self._layout, self._is_whole = program.heap, survey.is_whole
+        self._transfers: dict[int, Transfer] = {}
         uses = list(survey.uses.values())
         self._checked = [
             use
@@ -85,6 +87,8 @@ class Moves:
             place, node = use.place, use.place.node
             holder = node.objects[0] if node.is_shared else holders[node]
             obj = GETTERS[place.access](holder, place.key)
+            if place.is_heap:
+                continue
             if use.role == "constant":
                 fits = obj is use.expected or alike(obj, use.expected)
             elif use.role == "object":
@@ -107,6 +111,14 @@ class Moves:
                 )
             elif isinstance(obj, np.ndarray | tuple):
                 seen += _arrays(obj)
+            elif use.role != "object" and isinstance(obj, list | dict):
+                seen += [obj, *_arrays(obj)]
+        if self._layout:
+            self._transfers[env] = transfer = Transfer(self._layout, holders)
+            if misfit := transfer.move_in(memory):
+                raise Misfit(misfit.place)
+            owned += transfer.changed
+            seen += transfer.unchanged()
         changed = {use.place.node: holders[use.place.node] for use in self._changing}
         self._claim(
             env,
@@ -158,34 +170,29 @@ class Moves:
         return all(record.write(use.value, memory, item, row) for row, item in enumerate(items))
 
     def _generator_in(self, use: Use, obj: Any, memory: Any, env: int) -> bool:
-        if not is_generator(obj) or obj is vars(self._cores[env]).get(internals.GENERATOR):
+        is_cores = not self._is_whole and obj is vars(self._cores[env]).get(internals.GENERATOR)
+        if not is_generator(obj) or is_cores:
             return False
-        state = obj.bit_generator.state
-        halves = (divmod(state["state"][name], _WORD)[::-1] for name in ("state", "inc"))
-        spare = state["has_uint32"] + (state["uinteger"] << 32)
-        self._words(use, memory)[:] = [*(half for pair in halves for half in pair), spare]
+        packed, offset = generators.packed(obj), self._record.members[use.expected].offset
+        memory[offset : offset + len(packed)] = packed
         return True
-
-    def _words(self, use: Use, memory: Any) -> Any:
-        return np.ndarray(5, np.uint64, memory, self._record.members[use.expected].offset)
 
     # Out
 
     def state_out(self, env: int, memory: Any) -> None:
         """Brings the objects up to date. C may go on afterwards, if they are left alone."""
         holders = self._holders[env]
+        if self._layout:
+            self._transfers[env].move_out(memory)
         for use in self._changing:
             place, holder = use.place, holders[use.place.node]
+            if place.is_heap:
+                continue
             if use.role == "queue":
                 self._queue_out(use, holder, memory)
             elif use.role == "generator":
-                a, b, c, d, spare = self._words(use, memory).tolist()
-                place.get(holder).bit_generator.state = {
-                    "bit_generator": "PCG64",
-                    "state": {"state": a + b * _WORD, "inc": c + d * _WORD},
-                    "has_uint32": spare & 1,
-                    "uinteger": spare >> 32,
-                }
+                offset = self._record.members[use.expected].offset
+                generators.unpack(place.get(holder), memory, offset)
             elif place.written:
                 place.put(holder, self._record.read(use.value, memory))
             else:

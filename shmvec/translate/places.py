@@ -71,6 +71,8 @@ class Place:
     aliased: bool = False
     """Its array may have a second name."""
     pinned: bool = False
+    is_heap: bool = False
+    """It holds references to the heap, and no containers or arrays of its own."""
     is_queue: bool = False
     is_read: bool = False
     """C needs the queue's earlier items. Otherwise it keeps only those that it has added."""

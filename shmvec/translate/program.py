@@ -13,14 +13,20 @@ from shmvec.translate.core import Core
 from shmvec.translate.edges import Actions, Results
 from shmvec.translate.errors import Exit, Refusal, Restart
 from shmvec.translate.flow import Join
+from shmvec.translate.heap.transfer import Layout
 from shmvec.translate.operations import (  # noqa: F401
+    algebra,
     builtin,
+    choosing,
     containers,
     creation,
     gym,
+    heap,
     indexing,
     numbers,
+    objects,
     opencv,
+    ragged,
     random,
     reductions,
     shapes,
@@ -51,10 +57,16 @@ class Program:
     resets_in_c: bool
     plain_resets: frozenset[str]
     """Those of `RESET_ARGUMENTS` that make no difference to the wrappers."""
+    heap: Layout | None
 
 
-def write_program(envs: Sequence[Any], cores: Sequence[Any], blueprint: Blueprint) -> Program:
-    survey = Survey(envs)
+def write_program(
+    envs: Sequence[Any],
+    cores: Sequence[Any],
+    blueprint: Blueprint,
+    fresh: Sequence[Any] | None = None,
+) -> Program:
+    survey = Survey(envs, fresh)
     core = Core(blueprint, survey.own_node(cores))
     actions = Actions(envs[0].action_space)
     for _ in range(_MOST_PASSES):
@@ -76,6 +88,8 @@ class _Pass:
         survey, results = self._survey, self._results
         reset, resets = self._function("reset", lambda cx: ([], {}))
         step, steps = self._function("step", lambda cx: ([self._actions.value(cx)], {}))
+        if survey.is_whole and not steps and step.taken[-1] in step.final_gaps:
+            raise Refusal(step.taken[-1])
         if survey.changed:
             return None
         for subject in survey.shared_writes.keys() & survey.read_in_c:
@@ -88,9 +102,18 @@ class _Pass:
         plain = frozenset(name for name in RESET_ARGUMENTS if self._reset_with(name) == text)
         if survey.changed:
             return None
-        source = self._source(step, reset)
+        layout = Layout(survey) if survey.heap.is_used else None
+        source = self._source(step, reset, layout)
         return Program(
-            source, [*self._exits], survey, self._core, self._actions, results, resets, plain
+            source,
+            [*self._exits],
+            survey,
+            self._core,
+            self._actions,
+            results,
+            resets,
+            plain,
+            layout,
         )
 
     def _reset_with(self, arguments: str) -> str:
@@ -117,15 +140,16 @@ class _Pass:
         cx.attempt(whole, end)
         return cx, bool(end.arrivals)
 
-    def _source(self, step: Context, reset: Context) -> str:
+    def _source(self, step: Context, reset: Context, layout: Layout | None) -> str:
         survey = self._survey
         declarations, columns = self._results.close()
         head = [
             "/* Translated from Python by shmvec. */",
-            "#include <shmvec/translated_math.h>",
             *(f"#include <shmvec/{header}>" for header in sorted(survey.tables.headers)),
+            "#include <shmvec/translated_random.h>",
             "",
             *survey.state.close(),
+            *(layout.declarations() if layout else ()),
             *self._actions.declaration,
             *declarations,
             *survey.tables.declarations,
@@ -159,7 +183,9 @@ def _commit(cx: Context) -> None:
     survey = cx.survey
     assigned = {key: value for key, value in cx.store.items() if isinstance(key, Place)}
     assigned = {
-        p: detached(v, cx.store) for p, v in assigned.items() if not same(v, survey.value(p))
+        p: v if p.is_heap else detached(v, cx.store)
+        for p, v in assigned.items()
+        if not same(v, survey.value(p))
     }
     _note_aliases(survey, assigned)
     pairs = [(survey.value(p), value) for p, value in assigned.items() if survey.admit(p, value)]
@@ -168,6 +194,8 @@ def _commit(cx: Context) -> None:
             if isinstance(part, Array) and part.size * part.dtype.itemsize > LARGEST_SMALL:
                 cx.remember(part.text, part.size)
     Keeper(cx.code, survey.state, "").assign_at_once(pairs, {})
+    if survey.heap.is_used:
+        cx.code.emit("shmvec_settle(HEAP, layouts, roots);")
 
 
 def _note_aliases(survey: Survey, assigned: dict[Place, Value]) -> None:

@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from shmvec.translate.errors import Raises, Unsupported
+from shmvec.translate.heap import access
 from shmvec.translate.merging import Copier
 from shmvec.translate.places import Place, Use
 from shmvec.translate.records import Keeper, detached
@@ -50,6 +51,8 @@ def _row(cx: "Context", use: Use, position: str) -> str:
 
 
 def _put(cx: "Context", use: Use, row: str, value: Value) -> None:
+    if access.needs_heap(cx, value):
+        access.demand(cx, value, use.place)
     value = detached(value, cx.store)
     cx.freeze_all(value)
     if any(isinstance(part, Array) for part in parts(value, {})):

@@ -3,6 +3,7 @@
 import enum
 import struct
 import types
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -16,6 +17,7 @@ from shmvec.translate.values import (
     MISSING,
     Array,
     Buffer,
+    Compound,
     Const,
     Dtype,
     Entries,
@@ -33,7 +35,8 @@ from shmvec.translate.values import (
 
 _CONSTANTS = (
     *(type(None), str, bytes, range, slice, frozenset, type(...), Marker, enum.Enum, np.dtype),
-    *(type, types.ModuleType, types.CodeType, np.ufunc, type(np.clip)),
+    *(type, types.ModuleType, types.CodeType, np.ufunc, np.iinfo, np.finfo),
+    *(type(np.clip), type(np.random.default_rng)),
     *(types.MethodDescriptorType, types.WrapperDescriptorType),
     *(property, staticmethod, classmethod, types.MemberDescriptorType, types.GetSetDescriptorType),
 )
@@ -131,9 +134,11 @@ class Member:
 class Record:
     """A struct that grows until `close`. A member is known by the C that names it."""
 
-    def __init__(self, name: str, head: tuple[str, int] | None = None) -> None:
+    def __init__(
+        self, name: str, head: tuple[str, int] | None = None, is_tight: bool = False
+    ) -> None:
         """`head` declares a first member, and gives its size."""
-        self.name, self._head = name, head
+        self.name, self._head, self._is_tight = name, head, is_tight
         self.members: dict[str, Member] = {}
         self.size = self.small_size = 0
 
@@ -156,7 +161,7 @@ class Record:
             is_plain = member.count is None and member.rows is None
             length = "" if is_plain else f"[{member.size // member.dtype.itemsize}]"
             lines.append(f"{c_type(member.dtype)} {member.name}{length};")
-        self.size = at + 16 - at % 16
+        self.size = max(8, at + -at % 8) if self._is_tight else at + 16 - at % 16
         return [
             "typedef struct {",
             *lines,
@@ -199,7 +204,9 @@ class Record:
             return form.kind(*items) if hasattr(form.kind, "_fields") else form.kind(items)
         if isinstance(form, Entries):
             pairs = ((key, self.read(each, memory, row)) for key, each in form.entries.items())
-            return {key: each for key, each in pairs if each is not MISSING}
+            return form.kind((key, each) for key, each in pairs if each is not MISSING)
+        if isinstance(form, Compound):
+            return form.read(self, memory, row)
         assert isinstance(form, Const)
         return form.value
 
@@ -229,11 +236,13 @@ class Record:
             )
         if isinstance(form, Entries):
             keys = form.entries.keys()
-            if type(obj) is not dict or not (
+            if type(obj) is not form.kind or not (
                 keys >= obj.keys() if form.shuffled else in_order(obj, keys)
             ):
                 return False
             return all(self.write(form.entries[k], memory, obj.get(k, MISSING), row) for k in keys)
+        if isinstance(form, Compound):
+            return form.write(self, memory, obj, row)
         assert isinstance(form, Const)
         return alike(form.value, obj)
 
@@ -255,8 +264,11 @@ class Keeper(Copier):
     def variable(self, dtype: Dtype, count: int | None) -> str:
         return self._record.add(self._name, dtype, count, self._rows)
 
-    def buffer(self) -> Buffer:
+    def buffer(self, samples: Sequence[Array]) -> Buffer:
         return self._root
+
+    def copies_array(self, array: Array) -> bool:
+        return True
 
     def owns(self, target: Value) -> bool:
         return True

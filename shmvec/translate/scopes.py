@@ -7,11 +7,11 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
-from shmvec.translate import attributes
-from shmvec.translate.errors import Raises
+from shmvec.translate import attributes, cursors
+from shmvec.translate.errors import Raises, Restart, Unsupported
 from shmvec.translate.places import Node, Place
 from shmvec.translate.sources import Definition
-from shmvec.translate.values import Live, Value
+from shmvec.translate.values import ABSENT, LOST, Array, Live, Ref, Value, parts
 
 if TYPE_CHECKING:
     from shmvec.translate.context import Context
@@ -63,9 +63,23 @@ class Scope:
                 return cx.read(cx.survey.shared_node(builtins).place("attribute", name))
             raise Raises("NameError")
 
-        return cx.present(cx.load(key) if isinstance(key, Place) else cx.read(key), otherwise)
+        if (value := cx.load(key) if isinstance(key, Place) else cx.read(key)) is LOST:
+            if (self.file, name) in cx.survey.carried:
+                raise Unsupported(f"What `{name}` holds is not known.")
+            cx.survey.carried.add((self.file, name))
+            raise Restart
+        return cx.present(value, otherwise)
+
+    def drop_before_loop(self, cx: "Context", loop: ast.AST) -> None:
+        """Most of what a loop assigns is of no use to its next round, and need not be carried."""
+        for name in _variables(loop) & self.variables:
+            value = cx.read((self, name))
+            is_costly = any(isinstance(each, Array | Ref) for each in parts(value, {}))
+            if (is_costly or value is ABSENT) and (self.file, name) not in cx.survey.carried:
+                cx.store[self, name] = LOST
 
     def store(self, cx: "Context", name: str, value: Value) -> None:
+        cursors.require_no_iterator(cx, value)
         if isinstance(key := self._key(cx, name), Place):
             attributes.write(cx, key, value)
         else:
@@ -83,8 +97,9 @@ class Closure(Value):
 
 @functools.lru_cache(4096)
 def _variables(node: ast.AST) -> frozenset[str]:
-    if isinstance(node, _COMPREHENSIONS):
-        targets = (part for each in node.generators for part in ast.walk(each.target))
+    if isinstance(node, (*_COMPREHENSIONS, ast.comprehension)):
+        clauses = [node] if isinstance(node, ast.comprehension) else node.generators
+        targets = (part for each in clauses for part in ast.walk(each.target))
         return frozenset(each.id for each in targets if isinstance(each, ast.Name))
     names, foreign = set(), set()
     for each in _within(node):

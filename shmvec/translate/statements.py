@@ -174,6 +174,30 @@ class Body(Expressions):
         arms = (lambda: self.block(node.body), lambda: self.block(node.orelse))
         self.cx.branch(self.condition(node.test), *arms)
 
+    def _Match(self, node: ast.Match) -> None:
+        subject = self.value(node.subject)
+
+        def cases(rest: list[ast.match_case]) -> None:
+            if rest:
+                fits, guard = self._fits(rest[0].pattern, subject), rest[0].guard
+                if guard:
+                    fits = self.cx.branch(fits, lambda: self.condition(guard), lambda: fits)
+                self.cx.branch(fits, lambda: self.block(rest[0].body), lambda: cases(rest[1:]))
+
+        cases(node.cases)
+
+    def _fits(self, pattern: ast.pattern, subject: Value) -> Value:
+        cx = self.cx
+        if isinstance(pattern, ast.MatchValue):
+            return cx.truth(cx.call(operator.eq, subject, self.value(pattern.value)))
+        if isinstance(pattern, ast.MatchSingleton):
+            return cx.call(operator.is_, subject, Const(pattern.value))
+        if isinstance(pattern, ast.MatchOr):
+            return cx.call(any, [self._fits(each, subject) for each in pattern.patterns])
+        if isinstance(pattern, ast.MatchAs) and not pattern.pattern and not pattern.name:
+            return Const(True)
+        raise Unsupported("`match` is translated for values, their alternatives, and `_`.")
+
     def _Try(self, node: ast.Try) -> None:
         """C leaves wherever Python would raise, so the handlers are Python's alone."""
         if node.finalbody:
@@ -204,6 +228,7 @@ class Body(Expressions):
         """`repeat` calls what it is given for each round, and returns when they have run out."""
         cx = self.cx
         broken = cx.join()
+        self.scope.drop_before_loop(cx, node)
 
         def whole() -> None:
             repeat(lambda: self._round(node.body, broken))
@@ -234,7 +259,7 @@ class Body(Expressions):
                 self.assign(node.target, item)
                 round_()
 
-            source = self.value(node.iter)
-            self.cx.split(source, lambda each: iteration.for_each(self.cx, each, body, node))
+            source, site = self.value(node.iter), (self.cx.site, node)
+            self.cx.split(source, lambda each: iteration.for_each(self.cx, each, body, site))
 
         self._loop(node, repeat)

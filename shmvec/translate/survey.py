@@ -8,16 +8,17 @@ import contextlib
 import copy
 import types
 from collections import deque
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import replace
 from typing import Any, Literal
 
 import numpy as np
 from gymnasium import spaces
 
-from shmvec.translate import sources
+from shmvec.translate import sources, texts
 from shmvec.translate.code import Code
 from shmvec.translate.errors import Exit, Restart, Unsupported
+from shmvec.translate.heap.pools import Heap, is_generator
 from shmvec.translate.places import Node, Place, Use, container_of
 from shmvec.translate.records import Keeper, Record, alike, describe, is_data
 from shmvec.translate.tables import Tables
@@ -27,6 +28,7 @@ from shmvec.translate.values import (
     Array,
     Buffer,
     Const,
+    Entries,
     Items,
     Live,
     Queue,
@@ -45,8 +47,14 @@ Flag = Literal["written", "mutated", "aliased", "is_queue", "is_read", "grows"]
 
 
 class Survey:
-    def __init__(self, envs: Sequence[Any]) -> None:
-        self.count = len(envs)
+    def __init__(self, envs: Sequence[Any], fresh: Sequence[Any] | None = None) -> None:
+        """`fresh` is given where the whole env is translated: the arrays that a reset has made."""
+        self.count, self.is_whole = len(envs), fresh is not None
+        self._fresh = set(map(id, fresh or ()))
+        self._holders: dict[int, set[Place]] = {}  # of each array and generator
+        self.heap = Heap(self)
+        self.carried: set[tuple[str, str]] = set()
+        """By file and name, the variables that are read after the round that assigned them."""
         self._nodes: dict[int, Node] = {}
         self._objects: dict[Place, list[Any]] = {}
         self._uniform: dict[Place, bool] = {}
@@ -64,6 +72,9 @@ class Survey:
         self.uses: dict[Place, Use] = {}
         """In the order of their first use, so an object comes before the places in it."""
         self.state, self.tables = Record("state"), Tables()
+        self.heap.begin()
+        self.guesses: dict[str, int] = {}
+        """Integers in the state that all envs agree on, as a size that `reset` assigns."""
 
     # Objects
 
@@ -75,6 +86,9 @@ class Survey:
     def shared_node(self, obj: Any) -> Node:
         """For a module, class or function."""
         return self._nodes.get(id(obj)) or self._node([obj], None)
+
+    def node_of(self, obj: Any) -> Node | None:
+        return next((n for n in self._nodes.values() if any(obj is e for e in n.objects)), None)
 
     def _node(self, objects: list[Any], home: Place | None) -> Node:
         first = objects[0]
@@ -89,6 +103,7 @@ class Survey:
         if node := self._nodes.get(id(first)):
             theirs = node.objects * (self.count // len(node.objects))
             if any(a is not b for a, b in zip(theirs, objects * self.count, strict=False)):
+                self.demand([each for each in (home, node.home) if each and self.is_whole])
                 raise Unsupported(
                     f"The envs share `{node.name}` unevenly.", kind="shared", fatal=True
                 )
@@ -122,7 +137,34 @@ class Survey:
         self.changed = True
         return True
 
+    def demand(self, places: Iterable[Place], sites: Iterable[Hashable] = ()) -> None:
+        """Starts the pass again with what these hold and make on the heap, if that is news."""
+        places, sites = [each for each in places if not each.is_heap], set(sites) - self.heap.sites
+        for place in places:
+            self._move_to_heap(place)
+        if places or sites:
+            self.heap.sites |= sites
+            self.unrolled.clear()  # a list may have been the only reason
+            raise Restart
+
+    def _move_to_heap(self, place: Place) -> None:
+        place.is_heap, place.samples, self.changed = True, [], True
+        place.is_queue = place.mutated = place.aliased = place.grows = False
+
+    def forget(self) -> None:
+        """Drops what has been learnt of the heap's types."""
+        self.heap.forget()
+        for place in self._objects:
+            place.samples = []
+
+    def _prefers_heap(self, place: Place) -> bool:
+        """A queue is quicker, but its items can have no identity."""
+        is_stock = place.node.kind.__module__.startswith("gymnasium.wrappers")
+        return self.is_whole and not is_stock
+
     def will_mutate(self, place: Place) -> None:
+        if len(self._holders.get(id(self.objects(place)[0]), ())) > 1:
+            self.demand([place])
         if len(set(map(id, self.objects(place)))) < self.count and not place.written:
             raise shared_write(place)
         if self.note(place, "mutated") and self.uses[place].role != "state":
@@ -132,6 +174,8 @@ class Survey:
         """Starts the pass again, unless the place is a queue already."""
         if place.is_queue:
             return
+        if self._prefers_heap(place):
+            self.demand([place])
         objects = self.objects(place)
         containers = {
             container_of(each) for each in objects if each is not None and each is not MISSING
@@ -187,13 +231,30 @@ class Survey:
 
     def _decide(self, place: Place, objects: list[Any]) -> Use:
         first = objects[0]
-        if type(first) is deque and not place.node.is_shared and first is not objects[-1]:
+        if isinstance(first, np.ndarray | np.random.Generator):
+            self._holders.setdefault(id(first), set()).add(place)
+        if not place.is_heap and self._belongs_on_heap(place, objects):
+            self._move_to_heap(place)
+        if place.is_heap:
+            samples = [*self.heap.samples_of(place, objects), *place.samples]
+            form = Keeper(Code(), self.state, place.name).form(samples) if samples else NONE
+            return Use(place, "state" if place.written else "parameter", form)
+        if all(map(texts.is_text, objects)) and not place.written:
+            return self._text(place, objects)
+        if (
+            type(first) is deque
+            and not self._prefers_heap(place)
+            and not place.node.is_shared
+            and first is not objects[-1]
+        ):
             with contextlib.suppress(Restart, Unsupported):  # as it would nearly always turn out
                 self.will_be_queue(place)
         if place.is_queue:
             return self._queue(place, objects)
         if place.written or place.mutated:
             form = self._form(place, objects)
+            if self.is_whole and isinstance(form, Scalar) and form.kind in (int, np.int64):
+                self.guesses.update({form.text: first} if len(set(objects)) == 1 else {})
             return Use(place, "state", _at_home(form, place))
         if all(map(is_data, objects)):
             return self._data(place, objects)
@@ -206,11 +267,27 @@ class Survey:
                     fatal=True,
                 )
             words = self.state.add(place.name, np.dtype(np.uint64), _RNG_WORDS)
-            return Use(place, "generator", Rng(f"(shmvec_rng *){words}"), words)
+            return Use(place, "generator", Rng(f"(shmvec_rng *){words}", place), words)
         node = self._node(objects, place)
         if node.is_shared and node.kind is types.FunctionType:
             return Use(place, "constant", Const(first), first)
         return Use(place, "object", Live(node), node)
+
+    def _belongs_on_heap(self, place: Place, objects: list[Any]) -> bool:
+        first = objects[0]
+        if any(map(self.heap.holds, objects)):
+            return True
+        if type(first) is np.random.RandomState or is_generator(first):
+            is_own = not place.node.is_shared and len(set(map(id, objects))) == self.count
+            return is_own and (not is_generator(first) or len(self._holders[id(first)]) > 1)
+        is_mixed = len(set(map(type, objects))) > 1 and not all(map(is_data, objects))
+        return self.is_whole and is_mixed and not place.written
+
+    def _text(self, place: Place, objects: list[Any]) -> Use:
+        sample = texts.sample_of(objects)
+        if not all(alike(objects[0], each) for each in objects) or id(objects[0]) in self._fresh:
+            return Use(place, "parameter", Keeper(Code(), self.state, place.name).form([sample]))
+        return Use(place, "constant", texts.constant(self.tables, objects[0]), objects[0].copy("K"))
 
     def _form(self, place: Place, objects: Iterable[Any], rows: int | None = None) -> Value:
         keeper = Keeper(Code(), self.state, place.name, rows, Buffer(place))
@@ -221,7 +298,7 @@ class Survey:
         first = objects[0]
         if place not in self._uniform:
             self._uniform[place] = all(alike(first, each) for each in objects)
-        is_uniform = self._uniform[place]
+        is_uniform = self._uniform[place] and id(first) not in self._fresh
         is_constant = place.pinned or place.node.is_fixed or place.access in ("length", "keys")
         is_constant |= isinstance(place.key, str) and place.key.isupper()
         if is_uniform and (is_constant or not 0 < _elements(first) <= _LARGEST_PARAMETER):
@@ -271,10 +348,6 @@ def shared_write(subject: Place | Node) -> Unsupported:
     return gap
 
 
-def is_generator(obj: Any) -> bool:
-    return type(obj) is np.random.Generator and type(obj.bit_generator) is np.random.PCG64
-
-
 def _module_of(obj: Any) -> str | None:
     """The module that a function, class, module or namespace belongs to."""
     if isinstance(obj, types.FunctionType):
@@ -318,4 +391,9 @@ def _hinted_length(place: Place) -> int:
 def _at_home(form: Value, place: Place) -> Value:
     if isinstance(form, Union):
         return Union(form.tag, tuple(_at_home(each, place) for each in form.options))
-    return replace(form, home=place) if isinstance(form, Items) else form
+    if isinstance(form, Items):
+        return replace(form, items=tuple(_at_home(each, place) for each in form.items), home=place)
+    if isinstance(form, Entries):
+        entries = {key: _at_home(each, place) for key, each in form.entries.items()}
+        return replace(form, entries=entries, home=place)
+    return form

@@ -60,6 +60,12 @@ class Tables:
         pointer = self.pointer(copy.ravel("K"))
         return Array(obj.dtype, obj.shape, strides_of(copy), pointer, frozenset({root}), copy)
 
+    def function(self, address: int) -> str:
+        """C for a pointer to a function that stays loaded."""
+        if address not in self.loops:
+            self.loops.append(address)
+        return f"call->loops[{self.loops.index(address)}]"
+
     def loop(self, ufunc: Any, dtypes: tuple[Dtype, ...]) -> str:
         """C for the inner loop that NumPy itself runs for operands of these types."""
         if (ufunc, dtypes) not in self._capsules:

@@ -1,6 +1,7 @@
 """The way in: from the envs that factories have built to a program, and its compiled library."""
 
 import ctypes
+import dataclasses
 import functools
 import sys
 import types
@@ -15,7 +16,8 @@ from shmvec.errors import CompileError, NoKernelError
 from shmvec.kernels.abi.library import instruction_set
 from shmvec.kernels.blueprint import Blueprint
 from shmvec.kernels.user import compiler
-from shmvec.translate import core, sources
+from shmvec.translate import core, own_envs, sources, trial
+from shmvec.translate.edges import require_fixed_size
 from shmvec.translate.errors import Exit, Refusal
 from shmvec.translate.moves import Moves
 from shmvec.translate.program import Program, write_program
@@ -23,6 +25,7 @@ from shmvec.translate.program import Program, write_program
 _FLAGS = ("-shared", "-Wl,-z,defs", "-Wl,-z,now", "-fwrapv", "-fno-strict-aliasing", "-w")
 _WAYS_DOWN = frozenset({"unwrapped", "get_wrapper_attr", "set_wrapper_attr"})
 _DEEPEST_PYTHON = 6000
+_SHORTEST_EPISODE = 12  # steps in C that pay for a reset in Python
 
 
 class Translation:
@@ -46,7 +49,9 @@ class Translation:
         try:
             loaded = ctypes.CDLL(str(compiler.build(files, (*_FLAGS, *wide))))
         except (CompileError, OSError) as error:
-            raise Refusal(Exit("compiler", f"The wrappers cannot be compiled. {error}")) from error
+            raise Refusal(
+                Exit("compiler", f"The translated code cannot be compiled. {error}")
+            ) from error
         address = ctypes.addressof(ctypes.c_char.in_dll(loaded, "shmvec_translated"))
         return ffi.cast("const shmvec_program *", address)
 
@@ -76,16 +81,37 @@ def translate(envs: Sequence[Any], blueprint: Blueprint) -> Translation:
     limit = sys.getrecursionlimit()
     sys.setrecursionlimit(max(limit, _DEEPEST_PYTHON))
     try:
-        program = write_program(
-            [each[0] for each in alike], [each[-1] for each in alike], blueprint
-        )
+        if own_envs.is_whole(blueprint):
+            program = _whole_program(own_envs.specimens(alike), blueprint)
+        else:
+            program = write_program(
+                [each[0] for each in alike], [each[-1] for each in alike], blueprint
+            )
     except NoKernelError:
         raise
     except Exception as error:  # what cannot be understood must stay in Python
-        raise Refusal(f"The wrappers could not be translated ({error!r}).") from error
+        raise Refusal(f"The code could not be translated ({error!r}).") from error
     finally:
         sys.setrecursionlimit(limit)
     return Translation(list(envs), [layers[-1] for layers in stacks], program)
+
+
+def _whole_program(stacks: list[list[Any]], blueprint: Blueprint) -> Program:
+    """For envs as they are once they have run, which is the only way that C ever gets them."""
+    envs, cores = [each[0] for each in stacks], [each[-1] for each in stacks]
+    own_envs.require_possible(cores[0])
+    require_fixed_size(envs[0].observation_space, envs[0].action_space)
+    found = trial.findings(envs)
+    with found.applied():
+        program = write_program(envs, cores, blueprint, found.fresh)
+        moves = Moves(program, envs, cores)
+        for env in range(len(envs)):
+            moves.state_in(env, memoryview(bytearray(program.survey.state.size)))
+    if not program.resets_in_c and found.steps < _SHORTEST_EPISODE * (found.ends - 1):
+        cause = next((each for each in program.exits if each.is_gap), program.exits[0])
+        reason = f"The episodes are short, and `reset` needs Python. {cause.reason}"
+        raise Refusal(dataclasses.replace(cause, reason=reason))
+    return program
 
 
 def _users_code(layers: list[Any]) -> Iterator[types.CodeType]:

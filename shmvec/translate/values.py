@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
@@ -11,7 +11,10 @@ import numpy as np
 from shmvec.translate.errors import Unsupported
 
 if TYPE_CHECKING:
+    from shmvec.translate.context import Context
+    from shmvec.translate.heap.pools import Pool
     from shmvec.translate.places import Node, Place
+    from shmvec.translate.records import Record
 
 Dtype = np.dtype[Any]
 Shape = tuple[int, ...]
@@ -64,6 +67,14 @@ class Buffer:
     """The queue that it is a copy from."""
     settled: bool = False
     """It is frozen, and is filled in one place only."""
+    pool: "Pool | None" = None
+    """It is on the heap."""
+    site: Hashable = None
+    """The expression that has made it."""
+    shape: Shape | None = None
+    """That of the array which the site gave."""
+    sources: "frozenset[Buffer]" = frozenset()
+    """What it is a copy of, where Python has no copy."""
     serial: int = field(default_factory=lambda: next(serials))
 
 
@@ -117,6 +128,8 @@ class Entries(Value):
     frozen: bool = False
     shuffled: bool = False
     """The order of the keys is not known."""
+    kind: Any = dict
+    home: "Place | None" = None
 
 
 @dataclass(eq=False)
@@ -124,6 +137,8 @@ class Ref(Value):
     """A list or dict that this call has made. Once it changes, its contents are in the store."""
 
     initial: Value
+    sites: frozenset[Hashable] = frozenset()
+    """The expressions that may have made it."""
     serial: int = field(default_factory=lambda: next(serials))
 
 
@@ -155,6 +170,40 @@ class Queue(Value):
 class Rng(Value):
     text: str
     """A `shmvec_rng *`."""
+    home: "Place | None" = None
+
+
+@dataclass(eq=False)
+class Compound(Value):
+    """A value that is held in a few others. Those of one family have parts of the same types."""
+
+    parts: tuple[Value, ...]
+
+    can_be_copied = True
+
+    @property
+    def kind(self) -> type:
+        raise NotImplementedError
+
+    @property
+    def family(self) -> Hashable:
+        raise NotImplementedError
+
+    def meet(self, other: "Compound") -> None:
+        """Comes before both are held in the same variables."""
+
+    def settled(self, cx: "Context") -> Value:
+        """In a form that can outlive the call."""
+        return self
+
+    def unpacked(self, cx: "Context", count: int | None) -> list[Value]:
+        raise Unsupported(f"Going through this {self.kind.__name__} is not translated.")
+
+    def read(self, record: "Record", memory: Any, row: int) -> Any:
+        raise NotImplementedError
+
+    def write(self, record: "Record", memory: Any, obj: Any, row: int) -> bool:
+        raise NotImplementedError
 
 
 @dataclass(eq=False)
@@ -290,8 +339,20 @@ def parts(value: Value, store: dict[Any, Value]) -> Iterator[Value]:
         inner = (store.get(value, value.initial),)
     elif isinstance(value, Bound):
         inner = (value.receiver,)
+    elif isinstance(value, Compound):
+        inner = value.parts
     for each in inner:
         yield from parts(each, store)
+
+
+def makers_of(roots: Iterable[Buffer]) -> tuple[list["Place"], set[Hashable]]:
+    """The places and expressions that the arrays come from, unless they are on the heap."""
+    places, sites = [], set()
+    for root in (each for each in roots if not each.pool):
+        further = makers_of(root.sources)
+        places += [*further[0], *([root.place] if root.place else [])]
+        sites |= further[1] | ({root.site} if root.site else set())
+    return places, sites
 
 
 def model(array: Array, fill: Any = 1) -> Any:

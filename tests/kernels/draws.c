@@ -17,3 +17,12 @@ EXPORT(draw_normal, double, shmvec_normal(rng, arguments[0], arguments[1]))
 EXPORT(draw_integers, int64_t, shmvec_integers(rng, arguments[0], arguments[1]))
 EXPORT(draw_choice, int64_t, shmvec_choice(rng, arguments[0]))
 EXPORT(draw_weighted_choice, int64_t, shmvec_weighted_choice(rng, arguments[0], weights))
+
+__attribute__((visibility("default"))) void draw_order(shmvec_rng *rng, int64_t *out, int count,
+                                                       int size) {
+    if (size < 0) {
+        shmvec_permutation(rng, count, out);
+    } else {
+        shmvec_choose_distinct(rng, count, size, out);
+    }
+}

@@ -88,3 +88,14 @@ def test_weights_are_scaled_to_sum_to_one(library):
     draw = np.random.default_rng(5).random()
     p = [draw * (1 - 1e-9), (1 - draw) * (1 - 5e-9)]
     assert assert_same_draws(library, np.random.default_rng(5), "choice", (2,), 1, p) == [0]
+
+
+@pytest.mark.parametrize("count", [1, 2, 52, 10_000, 10_001])
+@pytest.mark.parametrize("share", [None, 0, 0.01, 0.03, 1])
+def test_shuffles_and_choices_without_replacement_equal_numpys(library, count, share):
+    generator, size = np.random.default_rng(count), -1 if share is None else int(count * share)
+    rng, drawn = packed(generator), np.empty(count, np.int64)
+    expected = generator.permutation(count) if size < 0 else generator.choice(count, size, False)
+    library.draw_order(*(ctypes.c_void_p(each.ctypes.data) for each in (rng, drawn)), count, size)
+    np.testing.assert_array_equal(drawn[: len(expected)], expected)
+    np.testing.assert_array_equal(rng, packed(generator))

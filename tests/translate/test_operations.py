@@ -10,10 +10,11 @@ import numpy as np
 import pytest
 
 from shmvec.translate.operations import table, ufuncs
-from tests.translate import probe, traps
-from tests.translate.cases import GROUPS
+from tests.translate import cases, computed_cases, probe, traps
 
-TESTED_IN_STACKS = ("PassiveEnvChecker.", "OrderedDict.", "Mapping.")
+GROUPS = cases.GROUPS | computed_cases.GROUPS
+
+TESTED_IN_STACKS = ("PassiveEnvChecker.", "OrderedDict.", "Mapping.", "object.__init__")
 
 
 @pytest.mark.parametrize("group", GROUPS)

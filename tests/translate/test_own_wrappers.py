@@ -90,9 +90,9 @@ def test_an_integer_may_outgrow_c():
     "layers",
     [(own.Reusing, partial(w.FrameStackObservation, stack_size=2)), (own.Aliased,), (own.Twins,)],
 )
-def test_an_array_with_two_names_is_left_to_python(layers):
+def test_an_array_with_two_names_is_right_or_refused(layers):
     try:
-        assert check(factory(CARTPOLE, *layers), stays_in_c=False)
+        check(factory(CARTPOLE, *layers), stays_in_c=False)
     except Refusal as refusal:
         assert "two names" in str(refusal)
 

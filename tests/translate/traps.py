@@ -188,6 +188,42 @@ def reshape_is_a_view(o):
     return a
 
 
+def writes_ahead_of_enumerate(o):
+    a = o.p.copy()
+    for at, each in enumerate(a[:-1]):
+        a[at + 1] = each + 1
+    return a
+
+
+def writes_ahead_of_zip(o):
+    items = [o.x, o.y, 0.0]
+    for at, each in zip(range(2), items, strict=False):
+        items[at + 1] = each * 2
+    return items
+
+
+def writes_ahead_of_a_comprehension(o):
+    a = o.p.copy()
+
+    def bump(each):
+        a[-1] = each
+        return each
+
+    return [bump(each) for each in a]
+
+
+def iterator_used_twice(o):
+    pairs = zip(o.v, o.w, strict=True)
+    return len(list(pairs)), len(list(pairs))
+
+
+def view_of_a_dict(o):
+    own = {"a": o.x}
+    values = own.values()
+    own["a"] = o.y
+    return list(values)
+
+
 FUNCTIONS = tuple(
     each for name, each in dict(vars()).items() if getattr(each, "__module__", 0) == __name__
 )

@@ -37,6 +37,7 @@ enum shmvec_field_flags {
     SHMVEC_READ_ONLY = 1,       /* set_attr refuses it, as for a parameter that shapes a space */
     SHMVEC_HIDDEN = 2,          /* neither an attribute nor an argument */
     SHMVEC_NUMPY_SCALAR = 4,    /* one env's value is a NumPy scalar, and not an int or a float */
+    SHMVEC_BINARY = 8,          /* an array with .n = 2 is a MultiBinary space */
     SHMVEC_AGENT_RECORDS = 128, /* set by SHMVEC_AGENTS, in agents.h */
 };
 

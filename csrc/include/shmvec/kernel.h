@@ -179,6 +179,29 @@ shmvec_report_(shmvec_error *error, const void *state, const char *format, ...) 
 /* Makes the constructor raise ValueError, from `open` or `configure`. */
 #define shmvec_refuse(setup, ...) shmvec_report_((setup)->error, NULL, __VA_ARGS__)
 
+static inline void shmvec_set_shape_(shmvec_setup *setup, shmvec_field *field,
+                                     const int64_t *lengths, size_t rank) {
+    static const uint8_t widths[SHMVEC_NUMBER] = {0, 1, 1, 1, 2, 2, 4, 4, 8, 8, 4, 8};
+    uint64_t size = field->is_array && field->type < SHMVEC_NUMBER ? widths[field->type] : 0;
+    for (size_t axis = 0; axis < rank && size <= field->size; axis++) {
+        size *= lengths[axis] > 0 && lengths[axis] <= INT32_MAX ? (uint64_t)lengths[axis] : 0;
+    }
+    if (size == 0 || size > field->size || rank > SHMVEC_MAX_RANK) {
+        shmvec_refuse(setup, "The array `%s` has no room for that shape.", field->member);
+        return;
+    }
+    field->size = (uint32_t)size;
+    for (size_t axis = 0; axis < SHMVEC_MAX_RANK; axis++) {
+        field->shape[axis] = axis < rank ? (uint32_t)lengths[axis] : 0;
+    }
+}
+
+/* In `configure`, makes a space of the first elements of an array that has room for the largest:
+ * shmvec_set_shape(setup, &setup->observation[0], params->rows, params->columns) */
+#define shmvec_set_shape(setup, field, ...)                                                        \
+    shmvec_set_shape_(setup, field, (const int64_t[]){__VA_ARGS__},                                \
+                      sizeof((const int64_t[]){__VA_ARGS__}) / sizeof(int64_t))
+
 /* The i-th env of a block. */
 static inline shmvec_env shmvec_env_at(const shmvec_block *block, int32_t i) {
     return (shmvec_env){

@@ -2,6 +2,7 @@
 #ifndef SHMVEC_RNG_H
 #define SHMVEC_RNG_H
 
+#include <stddef.h>
 #include <stdint.h>
 
 __extension__ typedef unsigned __int128 shmvec_u128;
@@ -88,6 +89,68 @@ static inline int64_t shmvec_weighted_choice(shmvec_rng *rng, int64_t count,
         }
     }
     return count - 1;
+}
+
+/* From 0 to `most`, as Generator.shuffle draws it: by masking, and not as `integers` does. */
+static inline uint64_t shmvec_interval(shmvec_rng *rng, uint64_t most) {
+    uint64_t draw = 0;
+    if (most != 0) {
+        const uint64_t mask = UINT64_MAX >> __builtin_clzll(most);
+        do {
+            draw = (most <= UINT32_MAX ? shmvec_next32(rng) : shmvec_next64(rng)) & mask;
+        } while (draw > most);
+    }
+    return draw;
+}
+
+static inline void shmvec_swap_(void *items, size_t size, size_t one, size_t other) {
+    unsigned char *a = (unsigned char *)items + one * size;
+    unsigned char *b = (unsigned char *)items + other * size;
+    for (size_t i = 0; i < size; i++) {
+        const unsigned char held = a[i];
+        a[i] = b[i];
+        b[i] = held;
+    }
+}
+
+/* Generator.shuffle(items), for `count` items of `size` bytes each. */
+static inline void shmvec_shuffle(shmvec_rng *rng, void *items, int64_t count, size_t size) {
+    for (int64_t i = count - 1; i > 0; i--) {
+        shmvec_swap_(items, size, (size_t)i, shmvec_interval(rng, (uint64_t)i));
+    }
+}
+
+/* Generator.permutation(count) */
+static inline void shmvec_permutation(shmvec_rng *rng, int64_t count, int64_t *order) {
+    for (int64_t i = 0; i < count; i++) {
+        order[i] = i;
+    }
+    shmvec_shuffle(rng, order, count, sizeof *order);
+}
+
+/* Generator.choice(count, size, replace=False), for a size from 0 to `count`. `chosen` needs room
+ * for `size` numbers, or for `count` where that exceeds 10,000 and is less than 50 times the
+ * size: NumPy then shuffles the tail of all of them, and otherwise uses Floyd's method. */
+static inline void shmvec_choose_distinct(shmvec_rng *rng, int64_t count, int64_t size,
+                                          int64_t *chosen) {
+    const int by_floyd = count <= 10000 || size <= count / 50;
+    const int64_t pool = by_floyd ? size : count;
+    for (int64_t i = 0; i < pool; i++) {
+        const int64_t last = count - size + i;
+        chosen[i] = by_floyd ? shmvec_integers(rng, 0, last + 1) : i;
+        for (int64_t earlier = 0; by_floyd && earlier < i; earlier++) {
+            if (chosen[earlier] == chosen[i]) {
+                chosen[i] = last;
+                break;
+            }
+        }
+    }
+    for (int64_t i = pool - 1; i > 0 && i >= pool - size; i--) {
+        shmvec_swap_(chosen, sizeof *chosen, (size_t)i, (size_t)shmvec_integers(rng, 0, i + 1));
+    }
+    for (int64_t i = 0; pool > size && i < size; i++) {
+        chosen[i] = chosen[pool - size + i];
+    }
 }
 
 #endif

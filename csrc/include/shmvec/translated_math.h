@@ -33,6 +33,19 @@ static inline int64_t shmvec_wrap(int64_t position, int64_t room) {
     return position < room ? position : position - room;
 }
 
+/* A bound of a slice, counted from the front and then clipped. */
+static inline int64_t shmvec_bound(int64_t given, int64_t length, int64_t least, int64_t most) {
+    const int64_t at = given < 0 ? given + length : given;
+    return at < least ? least : at > most ? most : at;
+}
+
+/* len(range(start, stop, step)) */
+static inline int64_t shmvec_count(int64_t start, int64_t stop, int64_t step) {
+    const int64_t gap = step > 0 ? SHMVEC_CHECKED(sub, int64_t, stop, start)
+                                 : SHMVEC_CHECKED(sub, int64_t, start, stop);
+    return gap > 0 ? (gap - 1) / (step > 0 ? step : -step) + 1 : 0;
+}
+
 static inline double shmvec_exact(int64_t whole) {
     return SHMVEC_IF(whole >= -(1ll << 53) && whole <= 1ll << 53, (double)whole);
 }

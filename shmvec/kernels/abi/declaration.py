@@ -126,6 +126,8 @@ def _leaf_faults(field: Field, record: str) -> Iterator[str]:
             yield f"`{name}` is text, so it must be a char array or one integer, with no bounds"
     elif field.gives_text or field.is_number:
         yield f"`{name}` must have a plain number type, such as float or int64_t"
+    elif field.is_binary and not (field.shape and np.all(field.choices == 2) and not field.start):
+        yield f"`{name}` is SHMVEC_BINARY, so it must be an array with .n = 2 and no .start"
     elif field.choices is not None:
         yield from _discrete_faults(field, field.choices, record)
     elif field.start:
@@ -142,7 +144,8 @@ def _leaf_faults(field: Field, record: str) -> Iterator[str]:
 
 def _discrete_faults(field: Field, choices: Any, record: str) -> Iterator[str]:
     name = field.name
-    allowed = ("int64",) if record == "observation" else ("int32", "int64")
+    own = "int8" if field.is_binary else "int64"
+    allowed = (own,) if record == "observation" else ("int32", "int64")
     if field.dtype.name not in allowed:
         yield f"`{name}` is discrete, so its type must be {' or '.join(f'{t}_t' for t in allowed)}"
     elif choices.min() < 1:

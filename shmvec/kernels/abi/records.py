@@ -61,6 +61,7 @@ class Field:
         self.read_only = bool(declared.flags & lib.SHMVEC_READ_ONLY)
         self.hidden = bool(declared.flags & lib.SHMVEC_HIDDEN)
         self.is_numpy_scalar = bool(declared.flags & lib.SHMVEC_NUMPY_SCALAR)
+        self.is_binary = bool(declared.flags & lib.SHMVEC_BINARY)
         text = _text(declared.text)
         self.lines = None if self.is_text or text is None else text.split("\n")
         """In an observation: the texts that an integer chooses from."""
@@ -180,6 +181,8 @@ class Field:
         if self.lines is not None:
             lengths, charset = [*map(len, self.lines)], "".join(sorted({*"".join(self.lines)}))
             return spaces.Text(max(lengths), min_length=min(lengths), charset=charset)
+        if self.is_binary:
+            return spaces.MultiBinary(self.shape if len(self.shape) > 1 else self.shape[0])
         if self.choices is not None and self.shape:
             return spaces.MultiDiscrete(self.choices, start=np.full(self.shape, self.start))
         if self.choices is not None:

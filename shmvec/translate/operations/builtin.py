@@ -4,18 +4,14 @@ import collections.abc
 import functools
 import operator
 import typing
-from typing import Any
 
-from shmvec.translate import arrays, attributes
+from shmvec.translate import arrays, attributes, cursors
 from shmvec.translate.context import Context
+from shmvec.translate.cursors import Cursor, positional
 from shmvec.translate.errors import Raises, Unsupported
 from shmvec.translate.operations.containers import any_of
 from shmvec.translate.operations.table import of_constants, operation
-from shmvec.translate.values import ABSENT, FALSE, NONE, Const, Items, Span, Value, same
-
-
-def _iterator(items: Any, cx: Context) -> Value:
-    return Items(collections.abc.Iterator, tuple(cx.lift(each) for each in items))
+from shmvec.translate.values import ABSENT, FALSE, NONE, Const, Span, Value, same
 
 
 @operation(range)
@@ -37,18 +33,28 @@ def _slice(cx: Context, *args: Value) -> Value:
 
 @operation(enumerate, pure=False)
 def _enumerate(cx: Context, iterable: Value, start: Value | None = None) -> Value:
-    return _iterator(enumerate(cx.items(iterable), cx.static(start) if start else 0), cx)
+    return Cursor((positional(cx, iterable), cx.call(operator.index, start or 0)), "enumerate")
 
 
 @operation(zip, pure=False)
-def _zip(cx: Context, *iterables: Value, strict: Value = FALSE) -> Value:
-    lists, is_strict = [cx.items(each) for each in iterables], bool(cx.static(strict))
-    return _iterator(arrays.ask(lambda: list(zip(*lists, strict=is_strict))), cx)
+def _zip(cx: Context, first: Value, /, *others: Value, strict: Value = FALSE) -> Value:
+    sources = tuple(positional(cx, each) for each in (first, *others))
+    for each in sources[1:] if cx.static(strict) else ():
+        differs = cx.call(operator.ne, cursors.length(cx, sources[0]), cursors.length(cx, each))
+        cx.branch(differs, _unequal, lambda: None)
+    return Cursor(sources, "zip")
+
+
+def _unequal() -> None:
+    raise Raises("ValueError")
 
 
 @operation(reversed, pure=False)
 def _reversed(cx: Context, sequence: Value, /) -> Value:
-    return _iterator(cx.items(sequence)[::-1], cx)
+    if cx.kind_of(sequence) in (set, frozenset, collections.abc.Iterator):
+        raise Raises("TypeError")
+    source = positional(cx, sequence)
+    return Cursor((source, cursors.length(cx, source)), "reversed")
 
 
 def _some(wanted: bool, cx: Context, iterable: Value, /) -> Value:
@@ -91,6 +97,7 @@ def _setattr(cx: Context, obj: Value, name: Value, value: Value, /) -> None:
     attributes.assign(cx, obj, cx.static(name), value)
 
 
+operation(object.__init__, pure=False)(lambda cx, own, /: None)
 operation(typing.cast, pure=False, whole=True)(lambda cx, kind, value: value)
 of_constants(str, repr, sorted, frozenset, issubclass)
 of_constants(str.startswith, str.endswith, str.lower, str.upper, str.format, str.split, str.join)

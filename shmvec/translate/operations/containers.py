@@ -10,9 +10,11 @@ from typing import Any
 
 import numpy as np
 
-from shmvec.translate import attributes, queues
+from shmvec.translate import attributes, cursors, queues
 from shmvec.translate.context import Context, Unknown
 from shmvec.translate.errors import Kind, Raises, Unsupported
+from shmvec.translate.heap import access
+from shmvec.translate.heap.pools import Handle
 from shmvec.translate.operations.indexing import position
 from shmvec.translate.operations.table import attribute, operation
 from shmvec.translate.survey import shared_write
@@ -85,7 +87,7 @@ def any_of(cx: Context, tests: list[Callable[[], Value]], wanted: bool = True) -
     return found
 
 
-def _select(
+def select(
     cx: Context,
     key: Value,
     keys: list[Any],
@@ -116,11 +118,9 @@ def _lookup(cx: Context, mapping: Value, key: Value, otherwise: Callable[[], Val
         if isinstance(key, Const):
             return cx.present(cx.load(node.place("item", key.value)), otherwise)
         keys = list(cx.static(cx.load(node.place("keys")), "The keys of a dict"))
-        return _select(
-            cx, key, keys, lambda k: _lookup(cx, mapping, Const(k), otherwise), otherwise
-        )
+        return select(cx, key, keys, lambda k: _lookup(cx, mapping, Const(k), otherwise), otherwise)
     entries = cx.entries(mapping, exact=False)
-    return _select(cx, key, list(entries), lambda k: cx.present(entries[k], otherwise), otherwise)
+    return select(cx, key, list(entries), lambda k: cx.present(entries[k], otherwise), otherwise)
 
 
 @operation(operator.getitem)
@@ -131,7 +131,9 @@ def _getitem(cx: Context, container: Value, index: Value) -> Value:
         return _lookup(cx, container, index, _raising("KeyError"))
     if same(container, NONE) or number_kind(container) in (int, float, bool):
         raise Raises("TypeError")
-    if not _is_list(cx, container):
+    if not _is_list(cx, container) and (
+        cx.kind_of(container) is not str or isinstance(index, Span)
+    ):
         return cx.call(attributes.special(cx, container, "__getitem__"), index)
     if cx.kind_of(index) is slice:
         if cx.kind_of(container) is deque:
@@ -164,6 +166,8 @@ def _setitem(cx: Context, container: Value, index: Value, value: Value) -> Value
 
 
 def _set(cx: Context, container: Value, index: Value, value: Value) -> Value | None:
+    if same(container, NONE):
+        raise Raises("TypeError")
     if isinstance(container, Array):
         return cx.call(np.ndarray.__setitem__, container, index, value)
     if isinstance(container, Live) and _is_dict(cx, container):
@@ -177,18 +181,20 @@ def _set(cx: Context, container: Value, index: Value, value: Value) -> Value | N
         def new_key() -> Value:
             if node.is_shared:
                 raise shared_write(node)
+            if cx.survey.is_whole:
+                cx.demand(container)
             kind: Kind = "unsupported" if isinstance(index, Const) else "rare"
             raise Unsupported(f"The dict `{node.name}` gains a key.", "Give it all at first.", kind)
 
-        return _select(cx, index, list(cx.static(cx.load(node.place("keys")))), write, new_key)
+        return select(cx, index, list(cx.static(cx.load(node.place("keys")))), write, new_key)
     if _is_dict(cx, container):
         own = _own(cx, container)
         key = cx.static(index, "A new key of a dict")
         # A key that may have been missing may now be the last.
         moves = any(same(each, ABSENT) for each in options_of(own.entries.get(key, NONE)))
         entries = {**own.entries, key: value}
-        cx.store[container] = Entries(
-            entries, shuffled=own.shuffled or (moves and key != [*entries][-1])
+        cx.store[container] = replace(
+            own, entries=entries, shuffled=own.shuffled or (moves and key != [*entries][-1])
         )
     elif isinstance(container, Queue):
         queues.set_item(
@@ -257,7 +263,8 @@ def binary(cx: Context, name: str, a: Value, b: Value) -> Value:
     if name == "or" and kinds == (dict, dict):
         cx.call(dict.update, made := cx.call(dict, a), b)
         return made
-    if isinstance(a, Live) and not issubclass(kinds[1], kinds[0]):
+    is_object = isinstance(a, Live) or access.is_instance(a)
+    if is_object and (kinds[0] is kinds[1] or not issubclass(kinds[1], kinds[0])):
         return cx.call(attributes.special(cx, a, f"__{name}__"), b)
     raise Unsupported(
         f"This operator is not translated for a {kinds[0].__name__} and a {kinds[1].__name__}."
@@ -298,7 +305,11 @@ operation(list, list.copy)(lambda cx, items=None, /: cx.lift(cx.items(items) if 
 @operation(deque, pure=False)
 def _deque(cx: Context, iterable: Value | None = None, maxlen: Value = NONE) -> Value:
     most = cx.static(maxlen, "A deque's `maxlen`")
-    if most is not None and (type(most) is not int or most < 0):
+    is_valid = most is None or (type(most) is int and most >= 0)
+    if is_valid and iterable and cursors.wants_loop(cx, iterable, 256):
+        cx.call(deque.extend, made := access.create(cx, (deque, most), Const(0)), iterable)
+        return made
+    if not is_valid:
         raise Unsupported("A deque's `maxlen` must be an int that is not negative.")
     return Ref(
         Items(deque, tuple(deque(cx.items(iterable) if iterable else (), most)), maxlen=most)
@@ -309,6 +320,8 @@ def _deque(cx: Context, iterable: Value | None = None, maxlen: Value = NONE) -> 
 def _maxlen(cx: Context, own: Value) -> Value:
     if isinstance(own, Queue) and own.place.container:
         return Const(own.place.container[1])
+    if isinstance(own, Handle):
+        return Const(own.pool.sort[1])
     if isinstance(own, Live):
         return cx.read(own.node.place("field", "maxlen"))
     return cx.split(own, lambda each: Const(getattr(cx.contents(each), "maxlen", None)))
@@ -364,6 +377,13 @@ def _clear(cx: Context, own: Value, /) -> None:
 
 
 # Dicts
+
+
+@operation(collections.OrderedDict, pure=False, whole=True)
+def _ordered(cx: Context, *args: Value, **named: Value) -> Value:
+    made = _dict(cx, *args, **named)
+    cx.store[made] = replace(_own(cx, made), kind=collections.OrderedDict)
+    return made
 
 
 @operation(dict, dict.copy, pure=False, whole=True)
@@ -434,7 +454,6 @@ for _name, _pick in {
     "values": lambda k, v: v,
     "items": lambda k, v: (k, v),
 }.items():
-    _methods = (
-        getattr(kind, _name) for kind in (dict, collections.OrderedDict, collections.abc.Mapping)
+    operation(getattr(collections.abc.Mapping, _name), pure=False)(
+        functools.partial(_listing, _pick)
     )
-    operation(*_methods, pure=False)(functools.partial(_listing, _pick))

@@ -122,6 +122,7 @@ operation(np.empty, pure=False)(functools.partial(_filled, 0))
 operation(np.zeros_like)(functools.partial(_filled_like, 0))
 operation(np.ones_like)(functools.partial(_filled_like, 1))
 operation(np.empty_like, pure=False)(functools.partial(_filled_like, 0))
+of_constants(np.iinfo, np.finfo, np.can_cast, np.indices, np.tril, np.triu)
 of_constants(np.arange, np.linspace, np.eye, np.identity, np.dtype, np.issubdtype, np.result_type)
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from shmvec.translate import arrays
 from shmvec.translate.arrays import ask, reader
 from shmvec.translate.context import Context, Unknown
-from shmvec.translate.errors import Unsupported
+from shmvec.translate.errors import Kind, Unsupported
 from shmvec.translate.merging import address, loops
 from shmvec.translate.operations import shapes
 from shmvec.translate.operations.table import operation
@@ -35,6 +35,12 @@ def position(cx: Context, index: Value, length: object) -> str:
     return at
 
 
+def bool_index(index: Value) -> Unsupported:
+    """A computed one mostly comes from a list with several types, and is never met."""
+    kind: Kind = "unsupported" if isinstance(index, Const) else "rare"
+    return Unsupported("A bool as an index of an array is not translated.", kind=kind)
+
+
 def _parts(cx: Context, index: Value) -> list[Value]:
     parts = list(index.items) if isinstance(index, Items) and index.kind is not list else [index]
     if any(isinstance(each, Union) for each in parts):
@@ -51,7 +57,7 @@ def _basic(cx: Context, array: Array, parts: list[Value]) -> tuple[Array, bool]:
         if isinstance(part, Span):
             plain.append(slice(*(cx.static(each, "The bound of a slice") for each in part.bounds)))
         elif number_kind(part) in (bool, np.bool_):
-            raise Unsupported("A bool as an index of an array is not translated.")
+            raise bool_index(part)
         else:
             plain.append(part.value if isinstance(part, Const) else 0)
     is_element = not isinstance(ask(lambda: model(array)[tuple(plain)]), np.ndarray)

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from shmvec.translate import arrays, attributes, iteration
+from shmvec.translate import arrays, attributes, cursors, iteration, ragged
 from shmvec.translate.context import Context
 from shmvec.translate.errors import Raises, Unsupported
 from shmvec.translate.operations import containers, ufuncs
@@ -83,6 +83,14 @@ def _whole(value: Value) -> str:
 
 
 def _binary(name: str, cx: Context, a: Value, b: Value) -> Value:
+    result = _arithmetic(name, cx, a, b)
+    is_whole = isinstance(result, Scalar) and np.dtype(result.kind).kind == "i"
+    if name in ("add", "sub") and is_whole and number_kind(a) and number_kind(b):
+        cx.sums[text_of(result)] = ragged.combined(cx, a, b, 1 if name == "add" else -1)
+    return result
+
+
+def _arithmetic(name: str, cx: Context, a: Value, b: Value) -> Value:
     ufunc, for_ints, for_floats = _BINARY[name]
     kinds = {number_kind(a), number_kind(b)}
     if not isinstance(a, Array) and not isinstance(b, Array) and None in kinds:
@@ -102,7 +110,11 @@ def _binary(name: str, cx: Context, a: Value, b: Value) -> Value:
 def _in_place(name: str, cx: Context, a: Value, b: Value) -> Value:
     if isinstance(a, Array):
         return ufuncs.apply(cx, _BINARY[name][0], [a, b], as_operator=True, out=a)
-    if cx.kind_of(a) is list and name == "add":
+    if (
+        cx.kind_of(a) is list
+        and name == "add"
+        and not issubclass(cx.kind_of(b), np.ndarray | np.generic)
+    ):
         cx.call(list.extend, a, b)
         return a
     if attributes.has_special(cx, a, f"__i{name}__"):
@@ -162,6 +174,7 @@ def _is(cx: Context, a: Value, b: Value) -> Value:
             return TRUE
         if isinstance(a, Const) and isinstance(b, Const):
             return Const(identity(a) == identity(b))
+        cx.demand(NONE if kinds[0] is np.ndarray else cx.lift((a, b)))
     raise Unsupported(f"`is` is not translated for a {kinds[0].__name__}.")
 
 
@@ -212,7 +225,10 @@ def _float(cx: Context, a: Value, /) -> Value:
 
 @operation(int)
 def _int(cx: Context, a: Value, /) -> Value:
-    return cx.scalar(int, _whole(_number(cx, a)))
+    made = cx.scalar(int, _whole(a := _number(cx, a)))
+    if arrays.dtype_of(a).kind == "i":
+        cx.sums[made.text] = ragged.terms_of(cx, a)
+    return made
 
 
 @operation(operator.index)
@@ -283,7 +299,7 @@ def _sum(cx: Context, iterable: Value, /, start: Value | None = None) -> Value:
     def each(item: Value) -> None:
         cx.resolve([cx.store[total], item], add)
 
-    if isinstance(iterable, Queue | Array):
+    if isinstance(iterable, Queue | Array) or cursors.wants_loop(cx, iterable):
         iteration.for_each(cx, iterable, each, None)
     else:
         for item in cx.items(iterable):

@@ -6,7 +6,7 @@ it is `whole`, none of those is a `Union`: it is run once for each of their type
 """
 
 import types
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -36,6 +36,17 @@ FOREIGN: dict[tuple[str, str], Callable[..., Value | None]] = {}
 """By module and name, for the C functions of packages that may not be installed."""
 ATTRIBUTES: dict[tuple[type, str], Callable[..., Value]] = {}
 
+# Each of the following may give `NotImplemented`, to leave the call to the next.
+Test = Callable[[Any, Sequence[Value]], bool]
+SPECIALS: dict[int, list[tuple[Test, Callable[..., Any]]]] = {}
+"""What is run in place of an operation, for the positional arguments that pass a test."""
+FALLBACKS: list[Callable[..., Any]] = []
+"""Asked next, for any operation. They take the context, the operation and its arguments."""
+CLASSES: list[Callable[..., Any]] = []
+"""Asked for a call of a class that is no operation."""
+HEAP_METHODS: set[int] = set()
+"""The functions that can do more with a first argument that is on the heap."""
+
 
 def _enter(function: Any, run: Any, pure: bool, whole: bool) -> None:
     # What a program has put in a library function's place is translated as the program's own.
@@ -58,6 +69,22 @@ def of_constants(*functions: Any) -> None:
     """Enters pure functions that have no C."""
     for function in functions:
         _enter(function, None, True, False)
+
+
+def special(test: Test, *functions: Any, pure: bool = True) -> Callable[[Run], Run]:
+    def enter(run: Run) -> Run:
+        for function in functions:
+            if id(function) not in FUNCTIONS:
+                _enter(function, None, pure, False)
+            SPECIALS.setdefault(id(function), []).append((test, run))
+        return run
+
+    return enter
+
+
+def fallback(run: Run) -> Run:
+    FALLBACKS.append(run)
+    return run
 
 
 def foreign(module: str, name: str) -> Callable[[Run], Run]:

@@ -361,15 +361,4 @@ def _dot(cx: Context, a: Value, b: Value, /) -> Value:
     return arrays.number(cx, made)
 
 
-@operation(np.linalg.norm)
-def _norm(cx: Context, x: Value) -> Value:
-    array = arrays.as_array(cx, x)
-    if not array.is_contiguous and len(array.shape) > 1:
-        raise Unsupported("`np.linalg.norm` is not translated for arrays with this layout.")
-    flat = cx.call(
-        np.ravel, cx.call(np.asarray, array, array.dtype if array.dtype.kind == "f" else float)
-    )
-    return cx.call(np.sqrt, cx.call(np.dot, flat, flat))
-
-
 of_constants(np.isclose, np.allclose, np.interp, np.searchsorted, np.diff, np.outer, np.cross)

@@ -11,6 +11,7 @@ from gymnasium.vector import AutoresetMode
 from gymnasium.vector.utils import batch_space
 from gymnasium.wrappers import OrderEnforcing, PassiveEnvChecker
 
+from shmvec import internals
 from shmvec._binding import ffi, lib
 from shmvec._quick import Shortcut, unchanged
 from shmvec.backends.base import Deadline, ResetRequest, Start, Step, check_callable, class_names
@@ -21,7 +22,7 @@ from shmvec.backends.kernel.stack.infos import EVERYTHING, Extra, StackInfos
 from shmvec.backends.kernel.stack.isolation import Isolation
 from shmvec.backends.kernel.stack.memory import StackMemory
 from shmvec.backends.kernel.stack.residence import Residence
-from shmvec.backends.kernel.stack.stand_in import Link, stand_in
+from shmvec.backends.kernel.stack.stand_in import Residing, stand_in
 from shmvec.backends.local import outcomes
 from shmvec.backends.waiting import wait
 from shmvec.batching.columns import rows_of
@@ -58,7 +59,7 @@ class StackBackend(KernelBackend):
         self._wrappers_ns = 40 + sum(sizes) // 4
         self.detach: Callable[[Any], Any] = copy.deepcopy
         """What a value goes through, on its way to or from an env."""
-        self._links: list[Link] = []
+        self._links: list[Residing] = []
         self._has_snapshots = False
         self._unclosed: set[int] = set()  # stays empty if the envs cannot be taken over
         super().__init__(blueprint, options)
@@ -101,7 +102,10 @@ class StackBackend(KernelBackend):
                     vars(layer).update(
                         checked_reset=True, checked_step=True, checked_data_reuse=True
                     )
-        self._links = stand_in(self, translation.cores)
+        is_whole = translation.program.survey.is_whole
+        self._links = (
+            [Residing() for _ in self.envs] if is_whole else [*stand_in(self, translation.cores)]
+        )
         self.residence = Residence(translation, stack, self._links, self._isolation)
 
     # The two moves
@@ -304,6 +308,7 @@ class StackBackend(KernelBackend):
         if name == "render":
             wrappers = (layer for env in envs for layer in layers_of(self.envs[env])[:-1])
             are_kernels = not any(self._links[env].is_python for env in envs)
+            are_kernels &= not self.translation.program.survey.is_whole
             are_kernels &= {self.envs[e].render_mode for e in envs} == {self.blueprint.render_mode}
             if are_kernels and all(
                 getattr(each.render, "__func__", None) in _PLAIN_RENDERS for each in wrappers
@@ -395,6 +400,13 @@ class StackBackend(KernelBackend):
             )
             for env, leaves, info in wrappers():
                 self.residence.refresh(env)
+                is_seeded = seeds[list(envs).index(env)] if isinstance(seeds, list) else seeds
+                if self.translation.program.survey.is_whole and is_seeded is not None:
+                    core = self.translation.cores[env]
+                    core.np_random.bit_generator.state = self.generators.get(
+                        env
+                    ).bit_generator.state
+                    setattr(core, internals.SEED, self.generators.seed_of(env))
                 self._give(env, self._slots[0], self.obs_tree.build(leaves), Extra(info))
             obs, *_, info = self._results(lib.SHMVEC_SAW_END)
             return obs, info

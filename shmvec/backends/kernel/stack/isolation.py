@@ -49,15 +49,18 @@ class _Slot:
 
 
 class Isolation:
-    def __init__(self, envs: Sequence[Any], origins: Sequence[Any]) -> None:
-        """`origins` has what built each env. Raises `Refusal` for code on a global generator."""
+    def __init__(self, envs: Sequence[Any], origins: Sequence[Any], is_whole: bool = False) -> None:
+        """`origins` has what built each env. Raises `Refusal` for code on a global generator.
+
+        Where the `whole` env is translated, the translator tells which code can be reached.
+        """
         distinct = {id(each): each for each in origins}
         outside = {key: _Walk(None).over([each]).seen.keys() for key, each in distinct.items()}
         self._versions: list[list[tuple[_Slot, list[Any]]]] = []
         for env, origin in zip(envs, origins, strict=True):
-            wrappers = layers_of(env)[:-1]
+            wrappers = layers_of(env)[: None if is_whole else -1]
             parts = [part for each in wrappers for part in (type(each), *_own_values(each))]
-            slots = _Walk(outside[id(origin)]).over(parts).slots
+            slots = _Walk(outside[id(origin)], not is_whole).over(parts).slots
             self._versions.append([(slot, slot.read()) for slot in slots])
         self._inside = False
 
@@ -90,8 +93,8 @@ class _Walk:
     """Finds the slots that are not an env's own: those behind a global or a class, and those that
     its factory can reach. With no `outside`, it only collects what can be reached."""
 
-    def __init__(self, outside: Any) -> None:
-        self._outside = outside
+    def __init__(self, outside: Any, refuses_draws: bool = False) -> None:
+        self._outside, self._refuses_draws = outside, refuses_draws
         self.seen: dict[Any, bool] = {}
         self.slots: list[_Slot] = []
 
@@ -148,7 +151,7 @@ class _Walk:
             is_users = not is_library(scope.get("__name__"))
             for name in sorted(names & scope.keys()):
                 value = scope[name]
-                if self._outside is not None and _draws_globally(value):
+                if self._refuses_draws and _draws_globally(value):
                     reason = f"`{function.__name__}` draws from a global generator."
                     code, hint = function.__code__, "Draw from `self.np_random`."
                     raise Refusal(

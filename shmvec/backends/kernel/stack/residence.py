@@ -9,7 +9,7 @@ from typing import Any
 from shmvec._binding import lib
 from shmvec.backends.kernel.stack.isolation import Isolation
 from shmvec.backends.kernel.stack.memory import StackMemory
-from shmvec.backends.kernel.stack.stand_in import Link
+from shmvec.backends.kernel.stack.stand_in import Residing
 from shmvec.errors import NoKernelError
 from shmvec.translate import Exit, Translation
 from shmvec.translate.moves import Shared
@@ -32,7 +32,7 @@ class Residence:
         self,
         translation: Translation,
         memory: StackMemory,
-        links: list[Link],
+        links: list[Residing],
         isolation: Isolation | None,
     ) -> None:
         self._apart, self._watches = isolation or contextlib.nullcontext, isolation is None

@@ -5,8 +5,11 @@ the translation. It is JSON: opening a snapshot builds nothing but plain data.
 """
 
 import base64
+import copy
+import enum
+import sys
 import types
-from collections import deque
+from collections import Counter, OrderedDict, defaultdict, deque
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -16,9 +19,11 @@ import numpy as np
 from shmvec import internals
 from shmvec.backends import snapshot_format
 from shmvec.backends.base import class_names
+from shmvec.backends.kernel.stack.stand_in import stands_in
 from shmvec.batching.infos import Info
+from shmvec.translate import generators
+from shmvec.translate.heap.pools import is_generator, is_helper
 from shmvec.translate.sources import is_library
-from shmvec.translate.survey import is_generator
 from shmvec.translate.translation import layers_of
 
 _SUFFIX = " under wrappers"
@@ -29,6 +34,12 @@ Restored = Iterator[tuple[int, list[Any], Info]]
 """Each env, the leaves of its observation, and its info."""
 
 
+def _holders(env: Any) -> list[Any]:
+    """The layers whose state no kernel has."""
+    *wrappers, core = layers_of(env)
+    return wrappers if stands_in(core) else [*wrappers, core]
+
+
 def _members(obj: Any) -> dict[str, Any] | None:
     """What an object holds, if it is one whose state is restored in place."""
     if isinstance(obj, types.FunctionType):
@@ -36,15 +47,13 @@ def _members(obj: Any) -> dict[str, Any] | None:
         return {str(at): cell for at, cell in enumerate(cells)} or None
     if isinstance(obj, types.CellType):
         return {} if obj == types.CellType() else {"cell_contents": obj.cell_contents}
+    if isinstance(obj, gymnasium.Space):
+        return None
     module = type(obj).__module__
     is_plain = not is_library(module) or module.startswith(
         ("gymnasium.wrappers", "types", "argparse")
     )
-    if (
-        not is_plain
-        or not hasattr(obj, "__dict__")
-        or isinstance(obj, gymnasium.Env | gymnasium.Space | type)
-    ):
+    if not is_plain or not hasattr(obj, "__dict__") or isinstance(obj, gymnasium.Env | type):
         return None
     members: dict[str, Any] = vars(obj)
     return members
@@ -52,11 +61,12 @@ def _members(obj: Any) -> dict[str, Any] | None:
 
 class _Encoder:
     def __init__(self, shared: set[int]) -> None:
-        self._shared = shared
+        self._shared, self._has_spaces = shared, False
         self.seen: dict[int, tuple[int, Any]] = {}
 
     def layers(self, env: Any) -> list[Any]:
-        return [self.attributes(vars(layer)) for layer in layers_of(env)[:-1]]
+        self._has_spaces = not stands_in(layers_of(env)[-1])
+        return [self.attributes(vars(layer)) for layer in _holders(env)]
 
     def attributes(self, members: dict[str, Any]) -> dict[str, Any]:
         return {name: self.encode(each) for name, each in members.items() if name not in _NOT_STATE}
@@ -69,6 +79,16 @@ class _Encoder:
             return ["number", obj.dtype.str, obj.tobytes().hex()]
         if kind is tuple:
             return ["tuple", [self.encode(each) for each in obj]]
+        if isinstance(obj, np.str_ | np.bytes_):
+            return [
+                "text",
+                isinstance(obj, bytes),
+                obj.decode("latin-1") if isinstance(obj, bytes) else obj,
+            ]
+        if isinstance(obj, enum.Enum) and obj.name in kind.__members__:
+            return ["member", _path(kind), obj.name]
+        if isinstance(obj, tuple) and hasattr(obj, "_fields"):
+            return ["named", _path(kind), [self.encode(each) for each in obj]]
         if id(obj) in self._shared:
             return _KEEP
         if id(obj) in self.seen:
@@ -96,13 +116,39 @@ class _Encoder:
             return ["dict", [[self.encode(key), self.encode(each)] for key, each in obj.items()]]
         if is_generator(obj):
             return ["generator", obj.bit_generator.state]
+        if kind is np.random.RandomState and str(obj).endswith("(MT19937)"):
+            return ["legacy", generators.packed(obj).hex()]
+        if kind in (OrderedDict, defaultdict, Counter):
+            return ["mapping", self._body(dict(obj))]
+        if isinstance(obj, gymnasium.Space):  # an env may draw from it
+            own = {name: vars(obj).get(name) for name in (internals.GENERATOR, "spaces")}
+            return ["space", self.attributes(own)] if self._has_spaces else _KEEP
         members = _members(obj)
-        return _KEEP if members is None else ["object", kind.__name__, self.attributes(members)]
+        if members is None:
+            return _KEEP
+        return ["object", kind.__name__, self.attributes(members), _path(kind)]
+
+
+def _path(kind: type) -> list[str]:
+    return [kind.__module__, kind.__qualname__]
+
+
+def _class_at(path: list[str], old: Any) -> Any:
+    """Nothing is imported, and no code of the class runs."""
+    if _path(type(old)) == path:
+        return type(old)
+    found: Any = sys.modules.get(path[0])
+    for name in path[1].split("."):
+        found = getattr(found, "__dict__", {}).get(name)
+    if not isinstance(found, type):
+        raise ValueError(f"The snapshot has a {path[1]}, which is not defined here.")
+    return found
 
 
 class _Decoder:
     def __init__(self) -> None:
         self._seen: dict[int, Any] = {}
+        self._taken: dict[int, Any] = {}  # the objects that have been restored in place
 
     def attributes(self, members: dict[str, Any], coded: dict[str, Any]) -> None:
         for name, each in coded.items():
@@ -134,9 +180,13 @@ class _Decoder:
                 for key, (_, each) in zip(keys, rest[0], strict=True)
             }
         if tag == "generator":
-            generator = old if is_generator(old) else np.random.default_rng(0)
+            is_free = is_generator(old) and id(old) not in self._taken
+            generator = old if is_free else np.random.default_rng(0)
+            self._taken[id(generator)] = generator
             generator.bit_generator.state = rest[0]
             return generator
+        if tag in ("text", "member", "named", "legacy", "mapping", "space"):
+            return self._unusual(old, tag, *rest)
         if tag == "object":
             return self._object(old, *rest)
         olds = list(old) if isinstance(old, list | tuple | deque) else []
@@ -146,7 +196,34 @@ class _Decoder:
         ]
         return deque(items, rest[1]) if tag == "deque" else _SEQUENCES[tag](items)
 
-    def _object(self, old: Any, name: str, coded: dict[str, Any]) -> Any:
+    def _unusual(self, old: Any, tag: str, first: Any, second: Any = None) -> Any:
+        if tag == "text":
+            return np.bytes_(second.encode("latin-1")) if first else np.str_(second)
+        if tag == "member":
+            return _class_at(first, old).__members__[second]
+        if tag == "named":
+            return tuple.__new__(_class_at(first, old), map(self.decode, second))
+        if tag == "legacy":
+            generators.unpack(legacy := np.random.RandomState(0), bytes.fromhex(first))
+            return legacy
+        if tag == "mapping":
+            entries = self.decode(first, old)
+            made = copy.copy(old) if isinstance(old, dict) else OrderedDict()
+            made.clear()
+            for key, each in entries.items():
+                made[key] = each
+            return made
+        for name, each in first.items() if isinstance(old, gymnasium.Space) else ():
+            if name in vars(old):
+                vars(old)[name] = self.decode(each, vars(old)[name])
+        return old
+
+    def _object(self, old: Any, name: str, coded: dict[str, Any], path: list[str]) -> Any:
+        is_taken = id(old) in self._taken or _path(type(old)) != path
+        if is_taken and path[0] != "builtins" and is_helper(kind := _class_at(path, old)):
+            old = object.__new__(kind)
+        self._taken[id(old)] = old
+        self._seen[max(self._seen)] = old  # what it holds may lead back to it
         members = _members(old)
         if members is None or type(old).__name__ != name:
             raise ValueError(f"The snapshot has a {name} where these wrappers have {old!r}.")
@@ -167,7 +244,7 @@ def _numbers(tag: str, dtype: str, *rest: Any) -> Any:
 
 
 def _names(env: Any) -> list[str]:
-    return [min(class_names([type(layer)])) for layer in layers_of(env)[:-1]]
+    return [min(class_names([type(layer)])) for layer in _holders(env)]
 
 
 def _shared(every: Sequence[Any]) -> set[int]:

@@ -144,7 +144,22 @@ def _disown() -> None:
 host.on_fork(_disown)
 
 
-class Link:
+class Residing:
+    """The link of an env that is translated whole, and so has no kernel to keep up with."""
+
+    is_python = False
+
+    @property
+    def is_patched(self) -> bool:
+        return False
+
+    def step_down(self, core: Any) -> None: ...
+    def become_python(self, core: Any) -> None: ...
+    def push(self) -> None: ...
+    def pull(self) -> None: ...
+
+
+class Link(Residing):
     """What one stand-in has handed out that Python could change in place."""
 
     def __init__(self, cores: Cores, env: int, core: Any) -> None:
@@ -292,6 +307,10 @@ def _python_copy(core: Any, protocol: Any) -> Any:
         link.push()
         link.cores.backend.objects.fill_core(link.env, clone)
     return object.__new__, (kind,), clone.__reduce_ex__(2)[2]
+
+
+def stands_in(core: Any) -> bool:
+    return _LINK in vars(core)
 
 
 def link_of(core: Any) -> Link:
