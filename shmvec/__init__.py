@@ -3,6 +3,7 @@
 import importlib as _importlib
 from typing import TYPE_CHECKING as _TYPE_CHECKING
 
+from shmvec import originals as _originals  # noqa: F401
 from shmvec.drop_in.async_env import AsyncVectorEnv
 from shmvec.drop_in.sync_env import SyncVectorEnv
 from shmvec.envs.catalogue import list_kernels

@@ -6,6 +6,7 @@ import gymnasium
 import pytest
 
 import shmvec
+import shmvec.translate  # now, so that no test has patched what it looks at
 from shmvec.kernels.user import registry
 
 ORACLE = "1.4.0"

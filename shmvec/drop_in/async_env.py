@@ -13,7 +13,7 @@ from gymnasium.vector import AutoresetMode
 
 from shmvec import internals
 from shmvec.backends.python import sizes, spaces
-from shmvec.backends.python.group import Factory
+from shmvec.backends.python.setup import Factory
 from shmvec.drop_in.choice import Chooser
 from shmvec.drop_in.protocol import Pipe, hand_to_gymnasium
 from shmvec.front.vector_env import SharedVectorEnv

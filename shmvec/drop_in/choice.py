@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import importlib
 import logging
 import multiprocessing
 from collections.abc import Sequence
@@ -11,9 +12,9 @@ from typing import Any
 from gymnasium.vector.utils import batch_space
 
 from shmvec import gate
+from shmvec.backends import python as python_envs
 from shmvec.backends.python import spaces
-from shmvec.backends.python.backend import PythonBackend
-from shmvec.backends.python.group import Env, Factory, build_env
+from shmvec.backends.python.setup import Env, Factory, build_env
 from shmvec.drop_in import scout
 from shmvec.drop_in.footprints import footprint
 from shmvec.errors import NoKernelError, add_note
@@ -76,6 +77,8 @@ class Chooser:
             has_scouted = isinstance(found, gate.Wrapped) or before == footprint(self.factories)
             if has_scouted and (choice := self._scouted()):
                 return choice
+        if self.options.num_workers != 0 and self.first is None:
+            importlib.import_module("shmvec.translate")  # once, for forked workers to inherit
         python = self._workers(functools.partial(gate.survey, verdicts={}))
         with contextlib.ExitStack() as on_leaving:
             on_leaving.callback(python.close, None)
@@ -101,7 +104,7 @@ class Chooser:
             return choice
         raise NoKernelError(_TRACES)
 
-    def _in_python(self, python: PythonBackend, reason: str) -> gate.Choice:
+    def _in_python(self, python: "python_envs.PythonBackend", reason: str) -> gate.Choice:
         choice, count = gate.Choice(python.opened(), reason), self.options.num_envs
         if self.options.num_workers is None and count > _CROWD * host.usable_cores():
             _advise_packing()
@@ -156,9 +159,9 @@ class Chooser:
         each = envs * (self.options.num_envs // len(envs))
         return spaces.look_of(each, self.observation_mode, self.first)
 
-    def _workers(self, survey: Any) -> PythonBackend:
+    def _workers(self, survey: Any) -> "python_envs.PythonBackend":
         options = self.options
-        python = PythonBackend(
+        python = python_envs.PythonBackend(
             list(self.factories),
             options,
             options.num_envs if options.num_workers is None else options.num_workers,

@@ -16,9 +16,9 @@ import cloudpickle
 import gymnasium
 
 from shmvec import gate
-from shmvec.backends.python import sizes, streams
-from shmvec.backends.python.backend import PythonBackend
-from shmvec.backends.python.group import Env, Factory, build_env
+from shmvec.backends import python as python_envs
+from shmvec.backends.python import streams
+from shmvec.backends.python.setup import Env, Factory, build_env
 from shmvec.drop_in.footprints import footprint
 from shmvec.options import Options
 
@@ -39,7 +39,7 @@ def survey_all(
     inherits = multiprocessing.get_context(context).get_start_method() == "fork"
     look = _Look(list(factories), options, inherits)
     try:
-        worker = PythonBackend(
+        worker = python_envs.PythonBackend(
             [_Placeholder], Options(1), 1, context=context, daemon=daemon, survey=look
         )
     except MemoryError:
@@ -90,7 +90,9 @@ def _unpickle(pickled: bytes) -> _Look:
 def build_each(factories: Sequence[Factory], options: Options, start: Start) -> Iterator[Env]:
     """Builds the envs. Unless they `start` from "one another", the global generators are left as
     they were."""
-    forecast, rewind = sizes.Forecast(options, len(factories)), streams.bookmark()
+    from shmvec.backends.python.forecast import Forecast, TooManyEnvsError
+
+    forecast, rewind = Forecast(options, len(factories)), streams.bookmark()
     for index, factory in enumerate(factories):
         with contextlib.ExitStack() as afterwards:
             if start != "one another":
@@ -101,7 +103,7 @@ def build_each(factories: Sequence[Factory], options: Options, start: Start) -> 
             env = build_env(factory, index)
         try:
             forecast.check_growth(index + 1)
-        except sizes.TooManyEnvsError as error:
+        except TooManyEnvsError as error:
             raise MemoryError(*error.args) from None
         yield env
         del env  # this frame may outlive the loop, in a traceback that a library keeps

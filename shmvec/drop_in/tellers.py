@@ -3,13 +3,15 @@
 import contextlib
 from collections import deque
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from shmvec import gate, internals
 from shmvec.backends.kernel.backend import KernelBackend
-from shmvec.backends.kernel.stack import StackBackend
 from shmvec.backends.kernel.stack.stand_in import Link, stand_in
 from shmvec.errors import NoKernelError
+
+if TYPE_CHECKING:
+    from shmvec.backends.kernel.stack.backend import StackBackend
 
 _SETTABLE = {internals.ELAPSED_STEPS: 0, internals.MAX_EPISODE_STEPS: 1}
 """With the least value of each."""

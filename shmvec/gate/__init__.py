@@ -2,6 +2,8 @@
 
 It allows only what it knows, checks this machine, and says why. Each way in gives the kernel
 backend and a sentence for `backend_reason`, or raises `NoKernelError` with one.
+
+The translator takes about as long to import as all the rest, so it is imported where it is needed.
 """
 
 import contextlib
@@ -18,7 +20,7 @@ from shmvec.envs import catalogue
 from shmvec.envs.catalogue import Wrapper
 from shmvec.errors import NoKernelError
 from shmvec.front.vector_env import Successor
-from shmvec.gate import by_id, live, machine, successor, translated
+from shmvec.gate import by_id, live, machine, successor
 from shmvec.gate.layers import peel
 from shmvec.gate.live import (
     Finding,
@@ -31,7 +33,6 @@ from shmvec.gate.live import (
 )
 from shmvec.kernels.blueprint import Blueprint
 from shmvec.options import Options
-from shmvec.translate import own_envs
 
 __all__ = [
     "Choice",
@@ -85,7 +86,7 @@ def has_core(spec: EnvSpec, kwargs: dict[str, Any]) -> bool:
 def is_users_id(spec: EnvSpec) -> bool:
     """Whether no kernel has been written for it, so that only the translator could give one."""
     has_kernel = by_id.twin_of(spec.entry_point) or catalogue.user_kernel(spec.id)
-    return not has_kernel and own_envs.is_wanted()
+    return not has_kernel and live.translates_own_envs()
 
 
 def admit_envs(surveys: Sequence[Finding], options: Options, look: Any) -> Choice:
@@ -106,13 +107,16 @@ def admit_objects(
 
     `origins` has what built each env, if each is to act as it would in a process of its own.
     """
+    from shmvec.gate import translated
+
     blueprint = translated.cores_of(envs)
     caveat = _check_machine(blueprint)
     if look.single_observation_space != envs[0].observation_space:
         raise NoKernelError("Wrappers are not translated under a custom `observation_mode`.")
     with _taking_over():
         backend, reason = translated.backend(blueprint, envs, options, origins)
-    return _dressed(Choice(backend, reason + caveat, _heir(blueprint, options)), look)
+    heir = _heir(translated.has_objects(blueprint), options)
+    return _dressed(Choice(backend, reason + caveat, heir), look)
 
 
 def require_single(core: Any) -> None:
@@ -132,7 +136,8 @@ def admit_single(core: Any, options: Options) -> str:
 
 def _admit(blueprint: Blueprint, options: Options, reason: str) -> Choice:
     caveat = _check_machine(blueprint)
-    return Choice(KernelBackend(blueprint, options), reason + caveat, _heir(blueprint, options))
+    heir = _heir(blueprint.has_twin, options)
+    return Choice(KernelBackend(blueprint, options), reason + caveat, heir)
 
 
 def _check_machine(blueprint: Blueprint) -> str:
@@ -140,8 +145,7 @@ def _check_machine(blueprint: Blueprint) -> str:
     return f" {caveat}" if caveat else ""
 
 
-def _heir(blueprint: Blueprint, options: Options) -> Successor | None:
-    has_objects = blueprint.has_twin or own_envs.is_whole(blueprint)
+def _heir(has_objects: bool, options: Options) -> Successor | None:
     return successor.python_workers if has_objects and options.backend == "auto" else None
 
 

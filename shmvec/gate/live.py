@@ -29,7 +29,6 @@ from shmvec.kernels import sources
 from shmvec.kernels.abi import library
 from shmvec.kernels.blueprint import Blueprint, EnvPlan, Statistics
 from shmvec.kernels.twin import Twin
-from shmvec.translate import own_envs, translate
 
 Env = gymnasium.Env[Any, Any]
 Model = Callable[[type, dict[str, Any]], dict[str, Any]]
@@ -77,11 +76,19 @@ def survey(env: Env, verdicts: Verdicts | None = None) -> Finding:
     return Surveyor(verdicts)(env)
 
 
+def translates_own_envs() -> bool:
+    """`SHMVEC_OWN_ENVS=python` keeps such envs in Python, in a program that cannot be edited."""
+    chosen = os.environ.get("SHMVEC_OWN_ENVS") or "auto"
+    if chosen not in ("auto", "python"):
+        raise ValueError(f"SHMVEC_OWN_ENVS is {chosen!r}, and may be auto or python.")
+    return chosen == "auto"
+
+
 def is_users_own(core: Any) -> bool:
     """Whether no kernel has been written for its class, and the translator is to try."""
     kind = type(core)
     name = f"{kind.__module__}:{kind.__qualname__}"
-    return kind is not shells.KernelEnv and name not in catalogue.twins() and own_envs.is_wanted()
+    return kind is not shells.KernelEnv and name not in catalogue.twins() and translates_own_envs()
 
 
 def survey_each(envs: Sequence[Env]) -> list[Finding]:
@@ -185,6 +192,8 @@ class Surveyor:
 
 def _verdict(env: Env, kind: type) -> Wrapped | str:
     """Tries one env, so that no more are built in the caller if they have to stay in Python."""
+    from shmvec.translate import own_envs, translate
+
     try:
         if kind not in _translatable:
             translate([env], own_envs.blueprint_for([env]))

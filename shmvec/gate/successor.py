@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 from gymnasium.vector.utils import iterate
 
+from shmvec.backends import python as python_envs
 from shmvec.backends.base import Backend, Progress, ResetRequest
 from shmvec.backends.kernel.backend import KernelBackend
 from shmvec.backends.python import sizes
-from shmvec.backends.python.backend import PythonBackend
 from shmvec.backends.python.setup import Env
 from shmvec.options import Options
 from shmvec.transport import host
@@ -37,7 +37,9 @@ def python_backend(
 ) -> Backend:
     """The workers are forked, since a pickle of an env may leave its state out."""
     factories = [partial(_itself, env) for env in envs]
-    python = PythonBackend(factories, options, workers, context="fork", progress=progress).opened()
+    python = python_envs.PythonBackend(
+        factories, options, workers, context="fork", progress=progress
+    ).opened()
     nobody = ResetRequest(None, None, np.zeros(len(envs), np.bool_))  # fills in the observations
     python.prepare_reset(nobody)()
     python.finish_reset(None)

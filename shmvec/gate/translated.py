@@ -4,7 +4,7 @@ import dataclasses
 from collections.abc import Sequence
 from typing import Any
 
-from shmvec.backends.kernel.stack import StackBackend
+from shmvec.backends.kernel.stack.backend import StackBackend
 from shmvec.backends.kernel.stack.isolation import Isolation
 from shmvec.gate import layers, live
 from shmvec.kernels.blueprint import Blueprint
@@ -25,6 +25,11 @@ def cores_of(envs: Sequence[Any]) -> Blueprint:
             for each in surveys
         ]
     return live.blueprint(surveys)
+
+
+def has_objects(blueprint: Blueprint) -> bool:
+    """Whether there are Python envs that could take over."""
+    return blueprint.has_twin or own_envs.is_whole(blueprint)
 
 
 def backend(

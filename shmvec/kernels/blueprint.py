@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass, field
-from typing import Any
+from typing import Any, Literal
 
 from gymnasium.envs.registration import EnvSpec
 
@@ -10,6 +10,8 @@ from shmvec.kernels import numbers, sources
 from shmvec.kernels.abi.library import Kernel
 from shmvec.kernels.abi.records import Record
 from shmvec.kernels.twin import Fields, Twin
+
+_KEPT = frozenset({"observation_space", "action_space", "spec", "render_mode", "metadata"})
 
 
 @dataclass(frozen=True)
@@ -89,3 +91,14 @@ class Blueprint:
         """Refuses a value with which the twin would compute otherwise than the kernel."""
         if self.has_twin:
             numbers.require_exact(self.kernel, self.twin, name, value)
+
+
+def keeper_of(blueprint: Blueprint, kind: type, name: str) -> Literal["kernel", "object", "nobody"]:
+    """Who has an attribute of the core, once a kernel steps in place of its Python object."""
+    twin, kernel = blueprint.twin, blueprint.kernel
+    field = kernel.params.by_name.get(name) or kernel.state.by_name.get(name)
+    if name in twin.attributes or name in twin.method_owners or (field and not field.hidden):
+        return "kernel"
+    is_own = blueprint.has_twin and name in sources.own_names(twin.entry_point)
+    is_kept = name in _KEPT or name in twin.static or hasattr(kind, name)
+    return "nobody" if is_own and not is_kept else "object"

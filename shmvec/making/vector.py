@@ -11,8 +11,8 @@ from gymnasium.envs.registration import EnvSpec
 from gymnasium.vector import AutoresetMode
 
 from shmvec import gate
+from shmvec.backends import python as python_envs
 from shmvec.backends.python import sizes, spaces, streams
-from shmvec.backends.python.backend import PythonBackend
 from shmvec.drop_in import scout
 from shmvec.envs.catalogue import Wrapper
 from shmvec.errors import NoKernelError
@@ -138,7 +138,7 @@ def _choose(
     workers = options.num_workers
     if workers is None:
         workers = min(options.num_envs, host.usable_cores())
-    python = PythonBackend(factories, options, workers, own_streams=True)
+    python = python_envs.PythonBackend(factories, options, workers, own_streams=True)
     return gate.Choice(python.opened(), reason)
 
 

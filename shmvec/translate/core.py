@@ -4,16 +4,15 @@ import contextlib
 import functools
 import operator
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from shmvec import internals
 from shmvec._binding import lib
 from shmvec.batching.trees import Tree
-from shmvec.kernels import sources
 from shmvec.kernels.abi.records import KINDS, Field, Record
-from shmvec.kernels.blueprint import Blueprint
+from shmvec.kernels.blueprint import Blueprint, keeper_of
 from shmvec.translate import arrays
 from shmvec.translate.errors import Refusal, Unsupported
 from shmvec.translate.merging import address, loops
@@ -42,19 +41,7 @@ if TYPE_CHECKING:
     from shmvec.translate.context import Context
 
 _MOST_TEXTS = 256  # the options that the tag of a `Union` tells apart
-_KEPT = frozenset({"observation_space", "action_space", "spec", "render_mode", "metadata"})
 _ONLY_IN_PYTHON = ("render", "close", "np_random_seed", internals.SEED, internals.GENERATOR)
-
-
-def keeper_of(blueprint: Blueprint, kind: type, name: str) -> Literal["kernel", "object", "nobody"]:
-    """Who has an attribute of the core, once a kernel steps in place of its Python object."""
-    twin, kernel = blueprint.twin, blueprint.kernel
-    field = kernel.params.by_name.get(name) or kernel.state.by_name.get(name)
-    if name in twin.attributes or name in twin.method_owners or (field and not field.hidden):
-        return "kernel"
-    is_own = blueprint.has_twin and name in sources.own_names(twin.entry_point)
-    is_kept = name in _KEPT or name in twin.static or hasattr(kind, name)
-    return "nobody" if is_own and not is_kept else "object"
 
 
 def lacking(blueprint: Blueprint, name: str) -> Unsupported:

@@ -35,14 +35,6 @@ def blueprint_for(envs: Sequence[Any]) -> Blueprint:
     return Blueprint(name, kernel, _VACANT, plans, has_twin=False)
 
 
-def is_wanted() -> bool:
-    """`SHMVEC_OWN_ENVS=python` keeps such envs in Python, in a program that cannot be edited."""
-    chosen = os.environ.get("SHMVEC_OWN_ENVS") or "auto"
-    if chosen not in ("auto", "python"):
-        raise ValueError(f"SHMVEC_OWN_ENVS is {chosen!r}, and may be auto or python.")
-    return chosen == "auto"
-
-
 def is_whole(blueprint: Blueprint) -> bool:
     return blueprint.twin is _VACANT
 

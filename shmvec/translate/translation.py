@@ -14,7 +14,7 @@ import gymnasium
 from shmvec._binding import ffi
 from shmvec.errors import CompileError, NoKernelError
 from shmvec.kernels.abi.library import instruction_set
-from shmvec.kernels.blueprint import Blueprint
+from shmvec.kernels.blueprint import Blueprint, keeper_of
 from shmvec.kernels.user import compiler
 from shmvec.translate import core, own_envs, sources, trial
 from shmvec.translate.edges import require_fixed_size
@@ -132,6 +132,6 @@ def _require_served(layers: list[Any], blueprint: Blueprint) -> None:
             is_wrappers = any(
                 hasattr(type(each), name) or name in vars(each) for each in layers[:-1]
             )
-            if not is_wrappers and core.keeper_of(blueprint, type(layers[-1]), name) == "nobody":
+            if not is_wrappers and keeper_of(blueprint, type(layers[-1]), name) == "nobody":
                 reason = core.lacking(blueprint, name).reason
                 raise Refusal(Exit("core", reason, code.co_filename, code.co_firstlineno))

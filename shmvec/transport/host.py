@@ -15,8 +15,6 @@ from multiprocessing import reduction
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-import psutil
-
 from shmvec._binding import ffi, lib
 
 
@@ -236,6 +234,8 @@ def usable_cores(proc: Path = Path("/proc/self")) -> int:
 
 def available_memory(proc: Path = Path("/proc/self")) -> int:
     """Bytes that this process could still take without meeting the out-of-memory killer."""
+    import psutil  # only now, as it is slow to import and a small batch never asks
+
     available: int = psutil.virtual_memory().available
     for folder in _cgroups("memory", proc):
         figures = _numbers(folder, "memory.max", "memory.current") or _numbers(

@@ -6,8 +6,6 @@ import os
 import signal
 from typing import Any, Protocol
 
-import psutil
-
 from shmvec.transport import host
 
 
@@ -26,6 +24,8 @@ def adopt(process: Any, served: bool) -> Process:
     """Takes charge of a started `multiprocessing.Process`; `served` if a fork server forked it."""
     process.shmvec_identity = None
     if served:
+        import psutil  # a kernel's workers do without it
+
         with contextlib.suppress(psutil.NoSuchProcess):
             process.shmvec_identity = psutil.Process(process.pid)
     adopted: Process = process
@@ -51,6 +51,8 @@ def _is_served(process: Any) -> bool:
 
 
 def _outlives_its_server(process: Any) -> bool:
+    import psutil
+
     identity = process.shmvec_identity
     with contextlib.suppress(psutil.NoSuchProcess):
         return bool(identity and identity.is_running() and identity.status() != "zombie")

@@ -8,7 +8,7 @@ import pytest
 from gymnasium import wrappers
 
 from shmvec import oracle
-from shmvec.backends.kernel.stack import StackBackend
+from shmvec.backends.kernel.stack.backend import StackBackend
 from shmvec.front.vector_env import SharedVectorEnv
 from shmvec.gate import live
 from shmvec.options import Options

@@ -12,7 +12,7 @@ import gymnasium
 import numpy as np
 
 from shmvec._binding import lib
-from shmvec.backends.kernel.stack import StackBackend
+from shmvec.backends.kernel.stack.backend import StackBackend
 from shmvec.options import Options
 from shmvec.oracle import assert_same
 from shmvec.translate import calls

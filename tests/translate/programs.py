@@ -18,7 +18,7 @@ import warnings
 import numpy as np
 
 from shmvec import oracle
-from shmvec.backends.kernel.stack import StackBackend
+from shmvec.backends.kernel.stack.backend import StackBackend
 from shmvec.errors import NoKernelError
 from shmvec.front.vector_env import SharedVectorEnv
 from shmvec.options import Options

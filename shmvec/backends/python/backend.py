@@ -11,7 +11,7 @@ from shmvec import internals
 from shmvec._binding import ffi, lib
 from shmvec.backends.base import Deadline, InfoForm, Progress, ResetRequest, Start, Step, as_array
 from shmvec.backends.local import LocalBackend
-from shmvec.backends.python import sizes, spaces
+from shmvec.backends.python import forecast, sizes, spaces
 from shmvec.backends.python.actions import OnePerEnv, SharedActions
 from shmvec.backends.python.arrangement import Arrangement, arrange
 from shmvec.backends.python.group import Description, EnvGroup
@@ -152,7 +152,7 @@ class PythonBackend(LocalBackend):
         if channel % _WORKERS_PER_LOOK == 0 < channel:
             if not self.workers.busy(0):
                 self._reports([0])
-            sizes.check_workers(self.num_envs, self.workers.processes, self.workers.count)
+            forecast.check_workers(self.num_envs, self.workers.processes, self.workers.count)
         return self._spawn(channel)
 
     def _spawn(self, channel: int) -> Process:

@@ -16,13 +16,14 @@ from shmvec._binding import lib
 from shmvec._quick import Routine
 from shmvec.backends import paths, restarts
 from shmvec.backends.base import check_callable, class_names
-from shmvec.backends.python import clones, sizes, snapshots
+from shmvec.backends.python import clones, snapshots
 from shmvec.backends.python.actions import SharedActions
 from shmvec.backends.python.arrangement import FINAL_REPORTED, Arrangement
+from shmvec.backends.python.forecast import Forecast, TooManyEnvsError
 from shmvec.backends.python.messages import HAS_END, HAS_PACKED_INFO, Failure, Report
 from shmvec.backends.python.observations import ObservationWriter
 from shmvec.backends.python.packed_infos import InfoPacker
-from shmvec.backends.python.setup import Env, Factory, Legacy, Setup
+from shmvec.backends.python.setup import Env, Factory, Legacy, Setup, build_env
 from shmvec.batching.infos import Info
 from shmvec.errors import add_note
 from shmvec.transport import host
@@ -73,7 +74,7 @@ class EnvGroup:
         self._until_look = 0  # counted down by job, so from 0 it never comes
         try:
             self._build()
-        except sizes.TooManyEnvsError as error:
+        except TooManyEnvsError as error:
             self._unbuilt = Report(refusal=str(error))
         except caught as error:
             index = setup.envs[min(self._built, len(setup.envs) - 1)]
@@ -83,7 +84,7 @@ class EnvGroup:
 
     def _build(self) -> None:
         setup, legacy, self._built = self._setup, self._setup.legacy, 0
-        forecast = sizes.Forecast(setup.options, len(setup.envs))
+        forecast = Forecast(setup.options, len(setup.envs))
         cores: dict[int, int] = {}
         for index in self._indices:
             factory, first = setup.factory(index), not self._built
@@ -406,18 +407,6 @@ def _layers(env: Env) -> Iterator[Env]:
 def _wrapper_classes(env: Env) -> Iterator[type]:
     for wrapper in [*_layers(env)][:-1]:
         yield from type(wrapper).__mro__
-
-
-def build_env(factory: Factory, index: int) -> Env:
-    env = factory()
-    if not hasattr(env, "observation_space"):
-        raise TypeError(f"The factory of env {index} returned {env!r}, not an env.")
-    if callable(env.observation_space):  # as PettingZoo has it
-        raise TypeError(
-            f"The factory of env {index} returned {env}, which has several agents. Use "
-            "shmvec.pettingzoo.ParallelVectorEnv."
-        )
-    return env
 
 
 def _unpickled(options: bytes | None) -> Any:

@@ -55,3 +55,15 @@ class Setup:
         found = self.factories[env - self.envs.start]
         factory: Factory = pickle.loads(found) if isinstance(found, bytes) else found
         return factory
+
+
+def build_env(factory: Factory, index: int) -> Env:
+    env = factory()
+    if not hasattr(env, "observation_space"):
+        raise TypeError(f"The factory of env {index} returned {env!r}, not an env.")
+    if callable(env.observation_space):  # as PettingZoo has it
+        raise TypeError(
+            f"The factory of env {index} returned {env}, which has several agents. Use "
+            "shmvec.pettingzoo.ParallelVectorEnv."
+        )
+    return env

@@ -1,35 +1,21 @@
 """Refuses a number of Python envs that cannot fit in memory, as early as that can be known.
 
 The count alone rules out some sizes, and the first env's spaces others. What an env or a worker
-takes besides is known only by building a few, so the rest are forecast from those.
+takes besides is known only by building a few, and `forecast.py` goes by those.
 """
 
-import contextlib
-import gc
 import math
-import resource
-from collections.abc import Sequence
-from typing import Any
-
-import psutil
 
 from shmvec.batching.trees import FIXED_SIZE, Space, Tree
-from shmvec.options import Options
 from shmvec.transport import host
-from shmvec.transport.processes import Process
 
 _LEAST_PER_ENV = 4096
 _LEAST_PER_WORKER = 1 << 20
-_NO_NEED_TO_ASK = 1 << 22  # looking up the free memory would cost more than taking this much
-_MARGIN = 2  # a forecast is rough, so it must exceed the room by this factor
-_LONGEST_STRIDE = 64
+NO_NEED_TO_ASK = 1 << 22  # looking up the free memory would cost more than taking this much
+PACK = " Or set num_workers, so that fewer processes run them."
 
 
-class TooManyEnvsError(Exception):
-    """Reaches the caller as a `MemoryError`. Unlike an env's own, it is no one env's fault."""
-
-
-def _shortage(num_envs: int, needed: int, room: int, what: str = "memory") -> str:
+def shortage(num_envs: int, needed: int, room: int, what: str = "memory") -> str:
     return (
         f"{num_envs:,} envs need {_amount(needed)} of {what} or more, and {_amount(room)} is free. "
         "Lower num_envs."
@@ -41,14 +27,14 @@ def _amount(size: int) -> str:
 
 
 def require(num_envs: int, needed: int, margin: int = 1, advice: str = "") -> None:
-    if needed > _NO_NEED_TO_ASK and needed > margin * (room := host.available_memory()):
-        raise MemoryError(_shortage(num_envs, needed, room) + advice)
+    if needed > NO_NEED_TO_ASK and needed > margin * (room := host.available_memory()):
+        raise MemoryError(shortage(num_envs, needed, room) + advice)
 
 
 def check_count(num_envs: int, workers: int = 0) -> None:
     """To be called before anything is done once per env."""
     require(num_envs, num_envs * _LEAST_PER_ENV)
-    require(num_envs, workers * _LEAST_PER_WORKER, advice=_PACK)
+    require(num_envs, workers * _LEAST_PER_WORKER, advice=PACK)
 
 
 def batch_bytes(num_envs: int, space: Space, batches: int) -> int:
@@ -58,59 +44,3 @@ def batch_bytes(num_envs: int, space: Space, batches: int) -> int:
         for leaf in Tree(space).spaces
         if isinstance(leaf, FIXED_SIZE) and leaf.dtype is not None
     )
-
-
-def check_workers(num_envs: int, started: Sequence[Process], workers: int) -> None:
-    """Forecasts the workers yet to start from the first two, which share their libraries."""
-    if len(started) >= 16 and len(started).bit_count() == 1:
-        with contextlib.suppress(psutil.Error):
-            each = min(psutil.Process(one.pid).memory_full_info().uss for one in started[:2])
-            require(num_envs, each * (workers - len(started)), _MARGIN, _PACK)
-
-
-class Forecast:
-    """Follows a process while it builds its share of the envs."""
-
-    def __init__(self, options: Options, share: int) -> None:
-        self._options, self._share = options, share
-        self._counted = 0
-        self._resident = self._mapped = 0
-        self._suspicious = False
-
-    def check_spaces(self, observation_space: Space, action_space: Any) -> None:
-        count, slots = self._options.num_envs, self._options.ring_size * self._options.copy + 1
-        needed = batch_bytes(count, observation_space, slots) + batch_bytes(count, action_space, 1)
-        if needed > _NO_NEED_TO_ASK and (text := self._excess(needed, needed, margin=1)):
-            raise TooManyEnvsError(text)
-
-    def check_growth(self, built: int) -> None:
-        """Two strides in a row must grow too fast, since one may have loaded a library."""
-        stride, left = built - self._counted, self._share - built
-        if not left or stride < min(self._counted, _LONGEST_STRIDE):
-            return
-        if self._suspicious:
-            gc.collect()
-        now, text = psutil.Process().memory_info(), None
-        if self._counted:
-            resident = (now.rss - self._resident) * left // stride
-            mapped = (now.vms - self._mapped) * left // stride
-            text = self._excess(resident * self._options.num_envs // self._share, mapped, _MARGIN)
-        if text and self._suspicious:
-            raise TooManyEnvsError(text)
-        self._counted, self._resident, self._mapped = built, now.rss, now.vms
-        self._suspicious = bool(text)
-
-    def _excess(self, resident: int, mapped: int, margin: int) -> str | None:
-        """`resident` is for all processes together, and `mapped` for this one."""
-        count = self._options.num_envs
-        if resident > _NO_NEED_TO_ASK and resident > margin * (room := host.available_memory()):
-            return _shortage(count, resident, room)
-        limit, _ = resource.getrlimit(resource.RLIMIT_AS)
-        if limit != resource.RLIM_INFINITY:
-            room = limit - psutil.Process().memory_info().vms
-            if mapped > margin * room:
-                return _shortage(count, mapped, room, "address space (`ulimit -v`)")
-        return None
-
-
-_PACK = " Or set num_workers, so that fewer processes run them."

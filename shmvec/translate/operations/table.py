@@ -10,6 +10,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
+from shmvec import originals
 from shmvec.translate.sources import is_library
 from shmvec.translate.values import Value
 
@@ -47,8 +48,12 @@ CLASSES: list[Callable[..., Any]] = []
 HEAP_METHODS: set[int] = set()
 """The functions that can do more with a first argument that is on the heap."""
 
+_IMPOSTORS = originals.impostors()
+
 
 def _enter(function: Any, run: Any, pure: bool, whole: bool) -> None:
+    if id(function) in _IMPOSTORS:
+        return
     # What a program has put in a library function's place is translated as the program's own.
     if not isinstance(function, types.FunctionType) or is_library(function.__globals__["__name__"]):
         FUNCTIONS[id(function)] = Operation(function, run, pure, whole)

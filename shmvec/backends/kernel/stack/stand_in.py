@@ -21,7 +21,7 @@ from shmvec.batching.trees import Tree
 from shmvec.errors import BeyondKernelError, NoKernelError
 from shmvec.kernels import sources
 from shmvec.kernels.abi.records import KINDS
-from shmvec.translate.core import keeper_of
+from shmvec.kernels.blueprint import keeper_of
 from shmvec.transport import host
 
 _LINK = "_shmvec_link"

@@ -1,0 +1,45 @@
+"""A program pays for the translator and the Python backend only if it needs them."""
+
+import subprocess
+import sys
+
+import pytest
+
+PRELUDE = """
+import functools, sys, gymnasium, numpy as np, shmvec
+from shmvec.oracle import compare, oracle_for
+"""
+
+
+def run(code):
+    subprocess.run([sys.executable, "-c", PRELUDE + code], check=True, timeout=100)
+
+
+@pytest.mark.kernels("CartPole-v1")
+def test_a_stock_env_does_not_import_the_translator():
+    run("""
+shmvec.make_vec("CartPole-v1", 2).reset()
+assert not {"psutil", "shmvec.backends.python.backend"} & sys.modules.keys()
+factories = [lambda: gymnasium.make("CartPole-v1")] * 2
+made = shmvec.AsyncVectorEnv(factories), shmvec.SyncVectorEnv(factories)
+for envs in (*made, shmvec.make_vec("CartPole-v1", 2)):
+    envs.reset()
+    assert envs.backend == "kernel"
+shmvec.make("CartPole-v1").reset()
+assert "shmvec.translate" not in sys.modules
+""")
+
+
+@pytest.mark.kernels("CartPole-v1")
+def test_what_is_patched_before_the_translator_loads_is_not_taken_for_the_original():
+    run("""
+np.floor, np.tanh = np.ceil, functools.partial(np.multiply, 2)
+def backend_under(function):
+    wrappers = [lambda env: gymnasium.wrappers.TransformObservation(env, function, None)]
+    with shmvec.make_vec("CartPole-v1", 2, wrappers=wrappers, num_workers=0) as envs:
+        compare(envs, oracle_for("CartPole-v1", 2, wrappers=wrappers), steps=20)
+        return envs.backend
+for name in ("floor", "ceil", "tanh"):
+    backend_under(getattr(np, name))
+assert backend_under(np.abs) == "kernel"
+""")
