@@ -28,7 +28,6 @@ def run_example(name, *arguments):
 
 @pytest.mark.parametrize("page", pages_with_code(extras=True), ids=lambda page: page.name)
 def test_a_pages_examples_run(page, tmp_path, monkeypatch):
-    monkeypatch.setenv("HF_HUB_OFFLINE", "1")  # rl-zoo imports the hub's client
     with (
         cluster_to_join(monkeypatch)
         if re.search(r"\bray\b", code_of(page))
@@ -50,6 +49,13 @@ def test_ppo_on_a_cluster_solves_the_lander_and_draws_a_curve(tmp_path, monkeypa
         output = run_example("cluster_ppo.py", f"--curve={curve}")
     assert "Solved LunarLander-v3" in output
     assert curve.read_bytes().startswith(b"\x89PNG")
+
+
+def test_the_zoo_trains_on_the_kernel_and_keeps_its_logs(tmp_path, monkeypatch):
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")  # it imports the hub's client
+    run_example("zoo.py", "--algo=ppo", "--env=CartPole-v1", "-n256", f"--log-folder={tmp_path}")
+    assert (tmp_path / "ppo/CartPole-v1_1/CartPole-v1.zip").exists()
+    assert len((tmp_path / "ppo/CartPole-v1_1/0.monitor.csv").read_text().splitlines()) >= 2
 
 
 def test_the_sb3_example_trains_on_the_kernel():
