@@ -3,6 +3,7 @@
 import ctypes
 import dataclasses
 import functools
+import logging
 import sys
 import types
 from collections import Counter
@@ -49,11 +50,17 @@ class Translation:
         try:
             loaded = ctypes.CDLL(str(compiler.build(files, (*_FLAGS, *wide))))
         except (CompileError, OSError) as error:
-            raise Refusal(
-                Exit("compiler", f"The translated code cannot be compiled. {error}")
-            ) from error
+            reason = f"The translated code cannot be compiled. {error}"
+            _warn_once(reason)
+            raise Refusal(Exit("compiler", reason)) from error
         address = ctypes.addressof(ctypes.c_char.in_dll(loaded, "shmvec_translated"))
         return ffi.cast("const shmvec_program *", address)
+
+
+@functools.cache
+def _warn_once(reason: str) -> None:
+    """Unlike other refusals, this one is for the user to cure, and with no change to the env."""
+    logging.getLogger("shmvec").warning("The envs run in Python. %s", reason)
 
 
 def layers_of(env: Any) -> list[Any]:

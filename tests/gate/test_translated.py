@@ -12,6 +12,7 @@ from gymnasium import wrappers
 
 import shmvec
 from shmvec.oracle import Oracle, assert_same, compare
+from shmvec.translate.translation import _warn_once
 from tests.gate.factories import check, made
 from tests.translate.harness import clean_rl
 
@@ -106,11 +107,14 @@ def test_factories_with_a_counter_keep_their_processes():
 @pytest.mark.parametrize(
     "lack", [{"CC": "no-such-compiler"}, {"SHMVEC_CACHE_DIR": "/proc/nowhere"}]
 )
-def test_without_a_compiler_or_a_cache_the_python_envs_run(lack, monkeypatch, tmp_path):
+def test_without_a_compiler_or_a_cache_the_python_envs_run(lack, monkeypatch, tmp_path, caplog):
     for name, value in {"SHMVEC_CACHE_DIR": str(tmp_path), **lack}.items():
         monkeypatch.setenv(name, value)
     clipped = made(then=lambda env: wrappers.ClipReward(env, 0, 0.375))
-    check([clipped] * 2, "python", "cannot be compiled", steps=3)
+    _warn_once.cache_clear()
+    for _ in range(2):
+        check([clipped] * 2, "python", "cannot be compiled", steps=3)
+    assert caplog.text.count("The envs run in Python.") == 1
 
 
 def test_a_video_of_the_first_env_costs_the_others_no_kernel(tmp_path):
