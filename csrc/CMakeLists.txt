@@ -63,7 +63,7 @@ set_target_properties(narrow_kernels PROPERTIES POSITION_INDEPENDENT_CODE ON)
 function(add_kernels entry)
   string(JSON name GET "${entry}" name)
   add_library(kernels_${name} MODULE ${kernel_sources})
-  target_link_libraries(kernels_${name} PRIVATE narrow_kernels m)
+  target_link_libraries(kernels_${name} PRIVATE narrow_kernels m pthread ${CMAKE_DL_LIBS})
   target_link_options(kernels_${name} PRIVATE -Wl,-z,now)
   install(TARGETS kernels_${name} DESTINATION shmvec/kernels)
 
