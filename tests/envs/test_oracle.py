@@ -14,7 +14,7 @@ from shmvec.kernels.abi import library
 from shmvec.oracle import Mismatch, assert_same, compare, oracle_for
 from tests.conftest import ORACLE
 from tests.envs.cases import Case, all_cases
-from tests.envs.ids import ATARI, MINIGRID, typical, with_slow, without_atari
+from tests.envs.ids import MINIGRID, typical, with_slow, without_atari
 
 CASES = all_cases()
 IDS = without_atari()
@@ -138,9 +138,11 @@ def test_every_id_of_a_family_with_kernels_has_one():
     expected = {
         spec.id
         for spec in gymnasium.registry.values()
-        if family(spec.entry_point) in families and not spec.id.startswith("Test")
+        if family(spec.entry_point) in families
+        and not spec.id.startswith("Test")
+        and "ale_py" not in str(spec.entry_point)
     }
-    assert expected - {"Pusher-v4", *ATARI} == {*IDS} - {*MINIGRID}  # MuJoCo 3 refuses Pusher-v4
+    assert expected - {"Pusher-v4"} == {*IDS} - {*MINIGRID}  # MuJoCo 3 refuses Pusher-v4
 
 
 @pytest.mark.parametrize("id", with_slow(IDS))

@@ -10,12 +10,13 @@ from shmvec import internals
 from shmvec.envs.atari.fields import ATTRIBUTES, SEEDED
 from shmvec.kernels.twin import Fields, Seeded, Trial, Twin
 
+# Riverraid is left out: its objects grow as it is played, which those in an image cannot.
 _WITH_EVERY_VERSION = """
     Adventure AirRaid Alien Amidar Assault Asterix Asteroids Atlantis BankHeist BattleZone BeamRider
     Berzerk Bowling Boxing Breakout Carnival Centipede ChopperCommand CrazyClimber Defender
     DemonAttack DoubleDunk ElevatorAction Enduro FishingDerby Freeway Frostbite Gopher Gravitar Hero
     IceHockey Jamesbond JourneyEscape Kangaroo Krull KungFuMaster MontezumaRevenge MsPacman
-    NameThisGame Phoenix Pitfall Pong Pooyan PrivateEye Qbert Riverraid RoadRunner Robotank Seaquest
+    NameThisGame Phoenix Pitfall Pong Pooyan PrivateEye Qbert RoadRunner Robotank Seaquest
     Skiing Solaris SpaceInvaders StarGunner Tennis TimePilot Tutankham UpNDown Venture VideoPinball
     WizardOfWor YarsRevenge Zaxxon
 """

@@ -161,7 +161,7 @@ def _pack(report: Any, loaded_words: Array, fresh_words: Array) -> Game:
     loaded = _Heap(loaded_words, int(report["loaded_size"]), address)
     order, later = fresh.reachable(), loaded.reachable()
     if fresh.firsts[order].tolist() != loaded.firsts[later].tolist():
-        raise misfit("a reset changes which objects its emulator has")
+        raise NoKernelError("ale-py allocates memory as this game runs, which a kernel cannot.")
     library = range(int(report["library_start"]), sum(report.item()[2:4]))
     largest = int(fresh.sizes[order].argmax())
     sizes = tuple(np.delete(fresh.sizes[order], largest).tolist())

@@ -9,7 +9,7 @@ from shmvec.oracle import Oracle, compare
 
 gymnasium.register_envs(ale_py)
 
-GAMES = [id[4:-3] for id in gymnasium.registry if id.startswith("ALE/")]
+GAMES = [id[4:-3] for id in gymnasium.registry if id.startswith("ALE/") and "Riverraid" not in id]
 
 
 def bare(env):

@@ -70,6 +70,11 @@ def test_what_the_kernel_lacks_stays_in_python():
     assert "differ in their `game`" in choice(factory("Pong"), factory("Qbert"))[1]
 
 
+def test_a_game_whose_objects_grow_stays_in_python():
+    with shmvec.make_vec("ALE/Riverraid-v5", 1, num_workers=0) as envs:
+        assert envs.backend == "python" and "allocates memory" in envs.backend_reason
+
+
 def test_a_patched_method_of_the_emulator_is_noticed(monkeypatch):
     monkeypatch.setattr(ale_py.ALEInterface, "lives", lambda self: 9)
     assert "ALEInterface.lives has been patched" in choice(factory("Pong"))[1]
