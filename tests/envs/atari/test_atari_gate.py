@@ -115,6 +115,7 @@ def test_attributes_are_ale_pys():
         oracle = oracle_for("Breakout-v4", 1, mode=8)
         assert_same(list(map(envs.call, names)), list(map(oracle.call, names)))
         assert envs.metadata == oracle.metadata
+    ale_py.AtariEnv.get_keys_to_action.cache_clear()  # it would keep an emulator until exit
 
 
 @pytest.mark.parametrize(
