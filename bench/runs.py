@@ -82,7 +82,7 @@ class Agent(nn.Module):
         return distributions.Independent(normal, 1), value
 
 
-def ppo(factory: Any, count: int, updates: int, epochs: int, parts: int, ours: bool) -> Timed:
+def ppo(factory: Any, count: int, epochs: int, parts: int, ours: bool, updates: int) -> Timed:
     kind = shmvec.SyncVectorEnv if ours else gymnasium.vector.SyncVectorEnv
     torch.manual_seed(0)
     start, in_envs = time.perf_counter(), Stopwatch()
@@ -127,7 +127,7 @@ def _improve(agent: Agent, optimizer: Any, *batch: torch.Tensor) -> None:
     optimizer.step()
 
 
-def zoo(ours: bool) -> Timed:
+def zoo(ours: bool, updates: int = 1) -> Timed:
     from stable_baselines3 import PPO
     from stable_baselines3.common.env_util import make_vec_env
     from stable_baselines3.common.vec_env import DummyVecEnv
@@ -139,7 +139,7 @@ def zoo(ours: bool) -> Timed:
         with contextlib.closing(in_envs(made)) as venv:
             venv.step = partial(in_envs, venv.step)
             model = PPO("MlpPolicy", venv, seed=0, device="cpu", **ZOO)
-            model.learn(2 * LANDERS * ZOO["n_steps"])
+            model.learn(updates * LANDERS * ZOO["n_steps"])
             total, backend = time.perf_counter() - start, ours and venv.vector_env.backend
     return Timed(total, in_envs.seconds, model.policy.parameters_to_vector().tobytes(), backend)
 
@@ -163,16 +163,18 @@ def thermostat() -> Any:
 
 
 RUNS = {
-    "PPO, 64 Pendulums": partial(ppo, partial(continuous, "Pendulum-v1"), 64, 3, 10, 32),
-    "PPO, 16 HalfCheetahs": partial(ppo, partial(continuous, "HalfCheetah-v4"), 16, 4, 10, 32),
-    "PPO, 8 Breakouts": partial(ppo, breakout, 8, 1, 4, 4),
-    "PPO, 64 of the tutorial's Python env": partial(ppo, thermostat, 64, 10, 4, 4),
+    "PPO, 64 Pendulums": partial(ppo, partial(continuous, "Pendulum-v1"), 64, 10, 32, updates=3),
+    "PPO, 16 HalfCheetahs": partial(
+        ppo, partial(continuous, "HalfCheetah-v4"), 16, 10, 32, updates=3
+    ),
+    "PPO, 8 Breakouts": partial(ppo, breakout, 8, 4, 4, updates=1),
+    "PPO, 64 of the tutorial's Python env": partial(ppo, thermostat, 64, 4, 4, updates=10),
     "SB3's PPO, 16 LunarLanders with log files": zoo,
 }
 
 
 def measure(name: str, rounds: int) -> dict[str, Any]:
-    RUNS[name](True)  # fills the cache, and loads what both sides use
+    RUNS[name](True, updates=0)  # fills the cache, and loads what both sides use
     pairs = [(RUNS[name](True), RUNS[name](False)) for _ in range(rounds)]
     row: dict[str, Any] = {
         "work": name,
@@ -195,13 +197,17 @@ def main() -> None:
     sys.path.append(str(EXAMPLES))
     torch.set_num_threads(1)
     rows = []
+    print("| Run | Before | In the envs | With shmvec | In the envs | Gain | Same weights |")
+    print("| --- " * 7 + "|")
     for name in (name for name in RUNS if arguments.only in name):
         rows.append(row := measure(name, arguments.rounds))
+        sides = (
+            f"{row[f'{s}_seconds']:.1f} s | {row[f'{s}_share']:.0%}" for s in ("theirs", "ours")
+        )
+        name += "" if row["backend"] == "kernel" else ", on Python envs"
+        same = "yes" if row["same_weights"] else "NO"
         print(
-            "{work}: {theirs_seconds:.1f} s, {theirs_share:.0%} in the envs; on the {backend} "
-            "backend {ours_seconds:.1f} s, {ours_share:.0%}. Same weights: {same_weights}".format(
-                **row
-            )
+            f"| {name} | {' | '.join(sides)} | {row['ratio']:.2f}\N{MULTIPLICATION SIGN} | {same} |"
         )
     if arguments.json:
         arguments.json.write_text(json.dumps(rows, indent=2) + "\n")

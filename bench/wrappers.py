@@ -106,6 +106,17 @@ def translations() -> dict[str, float]:
     return {"first": runs[0], "cached": statistics.median(runs[1:])}
 
 
+def start_seconds(rounds: int) -> tuple[float, ...]:
+    """Of 256 landers: by one import, and in Gymnasium's `SyncVectorEnv`."""
+    fns, runs = [lambda: gymnasium.make("LunarLander-v3")] * 256, []
+    for kind in (shmvec.AsyncVectorEnv, gymnasium.vector.SyncVectorEnv) * (rounds + 1):
+        start = time.perf_counter()
+        envs = kind(fns)
+        runs.append(time.perf_counter() - start)
+        envs.close()
+    return statistics.median(runs[2::2]), statistics.median(runs[3::2])
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--json", type=Path)
@@ -123,6 +134,11 @@ def main() -> None:
             f"{row['id']} x {row['num_envs']}: {row['microseconds']:,.1f} us a step, and "
             f"{row['peer']} {row['peer_microseconds']:,.1f} us: {row['ratio']:,.2f}x"
         )
+    ours, theirs = start_seconds(arguments.rounds)
+    print(
+        f"256 LunarLanders start in {ours * 1e3:.0f} ms under shmvec.AsyncVectorEnv, which is "
+        f"{ours / theirs:.1f}x the time of SyncVectorEnv"
+    )
     seconds = translations()
     print(f"Translation: {seconds['first']:.2f} s at first, {seconds['cached']:.2f} s when cached")
     if arguments.json:

@@ -127,7 +127,7 @@ def python() -> Iterator[Case]:
     yield Case(
         "Sleeping 10 ms a step",
         Work(f"{envs.__name__}:sleeper", 16, warm_up=4),
-        [_drop_in(PROCESS_EACH), *field.gymnasium_async(), *field.sb3()],
+        [each, *field.gymnasium_async(), *field.sb3()],
         replace(THOROUGH, seconds=0.15),
     )
 

@@ -29,7 +29,8 @@ Jobs = Iterator[tuple[str, Callable[[], Row]]]
 
 _HERE = Path(__file__).parent
 _GLANCE = Schedule(rounds=1, seconds=0.005, warm_up_seconds=0.01)
-_SCRIPT_SECONDS = 180
+_SCRIPT_SECONDS = 600
+_BRIEFLY = "--rounds 1 --seconds 0.01"
 
 
 @dataclasses.dataclass
@@ -148,7 +149,21 @@ def _script(name: str, needs: str, options: str, quick_options: str, run: Run) -
     yield name, job
 
 
-def _output(command: list[str]) -> str:
+def _printed(name: str, needs: str, options: str, quick_options: str, run: Run) -> Jobs:
+    """Of a script whose output goes onto the page as it is."""
+
+    def job() -> Row:
+        if importlib.util.find_spec(needs) is None:
+            raise ContenderError("missing", f"{needs} is not installed")
+        given = (quick_options if run.quick else options).split()
+        command = [sys.executable, "-W", "ignore", "-m", f"bench.{name}", *given]
+        return {"printed": _output(command, may_miss=True).strip().splitlines()}
+
+    yield name, job
+
+
+def _output(command: list[str], may_miss: bool = False) -> str:
+    """A script that `may_miss` a target then ends with the status 1, and no traceback."""
     with psutil.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as child:
         try:
             output, errors = child.communicate(timeout=_SCRIPT_SECONDS)
@@ -157,10 +172,25 @@ def _output(command: list[str]) -> str:
                 with contextlib.suppress(psutil.NoSuchProcess):
                     process.kill()
             raise ContenderError("failed", f"no end after {_SCRIPT_SECONDS} s") from None
-    if child.returncode:
+    has_missed = may_miss and child.returncode == 1 and "Traceback" not in errors
+    if child.returncode and not has_missed:
         raise ContenderError("failed", errors.strip().rpartition("\n")[2])
     return output
 
+
+PRINTED = {
+    "runs": ("stable_baselines3", "--rounds 2", "--rounds 1 --only Pendulums"),
+    "wrappers": ("gymnasium", "--rounds 5 --seconds 0.3", _BRIEFLY),
+    "own_envs": ("popgym", "", "--steps 10 --seconds 0.01 popgym"),
+    "mujoco": ("mujoco", "--rounds 5 --seconds 0.15", _BRIEFLY),
+    "atari": ("ale_py", "--rounds 5 --seconds 0.5", _BRIEFLY),
+    "minigrid": ("minigrid", "--rounds 5 --seconds 0.2", _BRIEFLY),
+    "agents": ("supersuit", "", _BRIEFLY),
+    "rollouts": ("gymnasium", "", _BRIEFLY),
+    "scan": ("jax", "", "--rounds 1"),
+    "cluster_rollouts": ("ray", "--rounds 7", "--rounds 1"),
+}
+"""The scripts in bench/ that write their own tables: what each needs, and its options."""
 
 SECTIONS: dict[str, Callable[[Run], Jobs]] = {
     "kernels": partial(_races, cases.kernels),
@@ -186,4 +216,5 @@ SECTIONS: dict[str, Callable[[Run], Jobs]] = {
         "--rounds 3 --seconds 0.15",
         "--rounds 1 --seconds 0.01 --only CartPole-v1",
     ),
+    **{name: partial(_printed, name, *how) for name, how in PRINTED.items()},
 }

@@ -30,7 +30,18 @@ _PYTHON: dict[str, Pick] = {
 
 
 def fill(page: str, record: Record) -> str:
-    return _MARKED.sub(lambda m: f"{m[1]}{_markdown(TABLES[m[2]](record))}\n{m[3]}", page)
+    def text(name: str) -> str:
+        return _markdown(TABLES[name](record)) if name in TABLES else _printed(name, record)
+
+    return _MARKED.sub(lambda m: f"{m[1]}{text(m[2])}\n{m[3]}", page)
+
+
+def _printed(name: str, record: Record) -> str:
+    """A script's own output. Lines outside its tables become items of a list."""
+    row = record.rows(name).get(name)
+    if not row or "printed" not in row:
+        return _why_not(row) if row else "Not measured."
+    return "\n".join(line if line[:1] in "|" else f"- {line}" for line in row["printed"])
 
 
 def _markdown(lines: Iterable[Sequence[str]]) -> str:

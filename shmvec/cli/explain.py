@@ -4,6 +4,7 @@ import argparse
 import functools
 import runpy
 import sys
+import types
 from collections import Counter
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -37,7 +38,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     """The status is 1 if the envs stay in Python altogether."""
-    factories = [_factory_of(arguments.target)] * _ENVS
+    factories = [functools.partial(_env_from, _factory_of(arguments.target))] * _ENVS
     with shmvec.AsyncVectorEnv(factories, shared_memory=False, context="fork") as envs:
         stack = access.translated(envs)
         if arguments.c and stack:
@@ -50,6 +51,12 @@ def run(arguments: argparse.Namespace) -> int:
             if stack:
                 print(*_details(envs, stack, arguments.steps), sep="\n")
         return int(envs.backend != "kernel")
+
+
+def _env_from(factory: Callable[[], Any]) -> Any:
+    """CleanRL's `make_env` gives a function that gives the env."""
+    made = factory()
+    return made() if isinstance(made, types.FunctionType | functools.partial) else made
 
 
 def _factory_of(target: str) -> Callable[[], Any]:

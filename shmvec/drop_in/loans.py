@@ -3,11 +3,12 @@
 import contextlib
 import gc
 import inspect
+import itertools
 import operator
 import sys
 import types
 from collections import Counter, deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from typing import Any, Protocol
 
@@ -15,12 +16,12 @@ import gymnasium
 import numpy as np
 from gymnasium.envs.registration import EnvSpec
 
-from shmvec import gate
+from shmvec import gate, internals
 from shmvec.errors import NoKernelError
 
 _CONTAINERS = (list, dict, set, deque, np.ndarray, np.random.Generator)
 _APART = (type, types.ModuleType, gymnasium.Space, EnvSpec, types.FrameType)
-_MOST_OBJECTS = 4096
+_MOST_OBJECTS, _MOST_PARTS, _MOST_ITEMS = 4096, 256, 32
 
 
 class Teller(Protocol):
@@ -88,15 +89,26 @@ def _counts(parts: list[Any]) -> list[int]:
 
 
 def _parts(env: Any) -> Iterator[Any]:
-    """The layers, and what can be changed in place in them and in their helper objects."""
-    for layer in gate.peel(env):
-        yield layer
-        for value in vars(layer).values():
-            if isinstance(value, _CONTAINERS):
-                yield value
-            elif hasattr(value, "__dict__") and not isinstance(value, (*_APART, gymnasium.Env)):
-                yield value
-                yield from (each for each in vars(value).values() if isinstance(each, _CONTAINERS))
+    """The layers, and what can be changed in place in them, in their containers and helpers."""
+    waiting, seen = deque(gate.peel(env)), set[int]()
+    while waiting and len(seen) < _MOST_PARTS:
+        value = waiting.popleft()
+        if id(value) in seen or isinstance(value, _APART) or callable(value):
+            continue
+        if hasattr(value, "__dict__") or isinstance(value, _CONTAINERS):
+            seen.add(id(value))
+            yield value
+        if isinstance(value, list | tuple | dict | deque):
+            items = value.values() if isinstance(value, dict) else value
+            waiting += itertools.islice(items, _MOST_ITEMS)
+        else:
+            own = getattr(value, "__dict__", {})
+            waiting += (each for name, each in own.items() if name != internals.SAVED_KWARGS)
+
+
+def is_part(env: Any, values: Iterable[Any]) -> bool:
+    """Whether the env has kept one of these objects."""
+    return not set(map(id, values)).isdisjoint(map(id, _parts(env)))
 
 
 def held_parts(envs: list[Any]) -> list[set[int]]:
@@ -150,7 +162,8 @@ def _references_within(env: Any) -> Counter[int]:
         found = (holder.__closure__, holder.__defaults__) if is_function else None
         for each in found or gc.get_referents(holder):
             references[id(each)] += 1
-            if gc.is_tracked(each) and id(each) not in seen and not isinstance(each, _APART):
+            holds = gc.is_tracked(each) or type(each) in (dict, tuple)
+            if holds and id(each) not in seen and not isinstance(each, _APART):
                 seen.add(id(each))
                 waiting.append(each)
     return references

@@ -190,16 +190,27 @@ class SyncVectorEnv(SharedVectorEnv, gymnasium.vector.SyncVectorEnv):
                 return found
             del found  # or it would not count as held from the loan on
         found = paths.read(self._lent(env), name)
-        return found(*args, **kwargs) if callable(found) else found
+        if callable(found):
+            found = found(*args, **kwargs)
+            self._mind(env, (*args, *kwargs.values()))
+        return found
+
+    def _mind(self, env: int, given: Sequence[Any]) -> None:
+        """The caller may go on changing an object that it has given to an env."""
+        changeable = [each for each in given if not isinstance(each, _IMMUTABLE)]
+        if (
+            self._loans is not None
+            and changeable
+            and loans.is_part(self._loop.envs[env], changeable)
+        ):
+            self._loans.lend(env, for_good=True)
 
     def set_attr(self, name: str, values: Any, indices: Indices = None) -> None:
         envs = arguments.env_indices(self.num_envs, indices)
         arguments.attribute_name(name)
         for env, value in zip(envs, arguments.one_per_env(len(envs), values), strict=True):
-            paths.write(own := self._lent(env), name, value)
-            is_kept = any(vars(layer).get(name) is value for layer in gate.peel(own))
-            if self._loans is not None and is_kept and not isinstance(value, _IMMUTABLE):
-                self._loans.lend(env, for_good=True)  # the caller may go on changing it
+            paths.write(self._lent(env), name, value)
+            self._mind(env, [value])
 
     def close_extras(  # type: ignore[override]
         self, timeout: float | None = None, terminate: bool = False
@@ -277,6 +288,15 @@ class _LentEnvs(MutableSequence[Env]):
 
     def _changed(self) -> list[Env]:
         return self._owner._own_list("`envs` has been changed.")
+
+    def copy(self) -> list[Env]:
+        return list(self)
+
+    def __add__(self, other: list[Env]) -> list[Env]:
+        return [*self, *other]
+
+    def __radd__(self, other: list[Env]) -> list[Env]:
+        return [*other, *self]
 
     def __eq__(self, other: object) -> bool:
         return list(self) == other

@@ -37,7 +37,7 @@ class TranslatedTeller:
         """There is nothing to do."""
 
     def changing(self, parts: Sequence[set[int]]) -> list[int]:
-        changed = self._backend.translation.moves.changed_objects() if any(parts) else set()
+        changed = self._backend.translation.moves.unwatched_objects() if any(parts) else set()
         return [env for env, own in enumerate(parts) if own & changed]
 
     def python_env(self, env: int) -> Any:

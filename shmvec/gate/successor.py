@@ -29,14 +29,19 @@ def python_workers(kernel: Any) -> Backend:
     envs = [kernel.python_env(env) for env in range(count)]
     given = options.num_workers
     workers = min(count, host.usable_cores()) if given is None else given
-    return python_backend(envs, options, workers, progress_of(kernel))
+    isolation = getattr(kernel, "isolation", None) if workers else None
+    return python_backend(envs, options, workers, progress_of(kernel), isolation)
 
 
 def python_backend(
-    envs: Sequence[Env], options: Options, workers: int, progress: dict[int, Progress]
+    envs: Sequence[Env],
+    options: Options,
+    workers: int,
+    progress: dict[int, Progress],
+    isolation: Any = None,
 ) -> Backend:
     """The workers are forked, since a pickle of an env may leave its state out."""
-    factories = [partial(_itself, env) for env in envs]
+    factories = [partial(_itself, env, index, isolation) for index, env in enumerate(envs)]
     python = python_envs.PythonBackend(
         factories, options, workers, context="fork", progress=progress
     ).opened()
@@ -46,5 +51,7 @@ def python_backend(
     return python
 
 
-def _itself(env: Env) -> Env:
+def _itself(env: Env, index: int, isolation: Any) -> Env:
+    if isolation:
+        isolation.install(index)
     return env

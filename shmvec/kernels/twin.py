@@ -128,6 +128,8 @@ class Twin:
     """Instance attributes that can neither be compared nor change a result before a reset."""
     float32_safe: frozenset[str] = frozenset()
     """Fields where an `np.float32` acts as its exact float64 value. Elsewhere it is refused."""
+    observed: str | None = None
+    """The attribute that `step` returns as its observation, with no copy."""
     negated: frozenset[str] = frozenset()
     """Fields whose negative can reach a result, where the integer 0 gives another sign than 0.0."""
     recover: Callable[[Any], dict[str, Any]] = _no_arguments

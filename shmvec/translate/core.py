@@ -121,6 +121,8 @@ class Core:
                 leaf = cx.call(operator.getitem, leaf, key)
             cx.split(leaf, lambda each, field=field: _give(cx, field, each))  # type: ignore[misc]
         obs, info = self._wait(cx, "STEP")
+        if self.blueprint.twin.observed:  # a write to it would be one to the env's state
+            cx.freeze_all(obs)
         reward = _of_kind(cx, "call->reward", "call->reward_kind")
         flags = (cx.scalar(bool, f"call->{name}") for name in ("terminated", "truncated"))
         return cx.lift((obs, reward, *flags, info))

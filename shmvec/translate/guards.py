@@ -13,7 +13,7 @@ from shmvec.translate.heap.transfer import walk
 from shmvec.translate.places import Place
 from shmvec.translate.values import MISSING
 
-LARGEST_WATCHED = 1 << 12
+LARGEST_WATCHED = 1 << 20
 """The bytes of an array. A larger one is watched by its identity alone."""
 _MOST_ON_HEAP = 512  # items of a table that are watched
 _SETTLED = (

@@ -65,12 +65,17 @@ class Moves:
     def unchanged(self) -> bool:
         return _quick.unchanged(self.guards)
 
-    def changed_objects(self) -> set[int]:
-        """The identities of the objects that C changes, as they were when it was translated."""
+    def unwatched_objects(self) -> set[int]:
+        """The identities of the objects that C changes, or reads with no guard on them, as they
+        were when it was translated."""
         found = set()
-        for use in self._changing:
-            for holder in use.place.node.objects:
-                found |= {id(holder), *(() if use.place.written else (id(use.place.get(holder)),))}
+        for use in self._checked:
+            if _changes(use) or not use.place.node.is_watched:
+                is_own = not use.place.node.is_shared or _changes(use)
+                for holder in use.place.node.objects if is_own else ():
+                    obj = use.place.get(holder)
+                    is_guarded = use.role == "object" or any(obj is each for each in self._common)
+                    found |= {id(holder), *(() if is_guarded else (id(obj),))}
         return found
 
     # In

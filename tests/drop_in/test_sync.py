@@ -143,6 +143,60 @@ def test_a_captured_value_that_the_caller_changes_is_seen():
             walk(ours, theirs, 4)
 
 
+TABLE = np.zeros((500, 6))
+
+
+class Shaped(gymnasium.Wrapper):
+    def __init__(self, env, settings):
+        super().__init__(env)
+        self.settings, self.counts = settings, {"train": {"steps": 0}}
+
+    def use(self, settings):
+        self.settings = settings
+
+    def step(self, action):
+        obs, reward, *rest = self.env.step(action)
+        self.counts["train"]["steps"] += 1
+        return obs, reward * self.settings["scale"] + TABLE[self.counts["train"]["steps"], 0], *rest
+
+
+@pytest.mark.parametrize("change", ["own", "given", "table", "nested"])
+def test_objects_that_the_caller_shares_with_wrappers_stay_one(change):
+    found = []
+    for kind in (shmvec.SyncVectorEnv, gymnasium.vector.SyncVectorEnv):
+        TABLE[:], given, own = 0, {"scale": 2.0}, [{"scale": 1.0} for _ in range(2)]
+        envs = kind(
+            [partial(lambda s: Shaped(made()(), s), s) for s in own]
+            if change == "own"
+            else [lambda: Shaped(made()(), {"scale": 1.0})] * 2
+        )
+        assert getattr(envs, "backend", "kernel") == "kernel"
+        envs.reset(seed=0)
+        if change == "given":
+            envs.call("use", given)
+        counts = envs.envs[0].counts["train"] if change == "nested" else {}
+        rewards = [envs.step([0, 1])[1] for _ in range(2)]
+        given["scale"] = own[1]["scale"] = 7.0
+        TABLE[3:] += change == "table"
+        found.append((rewards + [envs.step([1, 0])[1] for _ in range(2)], dict(counts)))
+        envs.close()
+    assert_same(*found)
+
+
+class Stretched(gymnasium.ObservationWrapper):
+    def observation(self, obs):
+        obs[1] *= 10
+        return obs
+
+
+def test_a_write_to_an_observation_that_is_the_envs_state_moves_the_env():
+    for make in (gymnasium.make, shmvec.make):
+        ours = shmvec.SyncVectorEnv([lambda make=make: Stretched(make("MountainCarContinuous-v0"))])
+        with ours:
+            theirs = gymnasium.vector.SyncVectorEnv([made("MountainCarContinuous-v0", Stretched)])
+            compare(ours, theirs, steps=5)
+
+
 def normalised(id):
     return wrappers.NormalizeReward(gymnasium.make(id, max_episode_steps=9))
 

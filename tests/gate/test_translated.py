@@ -1,6 +1,8 @@
 """Wrappers keep the kernel through every constructor, and each env sees what it should."""
 
+import dataclasses
 import itertools
+import multiprocessing
 import random
 import types
 from functools import partial
@@ -93,6 +95,69 @@ def test_a_draw_from_a_global_generator_keeps_the_python_envs(draw):
         assert "test_translated.py, line" in envs.backend_reason
     with pytest.raises(ValueError, match=r"test_translated.py, line \d+"):
         shmvec.AsyncVectorEnv(factories, backend="kernel")
+
+
+@dataclasses.dataclass(slots=True)
+class Settings:
+    scale: float = 1.0
+
+
+class Goals(gymnasium.Wrapper):
+    def __init__(self, env, draw, source):
+        super().__init__(env)
+        self.draw, self.source, self.goal = draw, source, 0.0
+
+    def reset(self, *, seed=None, options=None):
+        self.goal = float(self.draw(self.source))
+        return super().reset(seed=seed, options=options)
+
+    def step(self, action):
+        obs, _, *rest = self.env.step(action)
+        return obs, self.goal, *rest
+
+
+SOURCES = {
+    "iterator": (next, lambda: itertools.cycle([1, 2, 3]), None),
+    "global generator": (lambda source: source.random(), lambda: np.random, None),
+    "long list": (lambda tasks: tasks.pop(), lambda: [*range(2000)], None),
+    "slots": (lambda own: own.scale, Settings, lambda own: setattr(own, "scale", 9.0)),
+    "shared memory": (
+        lambda levels: levels[0],
+        lambda: np.frombuffer(multiprocessing.RawArray("d", 1)),
+        lambda levels: levels.fill(5),
+    ),
+}
+
+
+@pytest.mark.filterwarnings("ignore:Envs in different workers")
+@pytest.mark.parametrize("kind", SOURCES)
+def test_what_each_worker_would_have_to_itself_is_not_shared(kind):
+    draw, make, change = SOURCES[kind]
+    found = []
+    for constructor in (shmvec.AsyncVectorEnv, gymnasium.vector.AsyncVectorEnv):
+        np.random.seed(0)
+        source = make()
+        envs = constructor(
+            [made(then=partial(Goals, draw=draw, source=source))] * 2, context="fork"
+        )
+        if change:
+            change(source)
+        envs.reset(seed=0)
+        found.append((envs.step([0, 0])[1], np.random.random()))
+        envs.close()
+    assert_same(*found)
+
+
+def test_python_envs_that_take_over_keep_their_own_globals(monkeypatch):
+    scaled = made("Pendulum-v1", lambda env: wrappers.TransformReward(env, lambda r: r * SCALE))
+    theirs = gymnasium.vector.AsyncVectorEnv([scaled] * 2, context="fork")
+    with shmvec.AsyncVectorEnv([scaled] * 2, context="fork") as ours:
+        assert_same(ours.reset(seed=0), theirs.reset(seed=0))
+        monkeypatch.setitem(globals(), "SCALE", 9.0)
+        ours._fall_back(ValueError("The test asks for it."))
+        assert ours.backend == "python"
+        assert_same(*(envs.step(np.ones((2, 1), np.float32)) for envs in (ours, theirs)))
+    theirs.close()
 
 
 def test_factories_with_a_counter_keep_their_processes():

@@ -318,6 +318,7 @@ _MOUNTAIN_CAR_CONTINUOUS = Twin(
     restore=attributes_suffice,
     options=_reset_bounds(-0.6, -0.4),
     attributes={"state": Attribute(_read_continuous_car_state, _write_continuous_car_state)},
+    observed="state",
     static=_CAR_STATIC | {"low_state", "high_state"},
     inert=_WINDOW,
     trial=_TRIAL,

@@ -51,7 +51,7 @@ class StackBackend(KernelBackend):
         options: Options,
         isolation: Isolation | None = None,
     ) -> None:
-        self._isolation = isolation
+        self.isolation = isolation
         self._apart = isolation or contextlib.nullcontext
         self.translation, self.envs = translation, translation.envs
         compiled = translation.library
@@ -106,7 +106,7 @@ class StackBackend(KernelBackend):
         self._links = (
             [Residing() for _ in self.envs] if is_whole else [*stand_in(self, translation.cores)]
         )
-        self.residence = Residence(translation, stack, self._links, self._isolation)
+        self.residence = Residence(translation, stack, self._links, self.isolation)
 
     # The two moves
 

@@ -5,8 +5,12 @@ it changes there nobody else sees. Translated wrappers live in the caller, so ea
 such values is put in place while its Python code runs.
 """
 
+import array
 import contextlib
+import ctypes
 import functools
+import io
+import mmap
 import operator
 import pickle
 import random
@@ -24,13 +28,14 @@ from shmvec.translate import Exit, Refusal
 from shmvec.translate.sources import is_library, methods_of, nested_code
 from shmvec.translate.translation import layers_of
 
-_LONGEST_CONTAINER = 1024
-_LARGEST_ARRAY = 1 << 16  # bytes
+_LONGEST_CONTAINER = 1 << 16
+_LARGEST_ARRAY = 1 << 20  # bytes
 _MOST_OBJECTS = 4096
 _ABSENT = object()
 _INERT = (type(None), bool, int, float, str, bytes, np.generic, np.dtype, types.ModuleType)
 _SETTLED = (gymnasium.Env, gymnasium.Space, gymnasium.envs.registration.EnvSpec)
 _GLOBAL_STREAMS = (random.random.__self__, np.random.random.__self__)  # type: ignore[attr-defined]
+_GLOBAL_GENERATORS = (random, np.random, *_GLOBAL_STREAMS)
 _TORCH_DRAWS = ("rand", "normal", "bernoulli", "multinomial")
 
 
@@ -38,6 +43,7 @@ _TORCH_DRAWS = ("rand", "normal", "bernoulli", "multinomial")
 class _Slot:
     """Something that can change. A version of it is a list, whose items count by identity."""
 
+    key: Any
     read: Callable[[], list[Any]]
     write: Callable[[list[Any]], object]
     by_value: bool = False
@@ -57,11 +63,15 @@ class Isolation:
         distinct = {id(each): each for each in origins}
         outside = {key: _Walk(None).over([each]).seen.keys() for key, each in distinct.items()}
         self._versions: list[list[tuple[_Slot, list[Any]]]] = []
+        first: dict[Any, list[Any]] = {}  # a version is never changed, so envs can share one
         for env, origin in zip(envs, origins, strict=True):
             wrappers = layers_of(env)[: None if is_whole else -1]
             parts = [part for each in wrappers for part in (type(each), *_own_values(each))]
             slots = _Walk(outside[id(origin)], not is_whole).over(parts).slots
-            self._versions.append([(slot, slot.read()) for slot in slots])
+            for slot in slots:
+                if slot.key not in first:
+                    first[slot.key] = slot.read()
+            self._versions.append([(slot, first[slot.key]) for slot in slots])
         self._inside = False
 
     @contextlib.contextmanager
@@ -79,10 +89,17 @@ class Isolation:
             yield
         finally:
             self._inside = False
-            own[:] = [(slot, slot.read()) for slot, _ in own]
-            for (slot, version), theirs in zip(own, callers, strict=True):
-                if slot.differs(version, theirs):
+            for at, ((slot, version), theirs) in enumerate(zip(own, callers, strict=True)):
+                if slot.differs(now := slot.read(), version):
+                    own[at] = slot, now
+                if slot.differs(now, theirs):
                     slot.write(theirs)
+
+    def install(self, env: int) -> None:
+        """For good, in a worker that has taken the env over."""
+        for slot, version in self._versions[env]:
+            if slot.differs(slot.read(), version):
+                slot.write(version)
 
 
 def _own_values(wrapper: Any) -> list[Any]:
@@ -102,6 +119,9 @@ class _Walk:
         queue = deque((each, False) for each in roots)
         while queue and len(self.seen) < _MOST_OBJECTS:
             value, is_outside = queue.popleft()
+            if self._outside is not None and any(value is each for each in _GLOBAL_GENERATORS):
+                hint = "Draw from `self.np_random`."
+                raise Refusal(Exit("shared", "The env holds a global generator.", hint=hint))
             if isinstance(value, _INERT + _SETTLED):
                 continue
             is_outside = is_outside or (self._outside is not None and id(value) in self._outside)
@@ -115,8 +135,11 @@ class _Walk:
                 queue += ((each, True) for each in value.__defaults__ or ())
             else:
                 slot, parts = _open(value)
-                if slot and is_outside:
-                    self.slots.append(slot)
+                members = [_attribute(value, name) for name in _slot_names(type(value))]
+                parts += [member.read()[0] for member in members]
+                if is_outside and self._outside is not None:
+                    _require_known(value)
+                    self.slots += [slot, *members] if slot else members
                 queue += ((each, is_outside) for each in (*parts, type(value)))
         return self
 
@@ -164,6 +187,29 @@ class _Walk:
                     yield value
 
 
+def _slot_names(kind: type) -> list[str]:
+    bases = (base for base in kind.__mro__ if not is_library(base.__module__))
+    members = (item for base in bases for item in vars(base).items())
+    return [name for name, each in members if isinstance(each, types.MemberDescriptorType)]
+
+
+def _require_known(value: Any) -> None:
+    """Of something outside the env: refuses what changes in a way that no slot can follow."""
+    what, owner = None, value
+    while isinstance(owner, np.ndarray) and owner.base is not None:
+        owner = owner.base
+    if isinstance(value, np.ndarray) and not isinstance(owner, np.ndarray | bytes):
+        is_shared = isinstance(getattr(owner, "obj", owner), mmap.mmap | ctypes.Array)
+        what = "an array in shared memory" if is_shared and value.flags.writeable else None
+    elif isinstance(value, Iterator) and not isinstance(value, io.IOBase):
+        what = f"an iterator ({type(value).__name__})"
+    elif isinstance(value, bytearray | array.array | np.random.BitGenerator):
+        what = f"a {type(value).__name__}"
+    if what:
+        reason = f"The envs refer to {what}, which Gymnasium would give to each worker."
+        raise Refusal(Exit("shared", reason, hint="Have each env make its own."))
+
+
 def _draws_globally(value: Any) -> bool:
     if getattr(value, "__module__", None) == "torch" and isinstance(
         value, types.BuiltinFunctionType
@@ -177,7 +223,7 @@ def _entry(scope: dict[str, Any], name: str) -> _Slot:
     def write(version: list[Any]) -> None:
         scope.pop(name) if version[0] is _ABSENT else scope.update({name: version[0]})
 
-    return _Slot(lambda: [scope.get(name, _ABSENT)], write)
+    return _Slot((id(scope), name), lambda: [scope.get(name, _ABSENT)], write)
 
 
 def _attribute(owner: Any, name: str) -> _Slot:
@@ -190,7 +236,7 @@ def _attribute(owner: Any, name: str) -> _Slot:
         except (AttributeError, ValueError):  # the latter from an empty cell
             return [_ABSENT]
 
-    return _Slot(read, write)
+    return _Slot((id(owner), name), read, write)
 
 
 def _open(value: Any) -> tuple[_Slot | None, list[Any]]:
@@ -199,6 +245,8 @@ def _open(value: Any) -> tuple[_Slot | None, list[Any]]:
         slot = _attribute(value, "cell_contents")
     elif isinstance(value, types.MethodType):
         return None, [value.__self__, value.__func__]
+    elif isinstance(value, types.BuiltinMethodType | types.MethodWrapperType):
+        return None, [] if isinstance(value.__self__, types.ModuleType) else [value.__self__]
     elif isinstance(value, functools.partial):
         return None, [value.func, value.args, value.keywords]
     elif isinstance(value, np.ndarray):
@@ -216,7 +264,7 @@ def _open(value: Any) -> tuple[_Slot | None, list[Any]]:
         slot = _items(vars(value))
     else:
         return None, []
-    return slot, slot.read()
+    return slot, [each for each in slot.read() if not isinstance(each, int | float | str)]
 
 
 def _is_plumbing(value: Any) -> bool:
@@ -235,20 +283,23 @@ def _items(container: Any) -> _Slot:
             (container.update if isinstance(container, set) else container.extend)(version)
 
     if isinstance(container, dict):
-        return _Slot(lambda: [each for item in container.items() for each in item], write)
-    return _Slot(lambda: list(container), write)
+        return _Slot(
+            id(container), lambda: [each for item in container.items() for each in item], write
+        )
+    return _Slot(id(container), lambda: list(container), write)
 
 
-def _contents(array: Any) -> _Slot:
+def _contents(held: Any) -> _Slot:
     def write(version: list[Any]) -> None:
-        array[...] = np.frombuffer(version[0], array.dtype).reshape(array.shape)
+        held[...] = np.frombuffer(version[0], held.dtype).reshape(held.shape)
 
-    return _Slot(lambda: [array.tobytes()], write, by_value=True)
+    return _Slot(id(held), lambda: [held.tobytes()], write, by_value=True)
 
 
 def _stream(generator: Any) -> _Slot:
     owner = getattr(generator, "bit_generator", generator)
     return _Slot(
+        id(owner),
         lambda: [pickle.dumps(owner.__getstate__())],
         lambda version: owner.__setstate__(pickle.loads(version[0])),
         by_value=True,

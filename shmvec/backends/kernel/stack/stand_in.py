@@ -203,8 +203,11 @@ class Link(Residing):
             return self._lent[name][0]
         (value,) = self.cores.backend.attributes.call([self.env], name, (), {})
         if isinstance(value, np.ndarray | list):
-            self._lent[name] = value, copy.deepcopy(value)
+            self.lend(name, value)
         return value
+
+    def lend(self, name: str, value: Any) -> None:
+        self._lent[name] = value, copy.deepcopy(value)
 
     def write(self, name: str, value: Any) -> None:
         self._lent.pop(name, None)
@@ -260,6 +263,8 @@ def _step(core: Any, action: Any) -> Any:
     link.push()
     result = link.cores.step(link.env, action)
     link.pull()
+    if name := link.cores.backend.blueprint.twin.observed:
+        link.lend(name, result[0])
     return result
 
 
