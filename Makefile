@@ -11,7 +11,7 @@ C_FILES := $(shell find csrc -type f)
 .PHONY: bench demo wheel test test-pygames test-mujocos test-slow test-install test-conda test-integrations lint sanitize model cross clean
 
 demo: $(VENV)/.built
-	$(BIN)/shmvec bench CartPole-v1
+	@$(BIN)/python -m bench.demo
 
 test: $(VENV)/.built $(VENV)/.test
 	$(BIN)/python -m pytest $(PARALLEL) $(PYTEST_ARGS)
