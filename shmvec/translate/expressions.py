@@ -175,8 +175,9 @@ class Expressions:
 
     def _Set(self, node: ast.Set) -> Value:
         members = self.values(node.elts)
-        if len(members) > 2 and all(map(self.cx.is_known, members)):  # Python makes it otherwise
-            return Const(frozenset(map(self.cx.known, members)))
+        if len(members) > 2 and all(map(self.cx.is_known, members)):
+            # Python may fill it from a frozenset, which gives it another order.
+            raise Unsupported("A set of constants is translated only after `in`.", "Use a tuple.")
         return self.cx.call(recipes.set_of, tuple(members))
 
     def _SetComp(self, node: ast.SetComp) -> Value:
@@ -237,7 +238,12 @@ class Expressions:
     def _Compare(self, node: ast.Compare, at: int = 0, left: Value | None = None) -> Value:
         cx, kind = self.cx, type(node.ops[at])
         left = left or self.value(node.left)
-        right = self.value(node.comparators[at])
+        other = node.comparators[at]
+        if isinstance(other, ast.Set) and kind in (ast.In, ast.NotIn):
+            cx.call(recipes.require_key, left)
+            right: Value = Items(tuple, tuple(self.values(other.elts)))
+        else:
+            right = self.value(other)
         if kind in (ast.In, ast.NotIn):
             result = cx.call(operator.contains, right, left)
         else:
