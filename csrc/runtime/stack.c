@@ -258,15 +258,20 @@ static void leave(batch *all, int32_t i, uint16_t why) {
     all->of.summary |= SHMVEC_SAW_LEAVER;
 }
 
-/* Runs an env until it needs the core, or its part in the job is over. */
-static uint16_t advance(batch *all, int32_t i) {
-    const shmvec_envs *envs = all->of.envs;
+static int32_t resume(const batch *all, int32_t i) {
     const shmvec_program *program = all->stack->program;
+    return (all->phase[i] == STEPPING ? program->step : program->reset)(&all->calls[i]);
+}
+
+static int32_t resume_watched(const batch *all, int32_t i) {
+    const int32_t turn = resume(all, i);
+    return take_warnings() && turn < SHMVEC_LEAVES ? SHMVEC_LEAVES_WARNED : turn;
+}
+
+/* Acts on what a coroutine has returned. Gives what the env now needs of the core, if anything. */
+static uint16_t conclude(batch *all, int32_t i, int32_t turn) {
+    const shmvec_envs *envs = all->of.envs;
     shmvec_call *call = &all->calls[i];
-    int32_t turn = all->phase[i] == STEPPING ? program->step(call) : program->reset(call);
-    if (take_warnings() && turn < SHMVEC_LEAVES) {
-        turn = SHMVEC_LEAVES_WARNED;
-    }
     if (turn >= SHMVEC_LEAVES) {
         undo(all, i);
         clear_outcomes(all, i, 1);
@@ -289,7 +294,7 @@ static uint16_t advance(batch *all, int32_t i) {
         publish_end(all, i);
         all->phase[i] = RESETTING_AFTER_END;
         call->resume = 0;
-        return advance(all, i);
+        return conclude(all, i, resume_watched(all, i));
     }
     envs->ended[all->of.first + i] = ended && envs->autoreset == SHMVEC_NEXT_STEP;
     publish_info(all, all->stack->info, i, 0);
@@ -380,11 +385,49 @@ static void run_to_the_end(batch *all) {
         waiting = false;
         for (int32_t i = 0; i < count; i++) {
             if (served[i]) {
-                all->turn[i] = advance(all, i);
+                all->turn[i] = conclude(all, i, resume_watched(all, i));
                 waiting |= all->turn[i] != SHMVEC_FINISHED;
             }
         }
     }
+}
+
+/* Most steps end at once, and no episode with them. Those envs are published a column at a time,
+ * and the others are left in the list. Gives their number. */
+static int32_t conclude_usual(batch *all, int32_t *listed, int32_t count) {
+    const shmvec_envs *envs = all->of.envs;
+    const char *results = (const char *)result_of(all, 0);
+    const size_t stride = all->stack->program->result_size;
+    double *const rewards = OUTCOME(&all->of, double, envs->reward);
+    int32_t usual[SHMVEC_MAX_BLOCK], usuals = 0, others = 0;
+    for (int32_t at = 0; at < count; at++) {
+        const int32_t i = listed[at];
+        shmvec_outcome *result = (shmvec_outcome *)(results + i * stride);
+        if (all->turn[i] != SHMVEC_FINISHED || all->phase[i] != STEPPING ||
+            (result->terminated | result->truncated)) {
+            listed[others++] = i;
+        } else {
+            usual[usuals++] = i;
+            rewards[i] = result->reward;
+            result->is_pythons = false;
+        }
+    }
+    for (int32_t index = 0; index < all->stack->info_count; index++) {
+        const shmvec_route column = all->stack->info[index];
+        uint8_t *const mask = OUTCOME(&all->of, uint8_t, column.mask);
+        char *const cells = cell(all, all->of.outcome_slot, &column, 0);
+        uint64_t saw = 0;
+        for (const int32_t *i = usual; i < usual + usuals; i++) {
+            const char *result = results + *i * stride;
+            if (((const shmvec_outcome *)result)->present[index / 64] >> index % 64 & 1) {
+                mask[*i] = 1;
+                copy(cells + *i * (size_t)column.size, result + column.offset, column.size);
+                saw = SHMVEC_SAW_INFO;
+            }
+        }
+        all->of.summary |= saw << index % SHMVEC_COLUMN_BITS;
+    }
+    return others;
 }
 
 static void run_batch(batch *all, const shmvec_job *job) {
@@ -400,7 +443,7 @@ static void run_batch(batch *all, const shmvec_job *job) {
     }
     memcpy(all->rngs, all->of.block.rng, (size_t)count * sizeof(shmvec_rng));
     all->cores_saved = false;
-    bool waiting = false;
+    int32_t begun[SHMVEC_MAX_BLOCK], running = 0;
     take_warnings();
     for (int32_t i = 0; i < count; i++) {
         const size_t env = all->of.first + i;
@@ -413,9 +456,22 @@ static void run_batch(batch *all, const shmvec_job *job) {
             const bool asked = job->op == SHMVEC_OP_RESET;
             all->phase[i] = asked || envs->ended[env] ? RESETTING : STEPPING;
             begin(all, i, job->action_kind);
-            all->turn[i] = advance(all, i);
-            waiting |= all->turn[i] != SHMVEC_FINISHED;
+            all->turn[i] = (uint16_t)resume(all, i);
+            begun[running++] = i;
         }
+    }
+    /* Reading the flags waits for all arithmetic so far, so they are read once. If one is raised,
+     * the envs run again to show whose it is. */
+    for (int32_t at = take_warnings() ? 0 : running; at < running; at++) {
+        undo(all, begun[at]);
+        begin(all, begun[at], job->action_kind);
+        all->turn[begun[at]] = (uint16_t)resume_watched(all, begun[at]);
+    }
+    bool waiting = false;
+    running = conclude_usual(all, begun, running);
+    for (const int32_t *i = begun; i < begun + running; i++) {
+        all->turn[*i] = conclude(all, *i, all->turn[*i]);
+        waiting |= all->turn[*i] != SHMVEC_FINISHED;
     }
     if (waiting) {
         run_to_the_end(all);

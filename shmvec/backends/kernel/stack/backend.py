@@ -81,6 +81,8 @@ class StackBackend(KernelBackend):
         self.obs_tree = Tree(first.observation_space)
         self._obs_is_leaf = self.obs_tree.is_leaf
         self._given = StackActions(translation.program.actions, stack, first.action_space)
+        self._told = StackInfos(translation.program.results, options)
+        infos = self._told.plain_columns(self._slots[1])
         self._shortcut_when_reset = None
         if translation.program.actions.tree.is_leaf and not self._has_window:
             self._shortcut_when_reset = Shortcut(
@@ -90,8 +92,9 @@ class StackBackend(KernelBackend):
                 outcomes=self.outcome_ring.chooser,
                 obs_is_leaf=self._obs_is_leaf,
                 is_brief=False,
+                info_keys=tuple(key for key, _ in infos),
+                info_columns=tuple(column for _, column in infos),
             )
-        self._told = StackInfos(translation.program.results, options)
         self._request = ResetRequest(None, None, None)
         self._extras: dict[int, Extra] = {}  # of the results that have yet to be handed out
         self._python_infos: dict[int, Info] = {}  # the latest, where Python made the result

@@ -49,6 +49,18 @@ class StackInfos:
             for column in self._columns
         ]
 
+    def plain_columns(self, slot: Slot) -> list[tuple[str, int]]:
+        """For `Shortcut`: the keys of the first columns, as long as each is a key to itself."""
+        places, found = {key: at for at, key in enumerate(slot.arrays)}, dict[str, int]()
+        for at, column, _, values, mask in (
+            self._keys["info"] if len(self._columns) <= _BITS else ()
+        ):
+            name, *deeper = map(str, column.path)
+            if deeper or name in found or column.form is None or not self._is_plain[at]:
+                break
+            found |= {name: places[values], f"_{name}": places[mask]}
+        return list(found.items())
+
     def read_whole(self, slot: Slot, summary: int) -> Info:
         """For all envs of a step that C took alone, whose summary says which columns they gave."""
         if (steps := self._recipes.get(summary)) is None:
