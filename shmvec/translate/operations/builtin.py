@@ -11,7 +11,18 @@ from shmvec.translate.cursors import Cursor, positional
 from shmvec.translate.errors import Raises, Unsupported
 from shmvec.translate.operations.containers import any_of
 from shmvec.translate.operations.table import of_constants, operation
-from shmvec.translate.values import ABSENT, FALSE, NONE, Const, Span, Value, same
+from shmvec.translate.values import (
+    ABSENT,
+    FALSE,
+    NONE,
+    Const,
+    Span,
+    Union,
+    Value,
+    number_kind,
+    options_of,
+    same,
+)
 
 
 @operation(range)
@@ -23,12 +34,21 @@ def _range(cx: Context, *args: Value) -> Value:
     return Span(range, (start, stop, step))
 
 
-@operation(slice)
+@operation(slice, whole=True)
 def _slice(cx: Context, *args: Value) -> Value:
     if not 1 <= len(args) <= 3:
         raise Raises("TypeError")
-    start, stop, step = (*([NONE, *args] if len(args) == 1 else args), NONE)[:3]
-    return Span(slice, (start, stop, step))
+
+    def made(bounds: list[Value]) -> Value:
+        start, stop, step = (*([NONE, *bounds] if len(bounds) == 1 else bounds), NONE)[:3]
+        return Span(slice, (start, stop, step))
+
+    def narrowed(bound: Value) -> Value:
+        """Integers of several types, as an action is, would give as many slices."""
+        is_mixed = isinstance(bound, Union) and all(map(number_kind, options_of(bound)))
+        return cx.call(operator.index, bound) if is_mixed else bound
+
+    return cx.resolve([narrowed(each) for each in args], made)
 
 
 @operation(enumerate, pure=False)

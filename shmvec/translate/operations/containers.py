@@ -202,6 +202,8 @@ def _set(cx: Context, container: Value, index: Value, value: Value) -> Value | N
         )
     elif cx.kind_of(container) in (list, deque):
         items = list(_own(cx, container).items)
+        if cx.kind_of(index) is slice:
+            raise Unsupported("Assigning to a slice is not translated for this list.")
         at = operator.index(cx.static(index, "The index into a list that is assigned to"))
         if not -len(items) <= at < len(items):
             raise Raises("IndexError")
@@ -214,6 +216,8 @@ def _set(cx: Context, container: Value, index: Value, value: Value) -> Value | N
 
 @operation(operator.delitem, pure=False)
 def _delitem(cx: Context, container: Value, index: Value) -> None:
+    if cx.kind_of(index) is slice:
+        raise Unsupported("Deleting a slice is not translated for this.")
     cx.call(dict.pop if _is_dict(cx, container) else list.pop, container, index)
 
 
