@@ -42,6 +42,9 @@ class Teller(Protocol):
     def changing(self, parts: Sequence[set[int]]) -> list[int]:
         """The envs whose steps may change one of these parts, which are given by identity."""
 
+    def references(self, env: int) -> Iterable[Any]:
+        """The env's objects that the backend refers to for now, once for each reference."""
+
     def python_env(self, env: int) -> Any:
         """The objects, which from now on step the env."""
 
@@ -65,15 +68,22 @@ class Loans:
             self.lent[env] = None
             return
         known, first = set(map(id, parts)), len(parts)
-        parts += {
-            id(part): part for part in _parts(self._envs[env]) if id(part) not in known
-        }.values()
-        counts += _counts(parts)[first:]
+        if len(self._envs) > 1:  # what envs share is no one env's part
+            known.update(map(id, _parts(self._envs[env - 1])))
+        parts += [part for part in _parts(self._envs[env]) if id(part) not in known]
+        counts += self._counts(env, parts)[first:]
+
+    def _counts(self, env: int, parts: list[Any]) -> list[int]:
+        """Less the backend's own references, which come and go."""
+        own = Counter(map(id, self.teller.references(env)))
+        return [
+            count - own[part] for count, part in zip(_counts(parts), map(id, parts), strict=True)
+        ]
 
     def collect(self) -> None:
         """Before the envs move."""
         for env, loan in list(self.lent.items()):
-            is_held = loan is None or any(map(operator.gt, _counts(loan[0]), loan[1]))
+            is_held = loan is None or any(map(operator.gt, self._counts(env, loan[0]), loan[1]))
             self.teller.state_back(env, is_held)
             if not is_held:
                 del self.lent[env]
@@ -93,7 +103,8 @@ def _parts(env: Any) -> Iterator[Any]:
     waiting, seen = deque(gate.peel(env)), set[int]()
     while waiting and len(seen) < _MOST_PARTS:
         value = waiting.popleft()
-        if id(value) in seen or isinstance(value, _APART) or callable(value):
+        is_ours = type(value).__module__.startswith("shmvec.backends")
+        if id(value) in seen or isinstance(value, _APART) or callable(value) or is_ours:
             continue
         if hasattr(value, "__dict__") or isinstance(value, _CONTAINERS):
             seen.add(id(value))

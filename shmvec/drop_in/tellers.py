@@ -2,7 +2,7 @@
 
 import contextlib
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 from shmvec import gate, internals
@@ -39,6 +39,9 @@ class TranslatedTeller:
     def changing(self, parts: Sequence[set[int]]) -> list[int]:
         changed = self._backend.translation.moves.unwatched_objects() if any(parts) else set()
         return [env for env, own in enumerate(parts) if own & changed]
+
+    def references(self, env: int) -> Iterable[Any]:
+        return self._backend.translation.moves.references(env)
 
     def python_env(self, env: int) -> Any:
         return self._backend.python_env(env)
@@ -103,6 +106,9 @@ class StockTeller:
         del self._out[env]
         if is_held:
             self.state_out(env)
+
+    def references(self, env: int) -> Iterable[Any]:
+        return (each for held in self._out.get(env, ()) for each in held.values())
 
     def python_env(self, env: int) -> Any:
         """Where the core cannot take its kernel's state, it stays a front for the kernel."""

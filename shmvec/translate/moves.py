@@ -78,6 +78,10 @@ class Moves:
                     found |= {id(holder), *(() if is_guarded else (id(obj),))}
         return found
 
+    def references(self, env: int) -> list[Any]:
+        """The objects that the env's latest move in has left referred to from here."""
+        return [*self._holders[env].values(), *self._owned[env]]
+
     # In
 
     def state_in(self, env: int, memory: Any) -> None:

@@ -53,6 +53,7 @@ def test_the_numbers_are_gymnasiums(factory, options):
 def test_a_look_at_an_env_shows_its_state_and_keeps_the_kernel(factory):
     ours, theirs = both(factory)
     with ours:
+        assert_same(ours.np_random, theirs.np_random)
         for _ in range(3):
             walk(ours, theirs, 5)
             for name in ("state", "_elapsed_steps", "return_queue", "episode_returns"):
