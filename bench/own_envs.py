@@ -27,6 +27,7 @@ import numpy as np
 
 import shmvec
 from shmvec import oracle
+from shmvec.errors import NoKernelError
 from shmvec.front import access
 from shmvec.transport.host import usable_cores
 
@@ -94,7 +95,7 @@ _STOCK = """
 
 def _named(path: str, **kwargs: Any) -> Any:
     module, _, name = path.rpartition(".")
-    return getattr(importlib.import_module(module), name)(**kwargs)
+    return getattr(importlib.import_module(module), name)(**copy.deepcopy(kwargs))
 
 
 def _of_rllib(path: str) -> Any:
@@ -173,7 +174,7 @@ def _speedups(factory: Factory, seconds: float) -> tuple[float, float]:
         each = [
             stack.enter_context(contextlib.closing(make(factories)))
             for make in (
-                shmvec.AsyncVectorEnv,
+                functools.partial(shmvec.AsyncVectorEnv, backend="kernel"),
                 gymnasium.vector.SyncVectorEnv,
                 functools.partial(
                     shmvec.AsyncVectorEnv, backend="python", num_workers=usable_cores()
@@ -221,7 +222,12 @@ def measure(factory: Factory, steps: int, seconds: float) -> Row:
         note = f"{share:.1%} of steps leave C. {_short(left.most_common(1)[0][0])}" if left else ""
         row = Row("C" if envs.backend == "kernel" else "Python", note)
     if seconds:
-        row.over_sync, row.over_python = _speedups(factory, seconds)
+        try:
+            row.over_sync, row.over_python = _speedups(factory, seconds)
+        except NoKernelError as refusal:
+            return Row("Python", f"Under AsyncVectorEnv only. {_short(refusal)}")
+        except ValueError as error:  # Gymnasium cannot batch infos whose shapes differ
+            row.note = f"Not timed: {error}"
     return row
 
 
@@ -269,7 +275,7 @@ def main() -> int:
         print(f"| {package} | {name} | {place} | {ratios} | {row.note} |", flush=True)
     fair, in_c = [r for r in rows if r.outcome != "global"], [r for r in rows if r.outcome == "C"]
     print(f"\nOf {len(fair)} envs that draw from no global stream, {len(in_c)} step in C.")
-    if in_c and arguments.seconds:
+    if in_c := [row for row in in_c if row.over_sync]:
         median, least = (
             statistics.median(r.over_sync for r in in_c),
             min(r.over_python for r in in_c),

@@ -5,6 +5,7 @@ from operator import itemgetter
 from typing import Any
 
 from gymnasium import spaces
+from gymnasium.vector.utils import batch_space
 
 Space = spaces.Space[Any]
 Path = tuple[Any, ...]
@@ -70,3 +71,15 @@ def _is_plain(space: Space, value: Any) -> bool:
         matches = type(value) is tuple and len(value) == len(space.spaces)
         return matches and all(map(_is_plain, space.spaces, value))
     return True
+
+
+def in_batch_order(space: Space) -> Space:
+    """Gymnasium orders an env's Dict action as the batched space does, which may sort the keys."""
+    if isinstance(space, spaces.Dict):
+        batched: Any = batch_space(space, 1)
+        ordered = spaces.Dict()  # whether its constructor sorts depends on Gymnasium's version
+        ordered.spaces = {key: in_batch_order(space[key]) for key in batched}
+        return ordered
+    if isinstance(space, spaces.Tuple):
+        return spaces.Tuple([*map(in_batch_order, space.spaces)])
+    return space

@@ -13,9 +13,9 @@ from stable_baselines3.common.monitor import Monitor
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices, VecEnvStepReturn
 
 from shmvec.backends.base import Step, class_names
-from shmvec.backends.python.actions import OnePerEnv, in_batch_order
+from shmvec.backends.python.actions import OnePerEnv
 from shmvec.batching.infos import Info
-from shmvec.batching.trees import Tree
+from shmvec.batching.trees import Tree, in_batch_order
 from shmvec.front import access, arguments
 from shmvec.front.rows import FlatVectorEnv
 from shmvec.front.vector_env import SharedVectorEnv

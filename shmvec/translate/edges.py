@@ -10,7 +10,7 @@ import numpy as np
 from gymnasium import spaces
 
 from shmvec._binding import ffi, lib
-from shmvec.batching.trees import FIXED_SIZE, Path, Space, Tree
+from shmvec.batching.trees import FIXED_SIZE, Path, Space, Tree, in_batch_order
 from shmvec.translate import arrays
 from shmvec.translate.code import Code
 from shmvec.translate.context import Context
@@ -21,6 +21,7 @@ from shmvec.translate.values import (
     ABSENT,
     Array,
     Compound,
+    Const,
     Entries,
     Items,
     Live,
@@ -29,6 +30,7 @@ from shmvec.translate.values import (
     Union,
     Value,
     c_strides,
+    number_kind,
     parts,
     same,
     text_of,
@@ -57,7 +59,7 @@ class Actions:
     """The forms of action that C takes. Each gives every leaf of the space one type."""
 
     def __init__(self, space: Space) -> None:
-        self.tree, self.record = _tree(space), Record("action")
+        self.tree, self.record = _tree(in_batch_order(space)), Record("action")
         choices = [self._kinds(leaf) for leaf in self.tree.spaces]
         count = max(map(len, choices))
         self.forms = [tuple(own[min(at, len(own) - 1)] for own in choices) for at in range(count)]
@@ -141,7 +143,10 @@ class Results:
             raise Raises("ValueError")
         obs, reward, terminated, truncated, info = items
         obs = _plain(cx, obs, self._space)
-        flags = [text_of(cx.truth(each)) for each in (terminated, truncated)]
+        flags = [
+            text_of(cx.split(each, functools.partial(_flag, cx)))
+            for each in (terminated, truncated)
+        ]
         cx.code.emit(
             f"result->outcome.reward = {text_of(cx.call(float, reward))};",
             f"result->outcome.terminated = {flags[0]};",
@@ -213,6 +218,13 @@ class Results:
         for column, home in homes:
             column.offset = self.record.members[home].offset
         return declarations, prologue
+
+
+def _flag(cx: Context, value: Value) -> Value:
+    """A batch takes the element of a list, and not its truth."""
+    if not (number_kind(value) or isinstance(value, Array) or same(value, Const(None))):
+        raise Unsupported(f"A {cx.kind_of(value).__name__} as a flag is not translated.")
+    return cx.truth(value)
 
 
 def _plain(cx: Context, value: Value, space: Any = None) -> Value:

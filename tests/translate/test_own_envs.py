@@ -219,6 +219,26 @@ def test_an_env_stays_in_python_and_is_told_why(kind, reason):
         assert reason in envs.backend_reason
 
 
+def test_a_dict_action_has_the_order_of_the_batch():
+    class Car(Walk):
+        action_space = spaces.Dict(steer=spaces.Discrete(9), gas=spaces.Discrete(9))
+
+        def move(self, action):
+            return next(iter(action.values()))
+
+    with shmvec.SyncVectorEnv([Car] * 2, backend="kernel") as envs:
+        oracle.compare(envs, oracle.Oracle([Car] * 2), steps=5)
+
+
+def test_a_list_as_a_flag_is_left_to_python():
+    class Listy(Walk):
+        def step(self, action):
+            return np.array(0.0), 0.0, [False], False, {}
+
+    with shmvec.SyncVectorEnv([Listy]) as envs:
+        assert "as a flag" in envs.backend_reason
+
+
 def test_the_trial_leaves_no_trace(tmp_path):
     counter = multiprocessing.RawValue("i")
 

@@ -3,8 +3,6 @@
 from typing import Any
 
 import numpy as np
-from gymnasium import spaces
-from gymnasium.vector.utils import batch_space
 
 from shmvec.backends.base import as_array
 from shmvec.batching.trees import FIXED_SIZE, Space, Tree
@@ -18,18 +16,6 @@ _WIDEST = 8
 
 class OnePerEnv(list[Any]):
     """Dict or Tuple actions that are no batch, and are to reach the envs just as they are."""
-
-
-def in_batch_order(space: Space) -> Space:
-    """Gymnasium orders an env's Dict action as the batched space does, which may sort the keys."""
-    if isinstance(space, spaces.Dict):
-        batched: Any = batch_space(space, 1)
-        ordered = spaces.Dict()  # whether its constructor sorts depends on Gymnasium's version
-        ordered.spaces = {key: in_batch_order(space[key]) for key in batched}
-        return ordered
-    if isinstance(space, spaces.Tuple):
-        return spaces.Tuple([*map(in_batch_order, space.spaces)])
-    return space
 
 
 def lay_out(layout: Layout, space: Space, num_envs: int, channels: int) -> None:

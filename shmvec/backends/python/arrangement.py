@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from shmvec.backends.python import actions, packed_infos
-from shmvec.batching.trees import FIXED_SIZE, Space, Tree
+from shmvec.batching.trees import FIXED_SIZE, Space, Tree, in_batch_order
 from shmvec.options import Options
 from shmvec.transport.arena import Layout
 from shmvec.transport.ring import RingLayout
@@ -47,7 +47,7 @@ def arrange(
             loose.append(index)
     layout.add("selected", (count,), np.bool_)
     layout.add("final_forms", (count,))
-    action_space = actions.in_batch_order(action_space)
+    action_space = in_batch_order(action_space)
     actions.lay_out(layout, action_space, count, channels)
     packed_infos.lay_out(layout, count)
     rings.add_to(layout)
