@@ -17,6 +17,6 @@ fi
 export CFLAGS="--sysroot='$sysroot' -idirafter /usr/include"
 export LDFLAGS="-B'$sysroot/usr/lib64' -L'$sysroot/lib64' -L'$sysroot/usr/lib64'"
 rm -rf build/wheel dist/shmvec-*.whl
-python -m build --quiet --wheel --outdir build/wheel --config-setting build-dir=build/wheel/cmake
+SKBUILD_BUILD_DIR=build/wheel python -m build --quiet --wheel --outdir build/wheel
 python -m auditwheel repair --plat "manylinux_2_28_$machine" --only-plat --wheel-dir dist \
     build/wheel/shmvec-*.whl
