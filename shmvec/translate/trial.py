@@ -276,7 +276,7 @@ class _Trial:
                     arrays[id(obj)] = obj
                 return None if _travels(obj) else 0
 
-        pickler = Pickler(buffer := io.BytesIO())
+        pickler = Pickler(buffer := io.BytesIO(), 4)  # 5 would wrap an array's bytes in an object
         try:
             pickler.dump(changed)
             pickler.dump(list(arrays.values()))
