@@ -30,6 +30,7 @@ Jobs = Iterator[tuple[str, Callable[[], Row]]]
 _HERE = Path(__file__).parent
 _GLANCE = Schedule(rounds=1, seconds=0.005, warm_up_seconds=0.01)
 _SCRIPT_SECONDS = 600
+_BY_PATH = ("minigrid", "cluster_rollouts")
 _BRIEFLY = "--rounds 1 --seconds 0.01"
 
 
@@ -156,7 +157,8 @@ def _printed(name: str, needs: str, options: str, quick_options: str, run: Run) 
         if importlib.util.find_spec(needs) is None:
             raise ContenderError("missing", f"{needs} is not installed")
         given = (quick_options if run.quick else options).split()
-        command = [sys.executable, "-W", "ignore", "-m", f"bench.{name}", *given]
+        script = [str(_HERE.parent / f"{name}.py")] if name in _BY_PATH else ["-m", f"bench.{name}"]
+        command = [sys.executable, "-W", "ignore", *script, *given]
         return {"printed": _output(command, may_miss=True).strip().splitlines()}
 
     yield name, job

@@ -103,7 +103,7 @@ def _parts(env: Any) -> Iterator[Any]:
     waiting, seen = deque(gate.peel(env)), set[int]()
     while waiting and len(seen) < _MOST_PARTS:
         value = waiting.popleft()
-        is_ours = type(value).__module__.startswith("shmvec.backends")
+        is_ours = getattr(type(value), "__module__", "").startswith("shmvec.backends")
         if id(value) in seen or isinstance(value, _APART) or callable(value) or is_ours:
             continue
         if hasattr(value, "__dict__") or isinstance(value, _CONTAINERS):

@@ -151,7 +151,7 @@ class _Walk:
 
     def _of_class(self, kind: type) -> Iterator[Any]:
         for base in kind.__mro__:
-            if is_library(base.__module__):
+            if is_library(getattr(base, "__module__", "builtins")):
                 continue
             is_running = self._outside is not None
             yield from (
@@ -188,7 +188,9 @@ class _Walk:
 
 
 def _slot_names(kind: type) -> list[str]:
-    bases = (base for base in kind.__mro__ if not is_library(base.__module__))
+    bases = (
+        base for base in kind.__mro__ if not is_library(getattr(base, "__module__", "builtins"))
+    )
     members = (item for base in bases for item in vars(base).items())
     return [name for name, each in members if isinstance(each, types.MemberDescriptorType)]
 
@@ -269,7 +271,7 @@ def _open(value: Any) -> tuple[_Slot | None, list[Any]]:
 
 def _is_plumbing(value: Any) -> bool:
     """Such as a logger or a queue, which is meant to be shared."""
-    module = type(value).__module__
+    module = getattr(type(value), "__module__", "builtins")
     return is_library(module) and not module.startswith(("gymnasium.wrappers", "types", "argparse"))
 
 
