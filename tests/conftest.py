@@ -1,5 +1,6 @@
 import gc
 import os
+import signal
 import sys
 
 import gymnasium
@@ -36,6 +37,12 @@ def bytecode_for_new_interpreters(tmp_path_factory):
     if sys.dont_write_bytecode:
         os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
         os.environ["PYTHONPYCACHEPREFIX"] = str(tmp_path_factory.mktemp("bytecode"))
+
+
+@pytest.fixture(scope="session", autouse=True)
+def ctrl_c():
+    """A shell has its background jobs ignore the signal, and Python would leave it so."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def pytest_collection_finish():

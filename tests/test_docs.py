@@ -1,5 +1,6 @@
 """The Python in the README and the manual runs: each page's blocks in order, in one process."""
 
+import os
 import re
 import subprocess
 import sys
@@ -30,7 +31,9 @@ def run_page(page, folder):
         pytest.skip("mpe2 needs Python 3.11")
     script = folder / "page.py"
     script.write_text(code_of(page))
-    done = subprocess.run([sys.executable, script], cwd=ROOT, capture_output=True, text=True)
+    usual = {name: value for name, value in os.environ.items() if name != "SHMVEC_OWN_ENVS"}
+    command = [sys.executable, script]
+    done = subprocess.run(command, cwd=ROOT, env=usual, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
 
 

@@ -86,7 +86,7 @@ def test_only_the_first_warning_is_given(ripples):
 
 
 def test_a_snapshot_needs_its_fingerprint(ripples, tmp_path):
-    with open("/proc/self/maps") as mappings:
+    with open("/proc/self/maps", errors="replace") as mappings:
         path = next(line.split()[-1] for line in mappings if "/libm.so.6" in line)
     with shmvec.make_vec(ripples, 2) as envs, shmvec.make_vec(ripples, 2, library=path) as other:
         obs, _ = envs.reset(seed=0)

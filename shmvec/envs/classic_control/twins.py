@@ -319,6 +319,7 @@ _MOUNTAIN_CAR_CONTINUOUS = Twin(
     options=_reset_bounds(-0.6, -0.4),
     attributes={"state": Attribute(_read_continuous_car_state, _write_continuous_car_state)},
     observed="state",
+    negated=frozenset({"max_speed"}),
     static=_CAR_STATIC | {"low_state", "high_state"},
     inert=_WINDOW,
     trial=_TRIAL,
