@@ -17,7 +17,7 @@ enum { WARNINGS = _MM_EXCEPT_INVALID | _MM_EXCEPT_DIV_ZERO | _MM_EXCEPT_OVERFLOW
 static bool take_warnings(void) {
     const unsigned status = _mm_getcsr();
     if (status & WARNINGS) {
-        _mm_setcsr(status & ~(unsigned)WARNINGS);
+        feclearexcept(FE_INVALID | FE_DIVBYZERO | FE_OVERFLOW); /* NumPy sets the x87's too */
     }
     return status & WARNINGS;
 }

@@ -77,7 +77,7 @@ def _installation() -> list[Any]:
 
 def _maths_libraries() -> Iterator[bytes]:
     try:
-        mappings = Path("/proc/self/maps").read_bytes().splitlines()
+        mappings = Path("/proc/self/maps").read_bytes().split(b"\n")
     except OSError:
         return
     for mapping in mappings:

@@ -7,6 +7,7 @@ import contextlib
 import copy
 import ctypes
 import enum
+import gc
 import io
 import mmap
 import os
@@ -203,6 +204,7 @@ class _Trial:
         return changed
 
     def _shut_out_the_world(self) -> None:
+        gc.disable()  # or the caller's garbage would be finalised here too
         signal.set_wakeup_fd(-1)
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
         warnings.simplefilter("ignore")
@@ -211,8 +213,8 @@ class _Trial:
             if descriptor not in (self._descriptor, nowhere):
                 os.dup2(nowhere, descriptor)
         sys.stdout = sys.stderr = io.StringIO()
-        for line in Path("/proc/self/maps").read_text(errors="replace").splitlines():
-            span, rights = line.split()[:2]
+        for line in Path("/proc/self/maps").read_bytes().split(b"\n")[:-1]:
+            span, rights = (each.decode() for each in line.split()[:2])
             if rights.endswith("s"):
                 start, end = (int(each, 16) for each in span.split("-"))
                 size = ctypes.c_size_t(end - start)

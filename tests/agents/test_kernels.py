@@ -33,6 +33,7 @@ def test_the_scaffold_passes_its_test_and_equals_its_python_env(scaffold, capsys
     assert [line.split()[0] for line in capsys.readouterr().out.splitlines()] == ["ok"] * 7
 
 
+@pytest.mark.slow
 def test_the_check_names_the_agent_that_differs(scaffold, capsys, monkeypatch):
     for slow in ("_memory", "_snapshots"):
         monkeypatch.setattr(check, slow, lambda subject: "left out")

@@ -136,6 +136,7 @@ def test_the_timeout_is_for_one_call_and_not_for_a_test(tmp_path, run_check):
         pytest.param({"CONFIGURE": "hang()"}, True, id="configure", marks=pytest.mark.slow),
     ],
 )
+@pytest.mark.slow
 def test_a_check_that_is_killed_leaves_no_process(bodies, prebuilt, tmp_path):
     file = write_kernel(tmp_path, bodies, prebuilt)
     command = subprocess.Popen(

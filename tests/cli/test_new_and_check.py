@@ -117,6 +117,7 @@ def test_check_catches_an_overrun_a_stale_state_a_global_and_a_wrong_space(run_c
     assert "Does `reset` set all" in printed
 
 
+@pytest.mark.slow
 def test_check_catches_a_pointer_in_the_state(run_check):
     edits = {
         "double inside, outside;": "double inside, outside; const double *weather;",
@@ -128,6 +129,7 @@ def test_check_catches_a_pointer_in_the_state(run_check):
     assert "FAILED   snapshots" in printed
 
 
+@pytest.mark.slow
 def test_check_passes_a_kernel_that_draws(run_check):
     status, printed = run_check({}, example="trail.c")
     assert (status, printed.count("ok       frames")) == (0, 1)
@@ -149,6 +151,7 @@ def test_check_passes_a_kernel_that_draws(run_check):
         ),
     ],
 )
+@pytest.mark.slow
 def test_check_catches_faults_in_draw(fault, finding, advice, run_check, monkeypatch):
     monkeypatch.setattr(check, "_snapshots", lambda subject: "not the subject here")
     status, printed = run_check({"shmvec_clear(canvas, 0xffffff);": fault}, example="trail.c")

@@ -106,6 +106,7 @@ class SlowToBuild(trap.Trap):
         time.sleep(3 * LIMIT)
 
 
+@pytest.mark.slow
 def test_building_envs_may_take_longer_than_the_limit():
     with shmvec.AsyncVectorEnv(
         [SlowToBuild], backend="python", num_workers=1, **RESTARTING

@@ -122,6 +122,8 @@ def instance_change(draw, sample):
             if name in vars(layer)
         ]
     names = {**vars(type(core)), **vars(core)}
+    if "world" in names:  # Box2D crashes on a list of bodies that has been tampered with
+        names = {name: value for name, value in names.items() if not isinstance(value, list)}
     name, other = pick(draw, names, is_changeable), pick(draw, names, is_changeable)
     if how == "alias":
         return lambda env: setattr(env.unwrapped, name, getattr(env.unwrapped, other))

@@ -128,6 +128,7 @@ def test_the_workspace_is_closed_once_with_its_vector_env(tmp_path):
     assert log.read_text() == "x"
 
 
+@pytest.mark.slow
 def test_check_passes_a_kernel_on_an_engine(capsys):
     assert cli.main(["check", str(RIPPLES), "--steps", "20"]) == 0
     assert "ok       memory errors" in capsys.readouterr().out

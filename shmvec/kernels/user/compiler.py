@@ -223,8 +223,12 @@ def _digest(*parts: bytes) -> str:
 
 
 def _cache_file(source: str, key: str) -> Path:
-    """The source's name is there for people, and is cut to keep within a file name's limit."""
-    return cache.folder() / f"{Path(source).stem[:48]}-{key}"
+    """The source's name is there for people, and is cut to keep within a file name's limit.
+
+    It is kept plain, since some libraries fail to read the list of a process's files otherwise.
+    """
+    stem = re.sub(r"[^\w.-]", "_", Path(source).stem[:48], flags=re.ASCII)
+    return cache.folder() / f"{stem}-{key}"
 
 
 @contextlib.contextmanager

@@ -12,6 +12,7 @@ from tests.envs.atari.stacks import agree, departures, factory, gymnasiums
 from tests.envs.atari.test_atari_episodes import SLOW, play
 
 
+@pytest.mark.slow
 def test_gymnasiums_stack_through_lost_lives_and_a_game_over():
     assert (
         agree(factory("Breakout", gymnasiums), 2, workers=2, steps=600, episodes=2).terminations

@@ -50,6 +50,7 @@ def resume_all(states):
     return results
 
 
+@pytest.mark.slow
 def test_every_kernel_continues_in_another_process_build_and_worker_count():
     states, expected = {}, {}
     for id in IDS:
