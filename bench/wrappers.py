@@ -101,7 +101,8 @@ def translations() -> dict[str, float]:
     """Each is in a new process, and the first has an empty cache."""
     with tempfile.TemporaryDirectory() as cache:
         command = [sys.executable, __file__, "--once"]
-        settings = os.environ | {"SHMVEC_CACHE_DIR": cache}
+        settings = os.environ | {"SHMVEC_CACHE_DIR": cache, "PYTHONPYCACHEPREFIX": cache}
+        settings.pop("PYTHONDONTWRITEBYTECODE", None)  # an installed package has its bytecode
         runs = [float(subprocess.check_output(command, env=settings)) for _ in range(4)]
     return {"first": runs[0], "cached": statistics.median(runs[1:])}
 

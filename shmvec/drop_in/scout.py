@@ -1,15 +1,17 @@
-"""Looks at every factory's env in one process, where Gymnasium would start one for each.
+"""Looks at many factories' envs in one process, where Gymnasium would start one for each.
 
 That is the same thing only if no factory leaves a trace that a later one could see, such as a
 counter. The scout looks for traces, and gives each factory the global generators as it found them.
 """
 
 import contextlib
+import itertools
 import multiprocessing
 import random
 import secrets
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Literal
 
 import cloudpickle
@@ -21,6 +23,9 @@ from shmvec.backends.python import streams
 from shmvec.backends.python.setup import Env, Factory, build_env
 from shmvec.drop_in.footprints import footprint
 from shmvec.options import Options
+from shmvec.transport import host
+
+_LEAST_SHARE = 64  # envs for which one more scout is worth starting
 
 Findings = list[gate.Finding]
 Start = Literal["the caller", "entropy", "one another"]
@@ -31,6 +36,9 @@ as the last factory left them."""
 class _Placeholder(gymnasium.Env[Any, Any]):
     observation_space = action_space = gymnasium.spaces.Discrete(1)
 
+    def __init__(self, share: slice) -> None:
+        self.share = share
+
 
 def survey_all(
     factories: Sequence[Factory], options: Options, context: str | None, daemon: bool
@@ -38,17 +46,19 @@ def survey_all(
     """Gives nothing if each env needs a process of its own, be it only to raise its error."""
     inherits = multiprocessing.get_context(context).get_start_method() == "fork"
     look = _Look(list(factories), options, inherits)
+    count = max(1, min(host.usable_cores(), len(factories) // _LEAST_SHARE))
+    bounds = [len(factories) * each // count for each in range(count + 1)]
+    shares = [partial(_Placeholder, slice(*pair)) for pair in itertools.pairwise(bounds)]
     try:
-        worker = python_envs.PythonBackend(
-            [_Placeholder], Options(1), 1, context=context, daemon=daemon, survey=look
+        scouts = python_envs.PythonBackend(
+            shares, Options(count), count, context=context, daemon=daemon, survey=look
         )
     except MemoryError:
         raise
     except Exception:
         return None
-    worker.close(None)
-    findings: Findings | None = worker.surveys[0]
-    return findings
+    scouts.close(None)
+    return None if None in scouts.surveys else [each for own in scouts.surveys for each in own]
 
 
 @dataclass
@@ -61,12 +71,13 @@ class _Look:
     def __reduce__(self) -> tuple[Any, ...]:
         return _unpickle, (cloudpickle.dumps(vars(self)),)
 
-    def __call__(self, placeholder: Env) -> Findings | None:
-        before, surveyor, findings = footprint(self.factories), gate.Surveyor(), []
+    def __call__(self, placeholder: Any) -> Findings | None:
+        factories = self.factories[placeholder.share]
+        before, surveyor, findings = footprint(factories), gate.Surveyor(), []
         start: Start = "the caller" if self.inherits else "one another"
         untouched = None if self.inherits else streams.Streams.of_caller()
         with contextlib.ExitStack() as built:
-            for env in build_each(self.factories, self.options, start):
+            for env in build_each(factories, self.options, start):
                 built.callback(env.close)
                 findings.append(surveyor(env))
                 if isinstance(findings[-1], str):
@@ -79,7 +90,7 @@ class _Look:
             findings[-1] = gate.survey(env)
             if untouched and untouched != streams.Streams.of_caller():
                 return None
-            after = footprint(self.factories), footprint(classes)
+            after = footprint(factories), footprint(classes)
         return findings if after == (before, classes_before) else None
 
 

@@ -102,6 +102,11 @@ def test_a_kernel_costs_no_process_per_env(context, tmp_path):
     assert len(list(tmp_path.iterdir())) == 2
 
 
+def test_several_scouts_keep_the_envs_in_order():
+    with shmvec.AsyncVectorEnv([lambda g=g: pendulum_with(g) for g in range(1, 131)]) as envs:
+        assert (envs.backend, envs.get_attr("g")) == ("kernel", tuple(range(1, 131)))
+
+
 def test_one_seeded_space_among_like_envs_is_kept():
     def factory(seed):
         env = gymnasium.make("CartPole-v1")
