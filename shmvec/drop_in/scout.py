@@ -87,7 +87,8 @@ class _Look:
                     classes_before = footprint(classes)
                 elif isinstance(findings[-1], gate.Wrapped):
                     break  # the caller has to build them all anyway
-            findings[-1] = gate.survey(env)
+            if type(gate.survey(env)) is not type(findings[-1]):  # with a full search for patches
+                return None
             if untouched and untouched != streams.Streams.of_caller():
                 return None
             after = footprint(factories), footprint(classes)

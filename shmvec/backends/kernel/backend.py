@@ -71,8 +71,9 @@ class KernelBackend(LocalBackend):
         workers, caller_helps = options.num_workers, False
         if workers is None:
             workers, caller_helps = staffing.default_workers(blueprint, options, self._wrappers_ns)
-        self.blueprint = blueprint
-        configurations = [self._configure(plan.fields) for plan in blueprint.plans]
+        self.blueprint, distinct = blueprint, {id(p.fields): p.fields for p in blueprint.plans}
+        made = {key: self._configure(fields) for key, fields in distinct.items()}
+        configurations = [made[id(plan.fields)] for plan in blueprint.plans]
         self.configuration = first = configurations[0]
         size = frame_size(blueprint, configurations, options)
         steps_alone = caller_helps and workers == 0 and size is not None
@@ -173,16 +174,13 @@ class KernelBackend(LocalBackend):
             envs = range(self.num_envs) if len(configurations) == 1 else range(index, index + 1)
             rows = slice(envs.start, envs.stop)
             if own.params.tobytes() != first.params.tobytes():
-                spaces = (
-                    own.observation.space(None, blueprint.twin.text_space),
-                    own.action.space(np.float32),
-                )
+                observations = own.observation.space(None, blueprint.twin.text_space)
+                spaces = observations, own.action.space(np.float32)
                 if spaces != (self.single_observation_space, self.single_action_space):
                     raise NoKernelError(f"Env {index} has other spaces than env 0.")
                 self.memory.own_params()[rows] = own.params
-            state = {
-                n: v for n, v in plan.fields.items() if n not in blueprint.kernel.params.by_name
-            }
+            params = blueprint.kernel.params.by_name
+            state = {name: value for name, value in plan.fields.items() if name not in params}
             self.attributes.write_fields(rows, state)
             self.memory.arrays["time_limit"][rows] = min(plan.max_episode_steps or 0, 2**32 - 1)
             self.has_reset[rows] = plan.has_reset
