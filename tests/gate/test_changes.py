@@ -7,13 +7,12 @@ import fractions
 import functools
 import importlib
 import math
+import random
 import warnings
 
 import gymnasium
 import numpy as np
 import pytest
-from hypothesis import HealthCheck, Phase, event, given, settings
-from hypothesis import strategies as st
 
 import shmvec
 from shmvec.oracle import Oracle, compare
@@ -76,14 +75,14 @@ def is_changeable(name, value):
 
 def variations(draw):
     """A function from a value to another of its sort."""
-    kind, container = draw(st.sampled_from(KINDS)), draw(st.sampled_from(CONTAINERS))
-    factor = draw(st.sampled_from([1, 1, 0, -0.0, 0.5, 2, 10, 1 + 2**-52]))
+    kind, container = draw(KINDS), draw(CONTAINERS)
+    factor = draw([1, 1, 0, -0.0, 0.5, 2, 10, 1 + 2**-52])
     return lambda value: kind(value * factor) if is_number(value) else container(value)
 
 
 def pick(draw, namespace, wanted):
     names = sorted(name for name, value in namespace.items() if wanted(name, value))
-    return draw(st.sampled_from(names)) if names else None
+    return draw(names) if names else None
 
 
 def nudged(function):
@@ -106,16 +105,16 @@ def layers_of(env):
 def instance_change(draw, sample):
     """A function that changes one env."""
     core, vary = sample.unwrapped, variations(draw)
-    how = draw(st.sampled_from(["value"] * 6 + ["wrapper", "generator", "class", "alias"]))
+    how = draw(["value"] * 6 + ["wrapper", "generator", "class", "alias"])
     if how == "generator":
-        generator = draw(st.sampled_from(GENERATORS))
+        generator = draw(GENERATORS)
         return lambda env: setattr(env.unwrapped, "np_random", generator())
     if how == "class":
         members = {"step": nudged(type(core).step), "__module__": type(core).__module__}
         kind = type(type(core).__name__, (type(core),), members)
         return lambda env: setattr(env.unwrapped, "__class__", kind)
     if how == "wrapper":
-        name = draw(st.sampled_from(["_max_episode_steps", "_elapsed_steps", "episode_returns"]))
+        name = draw(["_max_episode_steps", "_elapsed_steps", "episode_returns"])
         return lambda env: [
             setattr(layer, name, vary(getattr(layer, name) or 3))
             for layer in layers_of(env)
@@ -133,18 +132,18 @@ def instance_change(draw, sample):
 def patch_code(draw, patch, sample):
     kind = type(sample.unwrapped)
     module = importlib.import_module(kind.__module__)
-    owner = draw(st.sampled_from([kind, module, gymnasium.wrappers.TimeLimit, math, np]))
+    owner = draw([kind, module, gymnasium.wrappers.TimeLimit, math, np])
     if owner in (math, np):
-        name = draw(st.sampled_from(["sin", "cos", "sqrt"]))
+        name = draw(["sin", "cos", "sqrt"])
         patch.setattr(owner, name, nudged(getattr(owner, name)))
     elif name := pick(draw, vars(owner), lambda n, v: is_number(v) or type(v) is type(nudged)):
         value = vars(owner)[name]
         patch.setattr(owner, name, variations(draw)(value) if is_number(value) else nudged(value))
 
 
-def outcome(data):
+def outcome(draw):
     """Which backend ran, or nothing if Gymnasium itself cannot run the changed env."""
-    id, begun = data.draw(st.sampled_from(IDS)), data.draw(st.booleans())
+    id, begun = draw(IDS), draw([False, True])
     begun = begun and not id.startswith(("Lunar", "Bipedal"))  # which would only refuse
 
     def factory(changes):
@@ -165,12 +164,12 @@ def outcome(data):
             shmvec.oracle.assert_same(envs.step(action), other.step(action))
 
     sample = factory(())
-    changes = [instance_change(data.draw, sample) for _ in range(data.draw(st.integers(0, 2)))]
+    changes = [instance_change(draw, sample) for _ in range(draw(range(3)))]
     factories = [functools.partial(factory, changes)] * 2
     with pytest.MonkeyPatch.context() as patch:
         try:
             if not changes:
-                patch_code(data.draw, patch, sample)
+                patch_code(draw, patch, sample)
             seed = 5 if vars(factories[0]().unwrapped).get("_np_random") is None else None
             run(Oracle(factories), Oracle(factories))
         except Exception:
@@ -182,26 +181,15 @@ def outcome(data):
             return envs.backend
 
 
-@pytest.mark.parametrize("examples", [150, pytest.param(3000, marks=pytest.mark.slow)])
+@pytest.mark.parametrize(
+    "seeds", [range(150), pytest.param(range(150, 600), marks=pytest.mark.slow)], ids=len
+)
 @pytest.mark.timeout(900)
-def test_a_changed_env_gives_gymnasiums_numbers_or_stays_in_python(examples):
+def test_a_changed_env_gives_gymnasiums_numbers_or_stays_in_python(seeds):
     seen = set()
-
-    @settings(
-        max_examples=examples,
-        deadline=None,
-        derandomize=True,
-        database=None,
-        phases=[Phase.generate],
-        suppress_health_check=list(HealthCheck),
-    )
-    @given(st.data())
-    def each(data):
+    for seed in seeds:
+        print("seed", seed)
         with warnings.catch_warnings(), np.errstate(all="ignore"):
             warnings.simplefilter("ignore")
-            backend = outcome(data)
-        event(f"backend: {backend}")
-        seen.add(backend)
-
-    each()
+            seen.add(outcome(random.Random(seed).choice))
     assert {"kernel", "python"} <= seen

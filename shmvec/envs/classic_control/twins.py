@@ -190,6 +190,7 @@ _PENDULUM = Twin(
     inert=_WINDOW,
     trial=_TRIAL,
     float32_safe=frozenset({"g", "m", "l", "dt", "max_speed", "max_torque"}),
+    negated=frozenset({"max_speed", "max_torque"}),
     recover=lambda env: {"g": env.g},
 )
 
