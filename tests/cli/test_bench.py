@@ -20,6 +20,8 @@ from shmvec.cli.benchmark.work import Work
 from tests.cli import bench_envs
 from tests.faults.tools import PATIENCE, await_end, eventually
 
+pytestmark = pytest.mark.slow
+
 ENVS = bench_envs.__name__
 BRIEF = ("--seconds", "0.1")
 

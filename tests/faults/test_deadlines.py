@@ -15,6 +15,8 @@ from tests.faults import tools, trap
 from tests.faults.tools import assert_works, stop, within
 from tests.faults.trap import orders
 
+pytestmark = pytest.mark.slow
+
 LIMIT = 0.5
 RESTARTING = {"on_worker_failure": "restart", "worker_timeout": LIMIT}
 

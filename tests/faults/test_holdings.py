@@ -17,6 +17,8 @@ import shmvec
 from shmvec.oracle import assert_same
 from tests.faults import tools, trap
 
+pytestmark = pytest.mark.slow
+
 MIB = 2**20
 STAY = np.zeros(8, np.int64)
 

@@ -19,6 +19,8 @@ from tests.faults.marks import START_METHODS, slow
 from tests.faults.tools import assert_works
 from tests.faults.trap import orders
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize("how", ["kernel", *START_METHODS])
 def test_envs_outlive_the_thread_that_made_them(how):
