@@ -62,9 +62,9 @@ void shmvec_futex_wake(void *word) {
     syscall(SYS_futex, word, FUTEX_WAKE, 1, NULL, NULL, 0);
 }
 
-int shmvec_memory_file(void) {
+int shmvec_memory_file(const char *name) {
     const unsigned close_on_exec = 1; /* MFD_CLOEXEC */
-    return (int)syscall(SYS_memfd_create, "shmvec", close_on_exec);
+    return (int)syscall(SYS_memfd_create, name, close_on_exec);
 }
 
 int shmvec_commit(int descriptor, int64_t offset, int64_t size) {

@@ -26,7 +26,7 @@ int shmvec_fork_bare(int lifeline);
  * compiled with. Each returns -1 with errno set if it fails. */
 
 /* Opens an empty file in memory. */
-int shmvec_memory_file(void);
+int shmvec_memory_file(const char *name);
 /* Gives a part of such a file its pages. */
 int shmvec_commit(int descriptor, int64_t offset, int64_t size);
 /* Takes them back, so that it holds zeros there. */

@@ -85,7 +85,7 @@ def _receive_descriptor(sent: Any) -> Descriptor:
 
 def memory_file() -> Descriptor:
     """An empty file in memory. It has no name to leak, and takes no room in /dev/shm."""
-    return Descriptor(_checked(lib.shmvec_memory_file()))
+    return Descriptor(_checked(lib.shmvec_memory_file(b"shmvec")))
 
 
 def commit(file: Descriptor, offset: int, size: int) -> None:

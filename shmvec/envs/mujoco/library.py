@@ -46,7 +46,7 @@ def _loaded_file() -> Path:
 
 
 def _load_copy(path: Path) -> ctypes.CDLL:
-    descriptor = lib.shmvec_memory_file()
+    descriptor = lib.shmvec_memory_file(b"libmujoco")
     if descriptor < 0:
         raise OSError(ffi.errno, os.strerror(ffi.errno))
     with open(descriptor, "wb") as file:
