@@ -1,0 +1,1 @@
+"""Random calls, kills and signals, with the results checked against the Python envs."""
