@@ -82,7 +82,8 @@ class Case:
         kwargs = {"max_cycles": self.steps - 3, **self.kwargs, **more}
         return partial(MODULES[self.scenario].parallel_env, **kwargs)
 
-    def run(self, mode, num_envs=3, rounds=1, seed=0, inspect=None, **options):
+    def run(self, mode, num_envs=3, rounds=1, seed=0, inspect=None, is_own_run=True, **options):
+        """From another seed than the tests', a run need not reach the case's end or reward."""
         factory, best = self.factory(), [-np.inf]
 
         def look(envs, loop):
@@ -107,8 +108,9 @@ class Case:
             tally = oracle.compare(
                 envs, loop, policy, steps=rounds * self.steps, seed=seed, inspect=look
             )
-        assert tally.terminations if self.terminates else tally.truncations
-        assert max(best) >= self.earns
+        if is_own_run:
+            assert tally.terminations if self.terminates else tally.truncations
+            assert max(best) >= self.earns
         return tally
 
 

@@ -324,7 +324,7 @@ def outcome(call):
         return type(error).__name__
 
 
-def compare(ours, theirs, names, rng):
+def compare(ours, theirs, names, rng, tally):
     backend = ours._backend
     for episode in range(3):
         oracle.assert_same(ours.reset(seed=episode), theirs.reset(seed=episode), "reset")
@@ -334,6 +334,8 @@ def compare(ours, theirs, names, rng):
             oracle.assert_same(got, wanted, f"step {step}")
             if isinstance(wanted, str):
                 break
+            tally.steps += len(actions)
+            tally.episodes += int((wanted[2] | wanted[3]).sum())
             for env, own in enumerate(theirs.envs) if rng.random() < 0.1 or step == 59 else ():
                 (backend.state_out if rng.random() < 0.3 else backend.residence.look)(env)
                 pair = (
@@ -343,7 +345,7 @@ def compare(ours, theirs, names, rng):
                 assert got == wanted, f"after step {step}, env {env} has\n{got}\nand not\n{wanted}"
 
 
-def check(seed):
+def check(seed, tally=None):
     """Raises if the two differ. Gives "C", "partly" or the reason why the env is not translated."""
     source, names = write(seed)
     module, rng = load(source, f"program_{seed}"), random.Random(seed)
@@ -364,7 +366,8 @@ def check(seed):
             blueprint, translation, Options(3, num_workers=0, autoreset_mode=mode)
         )
         ours = stack.enter_context(SharedVectorEnv(backend, ""))
-        compare(ours, oracle.Oracle(factories, autoreset_mode=mode), names, rng)
+        theirs = oracle.Oracle(factories, autoreset_mode=mode)
+        compare(ours, theirs, names, rng, tally or oracle.Tally())
         return "partly" if any(each.is_gap for each in translation.exits) else "C"
 
 
