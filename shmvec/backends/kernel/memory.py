@@ -47,8 +47,9 @@ class Memory:
         layout = Layout()
         layout.add("errors", (workers + 1, ffi.sizeof("shmvec_error")))
         layout.add("warning", (1, ffi.sizeof("shmvec_error")))
-        # A restart must know which envs the dead worker had, so it needs fixed shares.
-        if kernel.c.uneven and options.on_worker_failure != "restart":
+        # A restart must know which envs the dead worker had, and first-ready stepping which envs a
+        # worker's reply is for. So both need fixed shares.
+        if kernel.c.uneven and options.on_worker_failure != "restart" and not options.batch_size:
             layout.add("cursor", (16,), np.int32)  # a cache line
         layout.add("tape", (1, ffi.sizeof("shmvec_tape")))
         layout.add("shared_params", (1, kernel.params.size))

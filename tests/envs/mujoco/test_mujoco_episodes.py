@@ -8,6 +8,7 @@ import sys
 import gymnasium
 import mujoco
 import numpy as np
+import psutil
 import pytest
 from gymnasium.envs.mujoco.hopper_v5 import HopperEnv
 
@@ -113,6 +114,23 @@ def test_first_ready_stepping_gives_each_env_its_episode():
                 assert_same(own, expected[seen[env]][env])
                 seen[env] += 1
             envs.send(np.array([action] * 2), info["env_id"])
+
+
+@pytest.mark.parametrize("layers", [[], [gymnasium.wrappers.NormalizeObservation]], ids=len)
+def test_a_first_ready_reset_gives_each_env_its_start_while_a_worker_lags(layers):
+    """If another worker took its envs, they would count as ready before they were."""
+    expected, _ = oracle_for("Hopper-v5", 2, wrappers=layers).reset(seed=0)
+    options = {"num_workers": 2, "batch_size": 1, "backend": "kernel", "wrappers": layers}
+    with shmvec.make_vec("Hopper-v5", 2, **options) as envs:
+        laggard = psutil.Process(envs.worker_pids[1])
+        laggard.suspend()
+        while laggard.status() != psutil.STATUS_STOPPED:
+            os.sched_yield()
+        envs.async_reset(seed=0)
+        first = envs.recv()[0]
+        assert not envs._backend.memory.arrays["obs"][1].any()
+        laggard.resume()
+        assert_same(np.concatenate([first, envs.recv()[0]]), expected)
 
 
 def test_a_restarted_worker_has_a_workspace_and_the_envs_models():

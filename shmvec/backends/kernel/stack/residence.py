@@ -98,8 +98,8 @@ class Residence:
                 raise NoKernelError("The env was asked for what is beyond its kernel.")
             with self._apart(env):
                 self._moves.state_in(env, self._states[env])
+            self.out.remove(env)  # first: after Ctrl-C here, C must not run an env that is out
             self.left[env] = 0
-            self.out.remove(env)
             self._entered[env] = self.clock
 
     def prepare(self, envs: Iterable[int] | None = None) -> None:
