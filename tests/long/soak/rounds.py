@@ -148,8 +148,9 @@ class Round:
                 if striker.is_alive():
                     self.call()
             striker.join()
-            for _ in range(rng.randint(3, 6)):
+            for _ in range(rng.randint(2, 5)):
                 self.call()
+            self.receive_and_send(None) if self.options["batch_size"] else self.step(None, False)
         except (KeyboardInterrupt, multiprocessing.TimeoutError) as error:
             self.tally["events", f"calls ended by {type(error).__name__}"] += 1
             self.reset_all()
@@ -157,7 +158,7 @@ class Round:
             striker.join()
         self.catch_up()
         astray = np.array([shadow.is_astray for shadow in self.shadows])
-        if astray.any() and rng.random() < 0.8:
+        if astray.any() and rng.random() < 0.9:
             self.reset_all() if self.options["batch_size"] else self.reset_some(astray)
 
     # Calls
@@ -195,6 +196,12 @@ class Round:
             result = self.envs.reset(seed=seed, options={"reset_mask": mask})
         self.later(self.check_reset, mask.nonzero()[0].tolist(), seed, result)
 
+    def seeds(self, info):
+        """Under a deadline a second restart could come before they are read."""
+        if "restarted" not in info or self.options["worker_timeout"]:
+            return None
+        return self.envs.get_attr("np_random_seed") if self.subject.follows_its_seed else None
+
     def asking(self, actions, ids):
         return {env: take(actions, [row]) for row, env in enumerate(ids)}
 
@@ -210,7 +217,7 @@ class Round:
                 self.envs.step_wait()  # it struck between the halves
             raise
         self.keep(result[0])
-        self.later(self.check_step, ids, self.asking(actions, ids), result)
+        self.later(self.check_step, ids, self.asking(actions, ids), result, self.seeds(result[4]))
         if self.options["autoreset_mode"] == "Disabled":
             ended = self.envs.ended if self.subject.parallel_env else result[2] | result[3]
             if ended.any():
@@ -225,8 +232,9 @@ class Round:
         self.keep(rolled.observations)
         names = ("observations", "rewards", "terminations", "truncations", "infos")
         results, ids = tuple(getattr(rolled, name) for name in names), range(self.count)
+        seeds = self.seeds(rolled.infos)
         for row, actions in enumerate(given):
-            self.later(self.check_step, ids, self.asking(actions, ids), take(results, row))
+            self.later(self.check_step, ids, self.asking(actions, ids), take(results, row), seeds)
 
     def receive_and_send(self, timeout):
         with self.during("send or recv"):
@@ -267,7 +275,7 @@ class Round:
             self.shadows[env].reset(seed + env, *row_of(result, env))
             self.tally["results", "compared bit for bit"] += 1
 
-    def check_step(self, ids, asked, result):
+    def check_step(self, ids, asked, result, seeds=None):
         """What was asked of an env is an action, or the seed of a first-ready reset."""
         restarted = result[4].get("restarted", np.zeros(len(ids), bool))
         assert self.may_die or not restarted.any()
@@ -276,7 +284,9 @@ class Round:
             if isinstance(asked[env], int):
                 shadow.reset(asked[env], own[0], own[-1])
             else:
-                shadow.step(asked[env], own, restarted[row])
-            how = "of restarted envs" if shadow.is_astray else "compared bit for bit"
+                shadow.step(asked[env], own, restarted[row], seeds and seeds[env])
+            how = (
+                "checked for a restart's form only" if shadow.is_astray else "compared bit for bit"
+            )
             self.tally["results", how] += 1
         self.tally["events", "envs restarted"] += int(restarted.sum())

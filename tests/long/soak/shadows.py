@@ -38,7 +38,8 @@ def row_of(result, row):
 
 
 class Shadow:
-    """A restarted env has a fresh seed, so its shadow is astray until the next seeded reset."""
+    """A restarted env has a fresh seed. Its shadow is astray until it has found the env's next
+    episode from that seed, or else until the next seeded reset."""
 
     def __init__(self, subject, mode):
         self.mode, self.has_agents = mode, bool(subject.parallel_env)
@@ -49,23 +50,35 @@ class Shadow:
             self.original = Oracle([subject.make], autoreset_mode=mode)
         self.env = self.original.envs[0]
         self.is_astray, self.ended, self.steps = True, False, 0
+        self.fresh_seed = None
 
     def reset(self, seed, obs, info):
         self.is_astray, self.ended, self.steps = False, False, 0
+        self.fresh_seed = None
         assert_same((obs, info), row_of(self.original.reset(seed=seed), 0), "reset")
 
-    def step(self, action, result, restarted):
+    def step(self, action, result, restarted, fresh_seed):
         """`action` is a batch of one."""
         if restarted:
-            self.is_astray = True
+            self.is_astray, self.fresh_seed = True, fresh_seed
             reward, terminated, truncated = (
                 list(each.values()) if self.has_agents else [each] for each in result[1:4]
             )
             assert any(truncated) and not any(terminated) and not any(reward), result
         if not self.is_astray:
             assert_same(result, row_of(self.original.step(action), 0), "step")
+        elif self.fresh_seed is not None and (self.mode == "SameStep" or not restarted):
+            self.rejoin(result[0])
         if not self.has_agents:
             self.check_time_limit(*result[2:4], restarted)
+
+    def rejoin(self, obs):
+        """A restart may itself reset the env, so the episode is one of the seed's first two."""
+        for seed in (self.fresh_seed, None):
+            if np.array_equal(self.original.reset(seed=seed)[0][0], obs):
+                self.is_astray, self.fresh_seed = False, None
+                return
+        raise AssertionError(f"{obs} begins no episode of the fresh seed {self.fresh_seed}.")
 
     def check_time_limit(self, terminated, truncated, restarted):
         self.steps = 0 if self.ended and self.mode == "NextStep" else self.steps + 1

@@ -102,6 +102,11 @@ class Subject:
     may_truncate: bool = False
     """Before the time limit."""
 
+    @property
+    def follows_its_seed(self):
+        """Whether a first observation tells which seed and reset it came from."""
+        return self.kind not in ("Atari", "MiniGrid", "agents") and self.wrapper is not normalised
+
     def make(self):
         if self.parallel_env:
             return self.parallel_env()
