@@ -5,6 +5,8 @@ info. From there the autoreset mode has its way, as after any truncation. A rese
 has the same mark. For kernels, `abort_span` in csrc/runtime/envs.c writes that step.
 """
 
+import secrets
+
 from gymnasium.vector import AutoresetMode
 
 from shmvec.batching.infos import Info
@@ -20,6 +22,11 @@ RUNS, BEGINS, IS_CUT_SHORT = range(3)
 def after_end(mode: AutoresetMode) -> int:
     """What the step after an episode's last one does."""
     return BEGINS if mode is AutoresetMode.NEXT_STEP else RUNS
+
+
+def fresh_seed() -> int:
+    """For a Python env, which would otherwise replay old episodes. A `RandomState` takes it too."""
+    return secrets.randbits(31)
 
 
 def mark(info: Info, restarted: Array) -> None:

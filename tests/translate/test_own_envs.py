@@ -133,6 +133,23 @@ def test_methods_attributes_options_and_errors_are_those_of_python():
             envs.step(np.array([0, 3, 0]))
 
 
+@pytest.mark.parametrize("call", ["step", "reset"])
+@pytest.mark.parametrize("mode", ["NextStep", "SameStep"])
+def test_a_restarted_env_replays_no_episode(mode, call):
+    """Its objects go back to when Python last had them, and so would their generator."""
+    options = {"num_workers": 1, "on_worker_failure": "restart", "autoreset_mode": mode}
+    with shmvec.AsyncVectorEnv([Walk], backend="kernel", **options) as envs:
+        envs.reset(seed=0)
+        walked = [envs.step([0])[0].item() for _ in range(10)]
+        (worker,) = envs.worker_pids
+        os.kill(worker, signal.SIGSTOP)
+        os.waitid(os.P_PID, worker, os.WSTOPPED)
+        envs.step_async([0]) if call == "step" else envs.reset_async()
+        os.kill(worker, signal.SIGKILL)
+        assert getattr(envs, f"{call}_wait")()[-1]["restarted"].all()
+        assert {envs.step([0])[0].item() for _ in range(5)}.isdisjoint(walked)
+
+
 def test_a_snapshot_brings_back_objects_that_have_gone():
     with shmvec.AsyncVectorEnv(factories()) as envs, shmvec.AsyncVectorEnv(factories()) as other:
         assert envs.backend == "kernel"

@@ -3,7 +3,6 @@
 import copy
 import logging
 import pickle
-import secrets
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -121,9 +120,8 @@ class EnvGroup:
         env = self.envs[index]
         for name, value in legacy.attributes.get(index, {}).items():
             env.set_wrapper_attr(name, pickle.loads(value))
-        # A fresh seed, since the factory's own would replay old episodes.
         options = _unpickled(legacy.reset_options)
-        first, _ = env.reset(seed=secrets.randbits(31), options=options)
+        first, _ = env.reset(seed=restarts.fresh_seed(), options=options)
         self._latest[index] = legacy.observations.get(index, first)
         self._next[index] = restarts.IS_CUT_SHORT
 

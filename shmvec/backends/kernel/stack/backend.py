@@ -14,6 +14,7 @@ from gymnasium.wrappers import OrderEnforcing, PassiveEnvChecker
 from shmvec import internals
 from shmvec._binding import ffi, lib
 from shmvec._quick import Shortcut, unchanged
+from shmvec.backends import restarts
 from shmvec.backends.base import Deadline, ResetRequest, Start, Step, check_callable, class_names
 from shmvec.backends.kernel.backend import KernelBackend
 from shmvec.backends.kernel.stack import snapshots
@@ -61,6 +62,7 @@ class StackBackend(KernelBackend):
         """What a value goes through, on its way to or from an env."""
         self._links: list[Residing] = []
         self._has_snapshots = False
+        self._rewound: set[int] = set()  # by a restart, with their generators, and not yet seeded
         self._unclosed: set[int] = set()  # stays empty if the envs cannot be taken over
         super().__init__(blueprint, options)
         self._unclosed.update(range(self.num_envs))
@@ -187,7 +189,7 @@ class StackBackend(KernelBackend):
             in_c = [
                 e for e in envs if is_plain and request.seed_of(e) is None and self.has_reset[e]
             ]
-            self._prepare(in_c, set(envs).difference(in_c))
+            self._prepare(in_c, set(envs).difference(set(in_c) - self._rewound))
             if self.options.on_worker_failure == "restart":
                 self._before_reset = self.memory.arrays["rng"].copy()
             self._request, self._extras = request, {}
@@ -249,9 +251,12 @@ class StackBackend(KernelBackend):
                 with self._apart(env):
                     if resets:
                         seed, options = self._request.seed_of(env), self._request.options
+                        if seed is None and env in self._rewound:
+                            seed = restarts.fresh_seed()
                         self._reset_one(env, slots, seed=seed, options=self.detach(options))
                     else:
                         self._step_one(env, slots, form, is_aborted)
+                self._rewound.discard(env)
             except Exception as error:
                 add_note(error, f"That was in env {env}.")
                 raise
@@ -268,8 +273,7 @@ class StackBackend(KernelBackend):
         if is_aborted:  # its core has been cleared, so every mode resets at once
             obs = self.obs_tree.build([column[env].copy() for column in self._stack.observations])
             reward, terminated, truncated, info = 0, False, True, {}
-            if not self.options.same_step:
-                own.reset()
+            own.reset(seed=restarts.fresh_seed())
         elif awaits_reset[env]:
             self._reset_one(env, slots)
             return
@@ -391,6 +395,7 @@ class StackBackend(KernelBackend):
             for env in envs:
                 self.state_out(env)
             restore()
+            self._rewound.difference_update(envs)
             selected = self.memory.arrays["selected"]
             selected[:] = False
             selected[rows_of(envs)] = True
@@ -455,8 +460,11 @@ class StackBackend(KernelBackend):
     def _revive(self, channel: int, obituary: str) -> None:
         """The wrappers of the envs that were under way go back to when Python last had them."""
         job = self.workers.job(channel)
-        if self.workers.busy(channel) and job.op == lib.SHMVEC_OP_RESET:
+        if self.workers.busy(channel) and job.op != lib.SHMVEC_OP_DRAW:
             envs = np.arange(job.first, job.first + job.count)
             envs = envs[self.memory.arrays["selected"][envs]] if job.selective else envs
-            self.residence.left[envs] = lib.SHMVEC_LEAVES_ABORTED
+            if job.op == lib.SHMVEC_OP_RESET:
+                self.residence.left[envs] = lib.SHMVEC_LEAVES_ABORTED
+            if self.translation.program.survey.is_whole:  # a kernel's generator is in the arena
+                self._rewound.update(envs.tolist())
         super()._revive(channel, obituary)
