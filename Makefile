@@ -62,6 +62,7 @@ test-conda: $(VENV)/.packaging
 # PufferLib pins an old PyTorch, yet runs beside the one that Stable-Baselines3 brings.
 bench: $(VENV)/.built $(VENV)/.bench
 	-$(PIP) --no-deps pufferlib-core==3.0.23
+	$(BIN)/python -m compileall -q shmvec  # as pip does, or start-up would include the compiling
 	$(BIN)/python -m bench.report $(BENCH_ARGS)
 
 clean:

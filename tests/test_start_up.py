@@ -5,6 +5,8 @@ import sys
 
 import pytest
 
+from shmvec.envs import catalogue
+
 PRELUDE = """
 import functools, sys, gymnasium, numpy as np, shmvec
 from shmvec.oracle import compare, oracle_for
@@ -19,15 +21,20 @@ def run(code):
 def test_a_stock_env_does_not_import_the_translator():
     run("""
 shmvec.make_vec("CartPole-v1", 2).reset()
-assert not {"psutil", "shmvec.backends.python.backend"} & sys.modules.keys()
+unneeded = {"psutil", "shmvec.backends.python.backend", "shmvec.envs.minigrid"}
+assert not unneeded & sys.modules.keys()
 factories = [lambda: gymnasium.make("CartPole-v1")] * 2
 made = shmvec.AsyncVectorEnv(factories), shmvec.SyncVectorEnv(factories)
 for envs in (*made, shmvec.make_vec("CartPole-v1", 2)):
     envs.reset()
     assert envs.backend == "kernel"
 shmvec.make("CartPole-v1").reset()
-assert "shmvec.translate" not in sys.modules
+assert not {"psutil", "shmvec.translate"} & sys.modules.keys()
 """)
+
+
+def test_every_twin_is_found_by_its_entry_point_alone():
+    assert all(catalogue.twin_at(name) is twin for name, twin in catalogue.twins().items())
 
 
 @pytest.mark.kernels("CartPole-v1")

@@ -56,6 +56,19 @@ def twins() -> dict[str, Twin]:
     return {twin.entry_point: twin for family in families().values() for twin in family}
 
 
+@functools.cache
+def twin_at(entry_point: str) -> Twin | None:
+    """As `twins().get`, but it imports only the families that are made for that package."""
+    package = entry_point.partition(".")[0]
+    folders = [
+        folder
+        for folder, table in _tables().items()
+        if any(module.partition(".")[0] == package for module in table)
+    ]
+    found = (twin for folder in folders for twin in _twins_in(folder))
+    return next((twin for twin in found if twin.entry_point == entry_point), None)
+
+
 def is_verified(twin: Twin) -> bool:
     """Whether the installed source of the twin is one that the kernel is known to match."""
     try:

@@ -85,12 +85,13 @@ def blueprint(
 
 def twin_of(entry_point: Any) -> Twin | None:
     """A class counts by its identity, since a decorator can give any class the stock one's name."""
-    if type(entry_point) is str and entry_point not in catalogue.twins():
+    if type(entry_point) is str:
+        if found := catalogue.twin_at(entry_point):
+            return found
         module, _, name = entry_point.partition(":")  # a package may offer its modules' classes
         entry_point = getattr(sys.modules.get(module), "__dict__", {}).get(name, entry_point)
     for twin in catalogue.twins().values():
-        stock = getattr(sys.modules.get(twin.module), twin.class_name, twin)
-        if entry_point is stock or (type(entry_point) is str and entry_point == twin.entry_point):
+        if entry_point is getattr(sys.modules.get(twin.module), twin.class_name, twin):
             return twin
     return None
 

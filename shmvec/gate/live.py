@@ -88,7 +88,7 @@ def is_users_own(core: Any) -> bool:
     """Whether no kernel has been written for its class, and the translator is to try."""
     kind = type(core)
     name = f"{kind.__module__}:{kind.__qualname__}"
-    return kind is not shells.KernelEnv and name not in catalogue.twins() and translates_own_envs()
+    return kind is not shells.KernelEnv and not catalogue.twin_at(name) and translates_own_envs()
 
 
 def survey_each(envs: Sequence[Env]) -> list[Finding]:
@@ -136,7 +136,7 @@ class Surveyor:
         kind = type(core)
         if kind is shells.KernelEnv:
             return self._survey_shell(env, stack)
-        twin = catalogue.twins().get(f"{kind.__module__}:{kind.__qualname__}")
+        twin = catalogue.twin_at(f"{kind.__module__}:{kind.__qualname__}")
         if twin is None or kind is not getattr(sys.modules[twin.module], twin.class_name):
             raise NoKernelError(f"There is no kernel for {kind.__qualname__}.")
         self._require_stock(twin, stack)
@@ -177,7 +177,9 @@ class Surveyor:
 
     def _require_stock(self, twin: Twin, objects: Sequence[Any]) -> None:
         classes = {base: None for each in objects for base in type(each).__mro__[:-1]}
-        members = [v for each in (sys.modules[twin.module], *classes) for v in vars(each).values()]
+        members: list[Any] = []
+        for each in (sys.modules[twin.module], *classes):
+            members += vars(each).values()
         if len(members) != len(self._checked) or any(map(operator.is_not, members, self._checked)):
             code.require_stock(twin)
             self._checked = members
@@ -219,8 +221,9 @@ def blueprint(surveys: Sequence[Finding]) -> Blueprint:
         for identity in each.owned:
             if (owner := owners.setdefault(identity, env)) != env:
                 raise NoKernelError(f"Envs {owner} and {env} share a generator or their state.")
-    users = None if first.entry_point in catalogue.twins() else _users_kernel(first.entry_point)
-    twin = users.twin if users else catalogue.twins()[first.entry_point]
+    stock = catalogue.twin_at(first.entry_point)
+    users: Any = None if stock else _users_kernel(first.entry_point)
+    twin = stock or users.twin
     name = first.plan.spec.id if first.plan.spec else twin.class_name
     arguments.check_render_mode(name, twin, first.render_mode)
     plans = [each.plan for each in found]
@@ -250,6 +253,8 @@ def _repeats(twin: Twin, earlier: Sequence[Any], stack: Sequence[Any]) -> bool:
             return False
         for name in own.keys() - twin.inert - {"env"}:
             pair = model[name], own[name]
+            if pair[0] is pair[1] and type(pair[0]) in values.ATOMS:
+                continue
             if type(pair[0]) is type(pair[1]) is shells.FirstReset:
                 pair = pair[0].kwargs, pair[1].kwargs
             if name == internals.CACHED_SPEC and pair[1] is None:

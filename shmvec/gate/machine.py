@@ -81,7 +81,7 @@ def _maths_libraries() -> Iterator[bytes]:
     except OSError:
         return
     for mapping in mappings:
-        if any(name in mapping for name in (b"/libm.", b"/libm-", b"/ld-musl")):
+        if b"/libm." in mapping or b"/libm-" in mapping or b"/ld-musl" in mapping:
             yield mapping.split(maxsplit=5)[5]
 
 

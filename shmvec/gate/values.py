@@ -2,7 +2,7 @@
 
 import re
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,7 @@ from gymnasium import spaces
 
 from shmvec import internals
 
-_ATOMS = (type(None), bool, int, float, complex, str, bytes)
+ATOMS = (type(None), bool, int, float, complex, str, bytes)
 _SEQUENCES = (list, tuple, deque)
 _SPACES = (spaces.Box, spaces.Discrete, spaces.MultiDiscrete, spaces.Tuple, spaces.Dict)
 # A space makes these for itself when it is first asked to sample or to print itself.
@@ -28,16 +28,13 @@ def alike(model: Any, value: Any, libraries: tuple[str, ...] = ()) -> bool:
         return True
     if kind is not type(value):
         return False
-    if kind in _ATOMS:
+    if kind in ATOMS:
         return bool(model == value) and (model != 0 or repr(model) == repr(value))
     if kind in _SEQUENCES:
-        return (
-            len(model) == len(value)
-            and getattr(model, "maxlen", None) == getattr(value, "maxlen", None)
-            and all(alike(a, b, libraries) for a, b in zip(model, value, strict=True))
-        )
+        has_same_room = kind is not deque or model.maxlen == value.maxlen
+        return has_same_room and _each_alike(model, value, libraries)
     if kind is dict:
-        return alike(list(model.items()), list(value.items()), libraries)
+        return _each_alike([*model, *model.values()], [*value, *value.values()], libraries)
     if _is_array(model):
         return _contents(model) == _contents(value)
     if kind in _SPACES:
@@ -45,6 +42,13 @@ def alike(model: Any, value: Any, libraries: tuple[str, ...] = ()) -> bool:
     if kind.__module__.partition(".")[0] in libraries:
         return _ADDRESS.sub("", repr(model)) == _ADDRESS.sub("", repr(value))
     return isinstance(model, np.dtype) and model == value
+
+
+def _each_alike(model: Sequence[Any], value: Sequence[Any], libraries: tuple[str, ...]) -> bool:
+    if len(model) != len(value):
+        return False
+    pairs = zip(model, value, strict=True)
+    return all(alike(a, b, libraries) for a, b in pairs if a is not b)
 
 
 def is_seeded(value: Any) -> bool:
@@ -58,7 +62,7 @@ def is_seeded(value: Any) -> bool:
 def is_data(value: Any) -> bool:
     """Whether it is plain data, which can neither refer to an env nor act on one."""
     return all(
-        type(part) in (*_ATOMS, list, tuple, set, frozenset, dict) or _is_array(part)
+        type(part) in (*ATOMS, list, tuple, set, frozenset, dict) or _is_array(part)
         for part in _parts(value, set())
     )
 
@@ -93,5 +97,6 @@ def _contents(array: Any) -> tuple[Any, ...]:
     return array.dtype, array.shape, array.flags.writeable, array.tobytes()
 
 
-def _settings(space: Any) -> list[tuple[str, Any]]:
-    return sorted(item for item in vars(space).items() if item[0] not in _LAZY)
+def _settings(space: Any) -> dict[str, Any]:
+    members = vars(space)
+    return {name: members[name] for name in sorted(members.keys() - _LAZY)}

@@ -3,6 +3,7 @@
 import contextlib
 import fcntl
 import math
+import mmap
 import os
 import re
 import signal
@@ -13,7 +14,7 @@ import weakref
 from collections.abc import Callable, Iterator
 from multiprocessing import reduction
 from pathlib import Path, PurePosixPath
-from typing import Any
+from typing import Any, NamedTuple
 
 from shmvec._binding import ffi, lib
 
@@ -230,6 +231,18 @@ def usable_cores(proc: Path = Path("/proc/self")) -> int:
         if quota and quota[0] > 0:
             cores = min(cores, max(1, quota[0] // quota[1]))
     return cores
+
+
+class Memory(NamedTuple):
+    mapped: int
+    resident: int
+
+
+def own_memory() -> Memory:
+    """This process's, in bytes."""
+    with open("/proc/self/statm", "rb") as file:
+        mapped, resident, *_ = map(int, file.read().split())
+    return Memory(mapped * mmap.PAGESIZE, resident * mmap.PAGESIZE)
 
 
 def available_memory(proc: Path = Path("/proc/self")) -> int:

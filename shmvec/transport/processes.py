@@ -24,7 +24,7 @@ def adopt(process: Any, served: bool) -> Process:
     """Takes charge of a started `multiprocessing.Process`; `served` if a fork server forked it."""
     process.shmvec_identity = None
     if served:
-        import psutil  # a kernel's workers do without it
+        import psutil  # which is slow to import, and other workers do without it
 
         with contextlib.suppress(psutil.NoSuchProcess):
             process.shmvec_identity = psutil.Process(process.pid)
@@ -51,11 +51,11 @@ def _is_served(process: Any) -> bool:
 
 
 def _outlives_its_server(process: Any) -> bool:
-    import psutil
+    if identity := process.shmvec_identity:
+        import psutil
 
-    identity = process.shmvec_identity
-    with contextlib.suppress(psutil.NoSuchProcess):
-        return bool(identity and identity.is_running() and identity.status() != "zombie")
+        with contextlib.suppress(psutil.NoSuchProcess):
+            return bool(identity.is_running() and identity.status() != "zombie")
     return False
 
 

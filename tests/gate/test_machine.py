@@ -30,7 +30,7 @@ def empty_cache(monkeypatch, tmp_path):
 def change_twin(monkeypatch):
     def change(**members):
         twin = dataclasses.replace(catalogue.twins()[PENDULUM], **members)
-        monkeypatch.setitem(catalogue.twins(), PENDULUM, twin)
+        monkeypatch.setattr(catalogue, "twin_at", {**catalogue.twins(), PENDULUM: twin}.get)
 
     return change
 

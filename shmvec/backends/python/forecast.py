@@ -6,8 +6,6 @@ import resource
 from collections.abc import Sequence
 from typing import Any
 
-import psutil
-
 from shmvec.backends.python.sizes import NO_NEED_TO_ASK, PACK, batch_bytes, require, shortage
 from shmvec.batching.trees import Space
 from shmvec.options import Options
@@ -25,6 +23,8 @@ class TooManyEnvsError(Exception):
 def check_workers(num_envs: int, started: Sequence[Process], workers: int) -> None:
     """Forecasts the workers yet to start from the first two, which share their libraries."""
     if len(started) >= 16 and len(started).bit_count() == 1:
+        import psutil  # only now, as it is slow to import
+
         with contextlib.suppress(psutil.Error):
             each = min(psutil.Process(one.pid).memory_full_info().uss for one in started[:2])
             require(num_envs, each * (workers - len(started)), _MARGIN, PACK)
@@ -52,14 +52,14 @@ class Forecast:
             return
         if self._suspicious:
             gc.collect()
-        now, text = psutil.Process().memory_info(), None
+        now, text = host.own_memory(), None
         if self._counted:
-            resident = (now.rss - self._resident) * left // stride
-            mapped = (now.vms - self._mapped) * left // stride
+            resident = (now.resident - self._resident) * left // stride
+            mapped = (now.mapped - self._mapped) * left // stride
             text = self._excess(resident * self._options.num_envs // self._share, mapped, _MARGIN)
         if text and self._suspicious:
             raise TooManyEnvsError(text)
-        self._counted, self._resident, self._mapped = built, now.rss, now.vms
+        self._counted, self._resident, self._mapped = built, now.resident, now.mapped
         self._suspicious = bool(text)
 
     def _excess(self, resident: int, mapped: int, margin: int) -> str | None:
@@ -69,7 +69,7 @@ class Forecast:
             return shortage(count, resident, room)
         limit, _ = resource.getrlimit(resource.RLIMIT_AS)
         if limit != resource.RLIM_INFINITY:
-            room = limit - psutil.Process().memory_info().vms
+            room = limit - host.own_memory().mapped
             if mapped > margin * room:
                 return shortage(count, mapped, room, "address space (`ulimit -v`)")
         return None

@@ -54,11 +54,20 @@ def _refuse(text: str, env: int, space: Space) -> RuntimeError:
     return error
 
 
+def _differ(space: Space, other: Space) -> bool:
+    """A `Box` compares its bounds with a tolerance, which takes as long as building a light env."""
+    if type(space) is spaces.Box and type(other) is spaces.Box:
+        same_form = space.shape == other.shape and space.dtype == other.dtype
+        if same_form and (space.low == other.low).all() and (space.high == other.high).all():
+            return False
+    return space != other
+
+
 def observation_spaces(each: Sequence[Space], mode: Any) -> tuple[Space, Space]:
     """The single space and the batched one."""
     if mode == "same":
         for env, space in enumerate(each[1:], 1):
-            if space is not each[env - 1] and space != each[0]:
+            if space is not each[env - 1] and _differ(space, each[0]):
                 raise _refuse(
                     "AsyncVectorEnv(..., observation_mode='same') however some of the "
                     "sub-environments observation spaces are not equivalent. If this is "
@@ -81,7 +90,7 @@ def observation_spaces(each: Sequence[Space], mode: Any) -> tuple[Space, Space]:
 
 def action_space(each: Sequence[Space]) -> Space:
     for env, space in enumerate(each[1:], 1):
-        if space is not each[env - 1] and space != each[0]:
+        if space is not each[env - 1] and _differ(space, each[0]):
             raise _refuse(
                 f"Some environments have an action space different from `{each[0]}`. In order to "
                 "batch actions, the action spaces from all environments must be equal.",
