@@ -51,11 +51,13 @@ class Shortcut:
         is_brief: bool,
         info_keys: tuple[str, ...] = (),
         info_columns: tuple[int, ...] = (),
+        kind_columns: tuple[int | None, ...] = ...,
     ) -> None:
         """A brief step keeps the GIL.
 
-        For each info field in turn, the last two have its key and its mask's, and their places
-        among an outcome slot's columns. A step with any other info is left to Python.
+        For each info field in turn, `info_keys` has its key and its mask's, `info_columns` their
+        places among an outcome slot's columns, and `kind_columns` that of its kinds if it is a
+        number. A step with any other info is left to Python, as are narrow numbers without kinds.
         """
 
     def step(self, actions: Any, /) -> tuple[Any, Any, Any, Any, Any] | int | None:

@@ -128,11 +128,6 @@ class KernelBackend(LocalBackend):
         self._shortcut_when_reset = None
         if self._action_tree.is_leaf and not self._has_window:
             shape = self.action_space.shape or ()
-            is_brief = (
-                blueprint.trusted
-                and not workers
-                and staffing.step_ns(blueprint, options) < staffing.BRIEF_NS
-            )
             infos = [] if blueprint.has_agents else self._infos.plain_columns(self._slots[1])
             self._shortcut_when_reset = Shortcut(
                 pool=np.frombuffer(ffi.buffer(self._pool), np.uint8),
@@ -140,9 +135,10 @@ class KernelBackend(LocalBackend):
                 obs=self.obs_ring.chooser,
                 outcomes=self.outcome_ring.chooser,
                 obs_is_leaf=self._obs_is_leaf,
-                is_brief=is_brief,
+                is_brief=not workers and staffing.is_brief(blueprint, options),
                 info_keys=tuple(key for key, _ in infos),
                 info_columns=tuple(column for _, column in infos),
+                kind_columns=self._infos.kind_columns(self._slots[1]) if infos else (),
             )
         self._call: tuple[Sequence[int], str, tuple[Any, ...], dict[str, Any]] = ((), "", (), {})
         self._before_reset: Array | None = None

@@ -55,6 +55,11 @@ class InfoReader:
             for key, column in ((name, values), (mask_name, mask))
         ]
 
+    def kind_columns(self, slot: Slot) -> tuple[int | None, ...]:
+        """For each of those fields that is a number, the place of its kinds."""
+        places = {key: place for place, key in enumerate(slot.arrays)}
+        return tuple(places[kinds] if kinds else None for *_, kinds in self._fields["info"])
+
     def survey(self, slot: Slot | Rows) -> int:
         """The summary that a job would have given for these rows."""
         summary = NARROW | self._present(slot, "info")

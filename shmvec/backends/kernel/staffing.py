@@ -8,13 +8,18 @@ from shmvec.transport import host
 
 _SMALLEST_SHARE_NS = 4000  # below this, handing a share over costs more than it saves
 _POST_NS = 150
-BRIEF_NS = 4000  # no other thread could make use of the GIL in this time
+_BRIEF_NS = 4000  # no other thread could make use of the GIL in this time
 MOST_PAINTERS = 8  # drawing is bound by the speed of memory
 
 
 def step_ns(blueprint: Blueprint, options: Options, wrappers_ns: int = 0) -> int:
     """Roughly how long one core takes to step all envs."""
     return options.num_envs * (blueprint.kernel.step_ns + wrappers_ns)
+
+
+def is_brief(blueprint: Blueprint, options: Options) -> bool:
+    """Whether the caller may keep the GIL while it steps all envs."""
+    return blueprint.trusted and step_ns(blueprint, options) < _BRIEF_NS
 
 
 def default_workers(blueprint: Blueprint, options: Options, wrappers_ns: int) -> tuple[int, bool]:
