@@ -3,13 +3,12 @@
 import contextlib
 import hashlib
 import pickle
-import sys
 import types
 from collections.abc import Iterator
 from typing import Any
 
-_LIBRARIES = {*sys.stdlib_module_names, "numpy", "torch", "gymnasium", "shmvec"}
-"""Their functions, classes and modules count as constants. Instances of their classes do not."""
+from shmvec.backends.python import reach
+
 _BOOKKEEPING = {"_abc_impl", "__slotnames__"}  # caches, the second of them pickle's
 
 
@@ -54,7 +53,7 @@ def _parts(definition: Any) -> Iterator[Any]:
                 yield cell.cell_contents
         if _is_users(definition.__module__):
             yield definition.__defaults__, definition.__kwdefaults__, vars(definition)
-            names = sorted(set(_names_in(definition.__code__)))
+            names = sorted(set(reach.names_in(definition.__code__)))
             yield from _members(definition.__globals__, names, set())
     elif isinstance(definition, type) and _is_users(definition.__module__):
         yield definition.__bases__
@@ -71,12 +70,5 @@ def _members(scope: dict[str, Any], names: list[str], seen: set[int]) -> Iterato
             yield from _members(vars(found), names, seen)
 
 
-def _names_in(code: types.CodeType) -> Iterator[str]:
-    yield from code.co_names
-    for constant in code.co_consts:
-        if isinstance(constant, types.CodeType):
-            yield from _names_in(constant)
-
-
 def _is_users(module: str | None) -> bool:
-    return (module or "builtins").partition(".")[0] not in _LIBRARIES
+    return reach.is_users(module or "builtins")

@@ -19,13 +19,12 @@ import gymnasium
 import numpy as np
 from gymnasium.envs.registration import EnvSpec
 
+from shmvec.backends.python import reach
 from shmvec.backends.python.streams import digest, flat_state
 
 _MOST_OBJECTS = 500
 _LONGEST_CONTAINER = 32
 _FIRST_LOOKS = 16
-_LIBRARIES = {*sys.stdlib_module_names, "numpy", "torch", "gymnasium", "shmvec"}
-"""Packages whose modules and classes are not worth a search."""
 _DATA = (type(None), bool, int, float, str, bytes, np.ndarray, types.ModuleType)
 
 Named = tuple[str, Any]
@@ -144,20 +143,16 @@ def _function_parts(function: types.FunctionType) -> Iterator[Named]:
             yield name, cell.cell_contents
     if _is_searched(function):
         yield from (("a default argument", each) for each in function.__defaults__ or ())
-        names = dict.fromkeys(_names_in(code))
+        names = dict.fromkeys(reach.names_in(code))
         for name in filter(scope.__contains__, names):
             yield name, scope[name]
-            if type(scope[name]) is types.ModuleType and scope[name].__name__ not in _LIBRARIES:
+            if (
+                type(scope[name]) is types.ModuleType
+                and scope[name].__name__ not in reach.LIBRARIES
+            ):
                 members = vars(scope[name])
                 yield from ((f"{name}.{n}", members[n]) for n in names if n in members)
 
 
-def _names_in(code: types.CodeType) -> Iterator[str]:
-    yield from code.co_names
-    for constant in code.co_consts:
-        if isinstance(constant, types.CodeType):
-            yield from _names_in(constant)
-
-
 def _is_searched(definition: Any) -> bool:
-    return str(getattr(definition, "__module__", "builtins")).partition(".")[0] not in _LIBRARIES
+    return reach.is_users(getattr(definition, "__module__", "builtins"))
