@@ -92,10 +92,17 @@ def _files_of(package: str) -> list[Any]:
     except ValueError:  # in `sys.modules`, and from no file
         return []
     folders = spec.submodule_search_locations or () if spec else ()
-    compiled = [path for folder in folders for path in sorted(Path(folder).glob("*.so*"))]
+    compiled = [path for folder in folders for path in _libraries_in(folder)]
     if not compiled and spec and spec.origin:  # it is all Python
         return [_identity(spec.origin)]
     return list(map(_identity, compiled))
+
+
+def _libraries_in(folder: str) -> list[str]:
+    try:
+        return [os.path.join(folder, name) for name in sorted(os.listdir(folder)) if ".so" in name]
+    except OSError:
+        return []
 
 
 def _identity(path: Any) -> tuple[Any, ...]:

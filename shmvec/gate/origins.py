@@ -94,8 +94,10 @@ def _is_own_function(function: Any, package: str) -> bool:
     if type(function) in (functools.partial, types.MethodType):
         return False
     compiled = bool(type(function).__flags__ & _IMMUTABLE_TYPE)
-    modules = (getattr(function, "__module__", None), type(function).__module__)
-    return compiled and any(_lies_in(module, package) for module in modules)
+    return compiled and (
+        _lies_in(getattr(function, "__module__", None), package)
+        or _lies_in(type(function).__module__, package)
+    )
 
 
 def _foreign_members(kind: type, package: str) -> Iterator[str]:
@@ -129,7 +131,7 @@ def _is_own_member(member: Any, package: str) -> bool:
         return True
     if kind is property or (kind.__base__ is property and kind.__module__ in _FOUNDATIONS):
         parts = (member.fget, member.fset, member.fdel)
-        return all(part is None or _is_own_member(part, package) for part in parts)
+        return all(_is_own_member(part, package) for part in parts if part is not None)
     if kind in (staticmethod, classmethod) or kind.__name__ == "instancemethod":
         return _is_own_member(member.__func__, package)
     return kind in _SLOTS or values.is_data(member) or _is_own_function(member, package)

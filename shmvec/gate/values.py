@@ -11,6 +11,7 @@ from gymnasium import spaces
 from shmvec import internals
 
 ATOMS = (type(None), bool, int, float, complex, str, bytes)
+_CONTAINERS = (list, tuple, set, frozenset, dict)
 _SEQUENCES = (list, tuple, deque)
 _SPACES = (spaces.Box, spaces.Discrete, spaces.MultiDiscrete, spaces.Tuple, spaces.Dict)
 # A space makes these for itself when it is first asked to sample or to print itself.
@@ -61,10 +62,9 @@ def is_seeded(value: Any) -> bool:
 
 def is_data(value: Any) -> bool:
     """Whether it is plain data, which can neither refer to an env nor act on one."""
-    return all(
-        type(part) in (*ATOMS, list, tuple, set, frozenset, dict) or _is_array(part)
-        for part in _parts(value, set())
-    )
+    if type(value) not in _CONTAINERS:
+        return type(value) in ATOMS or _is_array(value)
+    return all(type(part) in _CONTAINERS or is_data(part) for part in _parts(value, set()))
 
 
 def changeable(value: Any) -> Iterator[int]:
@@ -80,7 +80,7 @@ def changeable(value: Any) -> Iterator[int]:
 
 def _parts(value: Any, opened: set[int]) -> Iterator[Any]:
     yield value
-    if type(value) in (list, tuple, set, frozenset, dict) and id(value) not in opened:
+    if type(value) in _CONTAINERS and id(value) not in opened:
         opened.add(id(value))
         for part in (*value, *value.values()) if type(value) is dict else value:
             yield from _parts(part, opened)

@@ -4,7 +4,6 @@ It goes by the package's metadata, because importing pygame is slow and prints a
 """
 
 import functools
-import importlib.metadata
 import importlib.util
 import math
 import re
@@ -30,6 +29,8 @@ def rules_of(distribution: str, version: str) -> int:
 @functools.cache
 def installed_rules() -> int:
     """Those of what `import pygame` would find. Without pygame, no older rule holds."""
+    from importlib import metadata  # which is slow to import
+
     spec = importlib.util.find_spec("pygame")
     if spec is None or spec.origin is None:
         return 0
@@ -37,7 +38,7 @@ def installed_rules() -> int:
     # The two install into one folder, over each other. The record that fits the file is the last.
     wanted = (f"pygame/{module.name}", module.stat().st_size)
     for name in ("pygame-ce", "pygame"):
-        for found in importlib.metadata.distributions(name=name, path=[str(module.parents[1])]):
+        for found in metadata.distributions(name=name, path=[str(module.parents[1])]):
             if any((str(file), file.size) == wanted for file in found.files or ()):
                 return rules_of(name, found.version)
     return 0

@@ -5,6 +5,7 @@ import builtins
 import functools
 import hashlib
 import importlib.util
+import os
 import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -35,8 +36,12 @@ class Source:
 
 def path_of(module: str) -> Path:
     """Found without an import, which may need a library that is not installed."""
+    return Path(_file_of(module))
+
+
+def _file_of(module: str) -> str:
     package, *names = module.split(".")
-    return _folder_of(package).joinpath(*names).with_suffix(".py")
+    return os.path.join(_folder_of(package), *names) + ".py"
 
 
 def is_installed(package: str) -> bool:
@@ -46,14 +51,14 @@ def is_installed(package: str) -> bool:
         return False
 
 
-def _folder_of(package: str) -> Path:
+def _folder_of(package: str) -> str:
     if package in sys.modules:
         folders = getattr(sys.modules[package], "__path__", None)
     else:
         folders = getattr(importlib.util.find_spec(package), "submodule_search_locations", None)
     if not folders:
         raise FileNotFoundError(f"The package {package} is not installed.")
-    return Path(next(iter(folders)))
+    return str(next(iter(folders)))
 
 
 @functools.cache
@@ -80,7 +85,7 @@ def modules_of(module: str) -> tuple[str, ...]:
 @functools.cache
 def _module_in(name: str) -> str:
     """The longest beginning of a dotted name that is a file."""
-    while name and not ("." in name and path_of(name).is_file()):
+    while name and not ("." in name and os.path.isfile(_file_of(name))):
         name = name.rpartition(".")[0]
     return name
 
@@ -89,12 +94,13 @@ def _module_in(name: str) -> str:
 def reach(roots: tuple[str, ...], modules: tuple[str, ...]) -> tuple[str, ...]:
     """The dotted names that the roots need from outside, following calls within `modules`."""
     seen, waiting, outside = set(roots), list(roots), []
+    homes = tuple(f"{module}." for module in modules)
     while waiting:
         name = waiting.pop()
-        home = next((module for module in modules if name.startswith(f"{module}.")), None)
-        if home is None:
+        if not name.startswith(homes):
             outside.append(name)
         else:
+            home = next(filter(name.startswith, homes))[:-1]
             defined = name.removeprefix(f"{home}.").partition(".")[0]
             new = set(read(home).uses.get(defined, ())) - seen
             seen |= new

@@ -2,6 +2,7 @@
 
 import contextlib
 import fcntl
+import functools
 import math
 import mmap
 import os
@@ -173,9 +174,10 @@ class BareProcess:
             time.sleep(0.0002)
 
 
-def _lines(path: Path) -> list[str]:
-    """The lines of a file that holds paths, which may be any bytes."""
-    return os.fsdecode(path.read_bytes()).split("\n")[:-1]
+def _text(folder: Path, name: str) -> str:
+    """It may hold paths, which may be any bytes."""
+    with open(f"{folder}/{name}", "rb", buffering=0) as file:
+        return os.fsdecode(file.read())
 
 
 def _unescaped(path: str) -> str:
@@ -183,14 +185,19 @@ def _unescaped(path: str) -> str:
     return re.sub(r"\\([0-7]{3})", lambda escape: chr(int(escape[1], 8)), path)
 
 
-def _cgroups(controller: str, proc: Path) -> Iterator[Path]:
+def _cgroups(controller: str, proc: Path) -> tuple[Path, ...]:
     """This process's cgroup and its ancestors, in each hierarchy that may have the controller."""
     try:
-        memberships = [line.split(":", 2) for line in _lines(proc / "cgroup")]
-        mounts = [line.split(" ") for line in _lines(proc / "mountinfo")]
+        return tuple(_cgroups_in(controller, _text(proc, "cgroup"), _text(proc, "mountinfo")))
     except OSError:
-        return
-    for mount in mounts:
+        return ()
+
+
+@functools.lru_cache(maxsize=4)
+def _cgroups_in(controller: str, cgroup: str, mountinfo: str) -> list[Path]:
+    memberships = [line.split(":", 2) for line in cgroup.split("\n")[:-1]]
+    found: list[Path] = []
+    for mount in (line.split(" ") for line in mountinfo.split("\n") if " cgroup" in line):
         kind, options = mount[-3], mount[-1].split(",")
         for _, controllers, path in memberships:
             unified = kind == "cgroup2" and not controllers
@@ -199,13 +206,14 @@ def _cgroups(controller: str, proc: Path) -> Iterator[Path]:
             ):
                 own, (root, place) = PurePosixPath(path), map(_unescaped, mount[3:5])
                 inner = own.relative_to(root) if own.is_relative_to(root) else Path()
-                yield from (Path(place, part) for part in (inner, *inner.parents))
+                found += (Path(place, part) for part in (inner, *inner.parents))
+    return found
 
 
 def _numbers(folder: Path, *names: str) -> list[int]:
     """The files' numbers; none if a file is missing or says "max"."""
     try:
-        return [int(word) for name in names for word in (folder / name).read_text().split()]
+        return [int(word) for name in names for word in _text(folder, name).split()]
     except (OSError, ValueError):
         return []
 
@@ -245,11 +253,27 @@ def own_memory() -> Memory:
     return Memory(mapped * mmap.PAGESIZE, resident * mmap.PAGESIZE)
 
 
+def private_memory(pid: int) -> int:
+    """Bytes that a process shares with no other, or 0 if that cannot be learnt."""
+    path, names = f"/proc/{pid}/smaps", b"Private_Clean|Private_Dirty"
+    return _bytes_listed(f"{path}_rollup", names) or _bytes_listed(path, names)  # before Linux 4.14
+
+
+def _bytes_listed(path: str, names: bytes) -> int:
+    try:
+        with open(path, "rb") as file:
+            return 1024 * sum(map(int, re.findall(rb"\n(?:%b): +(\d+) kB" % names, file.read())))
+    except OSError:
+        return 0
+
+
 def available_memory(proc: Path = Path("/proc/self")) -> int:
     """Bytes that this process could still take without meeting the out-of-memory killer."""
-    import psutil  # only now, as it is slow to import and a small batch never asks
+    available = _bytes_listed("/proc/meminfo", b"MemAvailable")
+    if not available:  # a container's imitation of the file may lack it
+        import psutil  # which is slow to import
 
-    available: int = psutil.virtual_memory().available
+        available = psutil.virtual_memory().available
     for folder in _cgroups("memory", proc):
         figures = _numbers(folder, "memory.max", "memory.current") or _numbers(
             folder, "memory.limit_in_bytes", "memory.usage_in_bytes"

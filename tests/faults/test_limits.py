@@ -179,3 +179,11 @@ def test_python_workers_start_beside_a_library_whose_path_is_not_utf8(tmp_path):
         shmvec.make_vec("CartPole-v1", 1, backend="python", start_method="fork") as envs,
     ):
         assert envs.reset(seed=0)[0].shape == (1, 4)
+
+
+def test_memory_is_read_as_psutil_reads_it():
+    process = psutil.Process()
+    ours = host.own_memory().resident, host.own_memory().mapped, host.private_memory(process.pid)
+    theirs = process.memory_full_info()
+    assert ours == pytest.approx((theirs.rss, theirs.vms, theirs.uss), rel=0.5)
+    assert 0 < host.available_memory() <= psutil.virtual_memory().total

@@ -1,6 +1,5 @@
 """Forecasts from the first few envs or workers whether the rest will fit in memory."""
 
-import contextlib
 import gc
 import resource
 from collections.abc import Sequence
@@ -23,11 +22,8 @@ class TooManyEnvsError(Exception):
 def check_workers(num_envs: int, started: Sequence[Process], workers: int) -> None:
     """Forecasts the workers yet to start from the first two, which share their libraries."""
     if len(started) >= 16 and len(started).bit_count() == 1:
-        import psutil  # only now, as it is slow to import
-
-        with contextlib.suppress(psutil.Error):
-            each = min(psutil.Process(one.pid).memory_full_info().uss for one in started[:2])
-            require(num_envs, each * (workers - len(started)), _MARGIN, PACK)
+        each = min(host.private_memory(one.pid or 0) for one in started[:2])
+        require(num_envs, each * (workers - len(started)), _MARGIN, PACK)
 
 
 class Forecast:

@@ -30,12 +30,19 @@ def flat_state(state: Any) -> bytes:
     return state.tobytes() if isinstance(state, np.ndarray) else b"%a" % (state,)
 
 
+def _bookmark_numpy(module: Any) -> Callable[[], object]:
+    state = module.get_state(legacy=False)
+    if state["bit_generator"] == "MT19937":  # which takes a list many times faster than an array
+        state["state"]["key"] = state["state"]["key"].tolist()
+    return partial(module.set_state, state)
+
+
 _GENERATORS = (
     GlobalGenerator(
         np.random.__name__,
         lambda module: flat_state(module.get_state(legacy=False)),
         lambda module, seed: module.seed([seed >> 32, seed % 2**32]),
-        lambda module: partial(module.set_state, module.get_state(legacy=False)),
+        _bookmark_numpy,
     ),
     GlobalGenerator(
         random.__name__,

@@ -6,9 +6,8 @@ import logging
 import signal
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from importlib import metadata
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import gymnasium
 from gymnasium.envs.registration import parse_env_id
@@ -19,8 +18,11 @@ from shmvec.kernels.abi import declaration
 from shmvec.kernels.abi.engine import Link
 from shmvec.kernels.abi.library import Configuration, Kernel, did_you_mean
 from shmvec.kernels.twin import Fields, Twin
-from shmvec.kernels.user import compiler
+from shmvec.kernels.user import compiler, entry_points
 from shmvec.transport import host
+
+if TYPE_CHECKING:
+    from importlib.metadata import EntryPoint
 
 logger = logging.getLogger(__name__)
 
@@ -151,10 +153,10 @@ registered: dict[str, UserKernel] = {}
 
 
 @functools.cache
-def installed() -> dict[str, list[metadata.EntryPoint]]:
+def installed() -> dict[str, list["EntryPoint"]]:
     """The kernels that packages offer, by id. Nothing is imported or compiled until one is used."""
-    found: dict[str, list[metadata.EntryPoint]] = {}
-    for entry in metadata.entry_points(group=ENTRY_POINT_GROUP):
+    found: dict[str, list[EntryPoint]] = {}
+    for entry in entry_points.in_group(ENTRY_POINT_GROUP):
         try:
             parse_env_id(entry.name)
         except gymnasium.error.Error:
