@@ -4,6 +4,8 @@ import dataclasses
 from collections.abc import Sequence
 from typing import Any
 
+from gymnasium.vector import AutoresetMode
+
 from shmvec.backends.kernel.stack.backend import StackBackend
 from shmvec.backends.kernel.stack.isolation import Isolation
 from shmvec.gate import layers, live
@@ -36,7 +38,7 @@ def backend(
     blueprint: Blueprint, envs: Sequence[Any], options: Options, origins: Sequence[Any] | None
 ) -> tuple[StackBackend, str]:
     isolation = None if origins is None else Isolation(envs, origins, own_envs.is_whole(blueprint))
-    translation = translate(envs, blueprint)
+    translation = translate(envs, blueprint, options.autoreset_mode is AutoresetMode.DISABLED)
     return StackBackend(blueprint, translation, options, isolation), _reason(blueprint, translation)
 
 

@@ -1,7 +1,8 @@
 """Translates `step` and `reset` until the survey has nothing more to learn, and writes the C."""
 
+import inspect
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -64,15 +65,18 @@ def write_program(
     envs: Sequence[Any],
     cores: Sequence[Any],
     blueprint: Blueprint,
+    resets: Sequence[str],
     fresh: Sequence[Any] | None = None,
 ) -> Program:
+    """Of `RESET_ARGUMENTS`, only the `resets` can turn out plain. Each costs a translation."""
     survey = Survey(envs, fresh)
     core = Core(blueprint, survey.own_node(cores))
     actions = Actions(envs[0].action_space)
     for _ in range(_MOST_PASSES):
         survey.begin()
         try:
-            if program := _Pass(survey, core, actions, Results(envs[0].observation_space)).run():
+            results = Results(envs[0].observation_space)
+            if program := _Pass(survey, core, actions, results).run(resets):
                 return program
         except Restart:
             continue
@@ -84,7 +88,7 @@ class _Pass:
         self._survey, self._core, self._actions, self._results = survey, core, actions, results
         self._exits: dict[Exit, int] = {}
 
-    def run(self) -> Program | None:
+    def run(self, other_resets: Sequence[str]) -> Program | None:
         survey, results = self._survey, self._results
         reset, resets = self._function("reset", lambda cx: ([], {}))
         step, steps = self._function("step", lambda cx: ([self._actions.value(cx)], {}))
@@ -98,8 +102,7 @@ class _Pass:
         if not steps:
             causes = [*([] if resets else reset.taken), *step.taken][::-1]
             raise Refusal(next((each for each in causes if each.is_gap), causes[0]))
-        text = reset.code.finish("reset", [])
-        plain = frozenset(name for name in RESET_ARGUMENTS if self._reset_with(name) == text)
+        plain = frozenset(name for name in other_resets if self._is_plain(name, reset))
         if survey.changed:
             return None
         layout = Layout(survey) if survey.heap.is_used else None
@@ -116,9 +119,14 @@ class _Pass:
             layout,
         )
 
-    def _reset_with(self, arguments: str) -> str:
+    def _is_plain(self, arguments: str, reset: Context) -> bool:
+        given = RESET_ARGUMENTS[arguments]()
+        if all(same(value, NONE) for value in given.values()) and all(
+            _defaults_to_none(env, given) for env in self._survey.root.objects
+        ):
+            return True
         cx, _ = self._function("reset", lambda cx: ([], RESET_ARGUMENTS[arguments]()))
-        return cx.code.finish("reset", [])
+        return cx.code.finish("reset", []) == reset.code.finish("reset", [])
 
     def _function(
         self, name: str, arguments: Callable[[Context], tuple[list[Value], dict[str, Value]]]
@@ -176,6 +184,13 @@ class _Pass:
             "};",
         ]
         return "\n".join([indent(head), *functions, indent(tail)])
+
+
+def _defaults_to_none(env: Any, names: Iterable[str]) -> bool:
+    """Whether `reset` has these as keyword-only parameters, as Gymnasium declares them."""
+    function = inspect.getattr_static(env, "reset")
+    defaults = function.__kwdefaults__ if inspect.isfunction(function) else None
+    return all((defaults or {}).get(name, ...) is None for name in names)
 
 
 def _commit(cx: Context) -> None:

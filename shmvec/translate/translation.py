@@ -1,8 +1,10 @@
 """The way in: from the envs that factories have built to a program, and its compiled library."""
 
+import contextlib
 import ctypes
 import dataclasses
 import functools
+import gc
 import logging
 import sys
 import types
@@ -71,11 +73,12 @@ def layers_of(env: Any) -> list[Any]:
     return layers
 
 
-def translate(envs: Sequence[Any], blueprint: Blueprint) -> Translation:
+def translate(envs: Sequence[Any], blueprint: Blueprint, has_masks: bool = False) -> Translation:
     """Translates the wrappers of these envs, whose bare cores the blueprint stands for.
 
     An env whose wrappers differ from those of most will run them in Python. Nothing is compiled
-    yet. Raises `Refusal` if C would not help, or could not be exact.
+    yet. Raises `Refusal` if C would not help, or could not be exact. Resets by a `reset_mask` run
+    in Python unless the caller `has_masks`, as one without autoreset does.
     """
     stacks = [layers_of(env) for env in envs]
     kinds = [tuple(map(type, layers)) for layers in stacks]
@@ -85,32 +88,41 @@ def translate(envs: Sequence[Any], blueprint: Blueprint) -> Translation:
         raise Refusal(Exit("shared", "Two of the envs are, or wrap, the same object."))
     for own in dict.fromkeys(kinds):
         _require_served(stacks[kinds.index(own)], blueprint)
-    limit = sys.getrecursionlimit()
-    sys.setrecursionlimit(max(limit, _DEEPEST_PYTHON))
+    resets = ["none", "empty"] if has_masks else ["none"]
     try:
-        if own_envs.is_whole(blueprint):
-            program = _whole_program(own_envs.specimens(alike), blueprint)
-        else:
-            program = write_program(
-                [each[0] for each in alike], [each[-1] for each in alike], blueprint
-            )
+        with _room_to_work():
+            if own_envs.is_whole(blueprint):
+                program = _whole_program(own_envs.specimens(alike), blueprint, resets)
+            else:
+                outermost, cores = [each[0] for each in alike], [each[-1] for each in alike]
+                program = write_program(outermost, cores, blueprint, resets)
     except NoKernelError:
         raise
     except Exception as error:  # what cannot be understood must stay in Python
         raise Refusal(f"The code could not be translated ({error!r}).") from error
-    finally:
-        sys.setrecursionlimit(limit)
     return Translation(list(envs), [layers[-1] for layers in stacks], program)
 
 
-def _whole_program(stacks: list[list[Any]], blueprint: Blueprint) -> Program:
+@contextlib.contextmanager
+def _room_to_work() -> Iterator[None]:
+    """The translator recurses deeply, and makes so many objects that collecting them is slow."""
+    with contextlib.ExitStack() as stack:
+        stack.callback(sys.setrecursionlimit, limit := sys.getrecursionlimit())
+        sys.setrecursionlimit(max(limit, _DEEPEST_PYTHON))
+        if gc.isenabled():
+            stack.callback(gc.enable)
+            gc.disable()
+        yield
+
+
+def _whole_program(stacks: list[list[Any]], blueprint: Blueprint, resets: list[str]) -> Program:
     """For envs as they are once they have run, which is the only way that C ever gets them."""
     envs, cores = [each[0] for each in stacks], [each[-1] for each in stacks]
     own_envs.require_possible(cores[0])
     require_fixed_size(envs[0].observation_space, envs[0].action_space)
     found = trial.findings(envs)
     with found.applied():
-        program = write_program(envs, cores, blueprint, found.fresh)
+        program = write_program(envs, cores, blueprint, resets, found.fresh)
         moves = Moves(program, envs, cores)
         for env in range(len(envs)):
             moves.state_in(env, memoryview(bytearray(program.survey.state.size)))

@@ -31,7 +31,7 @@ def factory(id, *layers, **kwargs):
 def translated(factories):
     envs = [make() for make in factories]
     blueprint = live.blueprint([live.survey(env.unwrapped) for env in envs])
-    return blueprint, translate(envs, blueprint)
+    return blueprint, translate(envs, blueprint, has_masks=True)
 
 
 def vector(make, count=3, **options):
