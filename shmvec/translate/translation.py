@@ -25,7 +25,10 @@ from shmvec.translate.errors import Exit, Refusal
 from shmvec.translate.moves import Moves
 from shmvec.translate.program import Program, write_program
 
-_FLAGS = ("-shared", "-Wl,-z,defs", "-Wl,-z,now", "-fwrapv", "-fno-strict-aliasing", "-w")
+_FLAGS = (
+    *("-shared", "-Wl,-z,defs", "-Wl,-z,now", "-fwrapv", "-fno-strict-aliasing", "-w"),
+    "-frounding-math",  # without it, GCC 12 makes -0.0 of `0.0 - (double)0` and `0.0 - fabs(0.0)`
+)
 _WAYS_DOWN = frozenset({"unwrapped", "get_wrapper_attr", "set_wrapper_attr"})
 _DEEPEST_PYTHON = 6000
 _SHORTEST_EPISODE = 12  # steps in C that pay for a reset in Python
@@ -48,7 +51,7 @@ class Translation:
     def library(self) -> Any:
         """The compiled `shmvec_program *`. Raises `Refusal` if there is no way to compile."""
         files = compiler.Sources({"wrappers.c": self.source.encode()}, ("wrappers.c",), (), ())
-        wide = ("-mavx2",) if instruction_set() == "avx2" else ()
+        wide = () if instruction_set() == "baseline" else ("-mavx2", "-mfma", "-mbmi2")
         try:
             loaded = ctypes.CDLL(str(compiler.build(files, (*_FLAGS, *wide))))
         except (CompileError, OSError) as error:

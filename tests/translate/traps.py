@@ -7,6 +7,10 @@ import gymnasium
 import numpy as np
 
 
+def zero_less_zero(o):
+    return 0.0 - o.i * 0, 0 - abs(o.x * 0), np.float32(0) - o.s * 0, 0.0 + -np.abs(o.p * 0)
+
+
 def late_binding(o):
     functions = [lambda: at * o.x for at in range(3)]  # noqa: B023
     return functions[0]()
