@@ -34,6 +34,29 @@ def add_info(batch: Info, info: Info, env: int, count: int) -> Info:
     return batch
 
 
+def merged_numbers(parts: Sequence[tuple[Array, Array]]) -> Array | None:
+    """The column that `add_info` would make of these pairs of a column of numbers and its mask.
+
+    None if some number is too large to be judged as a double, or is NaN.
+    """
+    dtypes = {values.dtype for values, _ in parts}
+    exact = np.zeros(len(parts[0][0]), parts[0][0].dtype if len(dtypes) == 1 else np.float64)
+    for values, mask in parts:
+        np.copyto(exact, values, where=mask)
+    if len(dtypes) == 1:
+        return exact
+    if not np.abs(exact).max() < 2**53:
+        return None
+    dtype = min(parts, key=lambda part: part[1].argmax())[0].dtype
+    with np.errstate(invalid="ignore"):
+        while True:
+            column = exact.astype(dtype)
+            if (fits := column == exact)[env := fits.argmin()]:
+                return column
+            exact[:env] = column[:env]  # where -0.0 has become 0
+            dtype = np.result_type(dtype, next(values for values, mask in parts if mask[env]))
+
+
 def _new_column(value: Any, count: int) -> Array:
     if type(value) in (int, float, bool) or isinstance(value, np.number):
         return np.zeros(count, type(value))
@@ -79,6 +102,7 @@ def _widened(column: Array, mask: Array | None, env: int, value: Any) -> Array:
     if isinstance(value, int | float | complex | np.generic | np.ndarray):
         kinds = {column.dtype.kind, np.asarray(value).dtype.kind}
         if kinds <= set("biufc") or kinds in ({"U"}, {"S"}):
+            column[env] = 0  # in place of what was left of the value
             wider = column.astype(np.result_type(column, np.asarray(value)))
             if _equal(wider, column) and _store(wider, env, value):
                 return wider

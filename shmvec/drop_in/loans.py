@@ -1,6 +1,7 @@
 """Keeps Python objects that the caller holds in step with the kernel that runs their envs."""
 
 import contextlib
+import enum
 import gc
 import inspect
 import itertools
@@ -20,7 +21,7 @@ from shmvec import gate, internals
 from shmvec.errors import NoKernelError
 
 _CONTAINERS = (list, dict, set, deque, np.ndarray, np.random.Generator)
-_APART = (type, types.ModuleType, gymnasium.Space, EnvSpec, types.FrameType)
+_APART = (type, types.ModuleType, gymnasium.Space, EnvSpec, types.FrameType, enum.Enum)
 _MOST_OBJECTS, _MOST_PARTS, _MOST_ITEMS = 4096, 256, 32
 
 

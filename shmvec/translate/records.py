@@ -210,6 +210,31 @@ class Record:
         assert isinstance(form, Const)
         return form.value
 
+    def read_each(self, form: Value, structs: Any) -> list[Any]:
+        """As `read`, for each row of a contiguous array of bytes."""
+        if isinstance(form, Const) or not len(structs):
+            return [getattr(form, "value", None)] * len(structs)
+        if isinstance(form, Scalar):
+            numbers = self._numbers(form.text, structs).astype(form.kind, copy=False)
+            return list(numbers if issubclass(form.kind, np.generic) else numbers.tolist())
+        if isinstance(form, Union):
+            tags = self._numbers(form.tag, structs)
+            options = {
+                tag: iter(self.read_each(form.options[tag], structs[tags == tag]))
+                for tag in set(tags.tolist())
+            }
+            return [next(options[tag]) for tag in tags.tolist()]
+        if isinstance(form, Items) and form.items:
+            items = [self.read_each(each, structs) for each in form.items]
+            if hasattr(form.kind, "_fields"):
+                return list(map(form.kind, *items))
+            return list(map(form.kind, zip(*items, strict=True)))
+        return [self.read(form, each.data) for each in structs]
+
+    def _numbers(self, text: str, structs: Any) -> Any:
+        member = self.members[text]
+        return np.ndarray(len(structs), member.dtype, structs, member.offset, structs.strides[:1])
+
     def write(self, form: Value, memory: Any, obj: Any, row: int = 0) -> bool:
         """Gives whether the object fits the form. If not, the memory may have changed anyway."""
         if isinstance(form, Scalar):

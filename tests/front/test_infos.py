@@ -3,8 +3,10 @@
 import numpy as np
 import pytest
 from gymnasium.vector import VectorEnv
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
-from shmvec.batching.infos import add_info, info_of
+from shmvec.batching.infos import add_info, info_of, merged_numbers
 from shmvec.oracle import Mismatch, assert_same
 
 
@@ -92,3 +94,24 @@ def test_a_column_widens_to_keep_every_value(values, dtype):
 def test_the_comparison_sees_the_smallest_differences(pair):
     with pytest.raises(Mismatch):
         assert_same(*pair)
+
+
+NUMBERS = [..., 0, 1, -3, 300, 2**40, 2**53 + 1, 0.0, -0.0, 1.0, 0.1, 1e30, True, False]
+NUMBERS += [np.float32(0.1), np.float32(2), np.float64(0.5), np.uint8(200), np.int8(-1)]
+NUMBERS += [np.int32(7), np.uint64(9), np.nan]
+
+
+@settings(derandomize=True, deadline=None, max_examples=400)
+@given(st.lists(st.sampled_from(NUMBERS), min_size=1, max_size=5).filter(lambda v: {*v} != {...}))
+def test_columns_of_numbers_merge_as_they_would_env_by_env(values):
+    parts = [
+        (
+            np.array([each if type(each) is kind else 0 for each in values], kind),
+            np.array([type(each) is kind for each in values]),
+        )
+        for kind in dict.fromkeys(type(each) for each in values[::-1] if each is not ...)
+    ]
+    if (merged := merged_numbers(parts)) is None:
+        assert not all(abs(each) < 2**53 for each in values if each is not ...)
+    else:
+        assert_same(merged, batched(values)["key"])

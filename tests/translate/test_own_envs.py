@@ -1,5 +1,6 @@
 """A user's own env runs in C through every constructor, and stays a Python env to its user."""
 
+import enum
 import functools
 import multiprocessing
 import os
@@ -188,6 +189,36 @@ def test_a_reset_that_c_cannot_do_stays_in_python_and_keeps_its_effects(capsys):
         tally = oracle.compare(envs, oracle.Oracle([Chatty] * 2), steps=70)
         assert departures(envs).total() == tally.episodes == 4
     assert capsys.readouterr().out.count("reset") == 2 * 6
+
+
+class Phase(enum.Enum):
+    EARLY, LATE = range(2)
+
+
+class Teller(Walk):
+    def __init__(self):
+        self.phase = Phase.EARLY
+
+    def step(self, action):
+        *result, _ = super().step(action)
+        draw = self.np_random.integers(3)
+        self.phase = Phase.LATE if draw else Phase.EARLY
+        info = {"at": (self.t, draw), "phase": self.phase, "up": result[0] > 0}
+        info["inner"] = {"name": ("left", "right")[action], "gain": 0.5 if draw else 0.0 * draw}
+        if draw:
+            info["pair"] = (1.5 if action else None, [self.t]) if draw == 1 else "none"
+        return *result, info
+
+
+@pytest.mark.parametrize("mode", ["NextStep", "SameStep"])
+def test_infos_of_any_type_and_an_enum_keep_the_envs_in_c(mode):
+    with shmvec.SyncVectorEnv([Teller] * 6, autoreset_mode=mode) as envs:
+        assert envs.backend == "kernel", envs.backend_reason
+        envs.reset(seed=0)
+        envs.step([0] * 6)
+        assert not access.translated(envs).residence.out
+        oracle.compare(envs, oracle.Oracle([Teller] * 6, autoreset_mode=mode), steps=70)
+        assert not departures(envs)
 
 
 class Global(Walk):

@@ -1,5 +1,7 @@
 """Builds Gymnasium's batched info from the columns that C wrote, and from what Python gave."""
 
+import functools
+import operator
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -7,9 +9,12 @@ from typing import Any
 import numpy as np
 
 from shmvec._binding import lib
-from shmvec.batching.infos import Info, add_info, final_objects
+from shmvec.batching.infos import Info, add_info, final_objects, merged_numbers
 from shmvec.options import Options
 from shmvec.translate.edges import Column, Results
+from shmvec.translate.values import Array as ArrayForm
+from shmvec.translate.values import Scalar
+from shmvec.transport.arena import Array
 from shmvec.transport.ring import Rows, Slot
 
 _BITS: int = lib.SHMVEC_COLUMN_BITS
@@ -130,8 +135,8 @@ class StackInfos:
         if self._ends_in_array:
             final_objects(tree, [arrays["final_obs"]], rows, objects)
         elif final:
-            for row in set(rows.tolist()) - extras.keys():
-                objects[row] = value_of(final, arrays["final_obs"][row])
+            in_c = [row for row in rows.tolist() if row not in extras]
+            _put(objects, final, arrays["final_obs"], np.array(in_c, np.intp))
         for row, extra in extras.items():
             objects[row] = extra.final_obs
 
@@ -139,30 +144,32 @@ class StackInfos:
         self, slot: Slot | Rows, group: str, summary: int, extras: Mapping[int, Info]
     ) -> Info:
         arrays, hand = slot.arrays, slot.hand
-        present = [
-            each
-            for each in self._keys[group]
-            if summary & each[2] and np.count_nonzero(arrays[each[4]])
-        ]
-        # A key that is not one plain column is put together env by env, as Gymnasium does it.
-        slow, paths = {key for info in extras.values() for key in info}, set()
-        for at, column, *_ in present:
-            if column.path in paths or not self._is_plain[at]:
-                slow.add(column.path[0])
-            paths.add(column.path)
+        by_path: dict[Any, list[Any]] = {}
+        for each in self._keys[group]:
+            if summary & each[2] and np.count_nonzero(arrays[each[4]]):
+                by_path.setdefault(each[1].path, []).append(each)
+        slow, batches = {key for info in extras.values() for key in info}, {}
+        for path, keys in by_path.items():
+            at, column, _, values, mask = keys[0]
+            if path[0] in slow:
+                continue
+            if len(keys) == 1 and self._is_plain[at]:
+                batch = {} if column.form is None else hand(arrays[values])
+                batches[path] = batch, hand(arrays[mask])
+            elif merged := _merged([(each[1], arrays[each[3]], arrays[each[4]]) for each in keys]):
+                batches[path] = merged
+            else:
+                slow.add(path[0])
         info: Info = {}
         each_env: dict[int, Info] = {}
-        for _, column, _, values, mask in present:
-            if column.path[0] in slow:
+        for path, keys in by_path.items():
+            if path[0] not in slow:
+                holder = functools.reduce(operator.getitem, path[:-1], info)
+                holder[path[-1]], holder[f"_{path[-1]}"] = batches[path]
+                continue
+            for _, column, _, values, mask in keys:  # env by env, as Gymnasium does it
                 for row in arrays[mask].nonzero()[0].tolist():
                     enter(each_env.setdefault(row, {}), column, arrays[values][row])
-                continue
-            holder = info
-            for key in column.path[:-1]:
-                holder = holder[key]
-            name = column.path[-1]
-            holder[name] = {} if column.form is None else hand(arrays[values])
-            holder[f"_{name}"] = hand(arrays[mask])
         for row, own in sorted({**each_env, **extras}.items()):
             add_info(info, own, row, len(slot.columns[0]))
         return info
@@ -177,13 +184,34 @@ class StackInfos:
         return info
 
 
-def value_of(column: Column, cell: Any) -> Any:
+def _merged(parts: list[tuple[Column, Array, Array]]) -> tuple[Array, Array] | None:
+    """The batch of one key and its mask, unless the key's values must be taken env by env."""
+    forms, masks = [column.form for column, _, _ in parts], [mask for _, _, mask in parts]
+    if any(form is None or isinstance(form, ArrayForm) for form in forms):
+        return None
+    first = min(parts, key=lambda part: part[2].argmax())[0].form
+    if not isinstance(first, Scalar) or first.kind is np.bool_:
+        batch: Any = np.empty(len(masks[0]), object)
+        for column, cells, mask in parts:
+            _put(batch, column, cells, mask)
+    elif all(isinstance(form, Scalar) for form in forms):
+        if (batch := merged_numbers([part[1:] for part in parts])) is None:
+            return None
+    else:
+        return None
+    return batch, functools.reduce(operator.or_, masks[1:], masks[0].copy())
+
+
+def _put(objects: Array, column: Column, cells: Array, rows: Array) -> None:
     assert column.form
-    return column.record.read(column.form, np.ascontiguousarray(cell).data)
+    structs = cells.reshape(len(cells), -1)[rows].view(np.uint8)
+    found = column.record.read_each(column.form, structs)
+    objects[rows] = np.fromiter(found, object, len(found))
 
 
 def enter(info: Info, column: Column, cell: Any) -> None:
     """A dict's column comes before those of its entries."""
     for key in column.path[:-1]:
         info = info[key]
-    info[column.path[-1]] = {} if column.form is None else value_of(column, cell)
+    form, memory = column.form, np.ascontiguousarray(cell).data
+    info[column.path[-1]] = {} if form is None else column.record.read(form, memory)
