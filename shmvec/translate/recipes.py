@@ -359,6 +359,11 @@ def differences(a: Any) -> Any:
     return a[..., 1:] != a[..., :-1] if a.dtype == bool else a[..., 1:] - a[..., :-1]
 
 
+def area(y: Any, *, dx: Any = 1.0) -> Any:
+    y = np.asarray(y)
+    return np.sum(dx * (y[..., 1:] + y[..., :-1]) / 2.0, axis=None if y.ndim == 1 else -1)
+
+
 def outer(a: Any, b: Any) -> Any:
     return np.ravel(a)[:, None] * np.ravel(b)[None, :]
 

@@ -93,6 +93,7 @@ COMPUTED_SHAPES = (
     lambda o: (o.D[o.i % 9 : o.i % 9 + 20].mean(), np.roll(o.M, o.i, 1), np.rot90(o.M, o.j).max()),
     lambda o: (np.sort(o.p), np.argsort(o.D), np.median(o.v), len(np.unique(o.k)), np.diff(o.v)),
     lambda o: (o.M @ o.M[0].copy(), np.dot(o.F, o.L[:20].reshape(10, 2)), np.pad(o.M, 1)),
+    lambda o: (np.trapezoid(o.D[: o.i % 9 + 20], dx=o.x), np.trapezoid(o.F), np.trapezoid(o.k)),
     lambda o: (np.linalg.norm(o.M, axis=1), np.linalg.norm(o.v, 1), np.isclose(o.v, o.w, 0.5)),
 )
 DRAWS = (
@@ -101,5 +102,10 @@ DRAWS = (
     lambda o: other_draws(own(o)),
     lambda o: ((g := legacy(o)).rand(700), g.randn(), g.normal(), g.randint(9), g.random_sample()),
     lambda o: (own(o).normal(o.x, 2), any([o.b, o.c])),
+    lambda o: (
+        len(str(own(o).choice(["a", "bb", "ccc"], p=[0.5, 0.3, 0.2]))),
+        legacy(o).choice(("left", "right")) == "left",
+        own(o).permutation(["x", "y", "z"])[1] == "z",
+    ),
 )
 GROUPS = {name.lower(): each for name, each in dict(vars()).items() if type(each) is tuple}

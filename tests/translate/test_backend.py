@@ -296,7 +296,7 @@ def stock_ids():
 
 
 @pytest.mark.filterwarnings("ignore::DeprecationWarning")
-@pytest.mark.parametrize("id", stock_ids())
+@pytest.mark.parametrize("id", [*stock_ids()])
 def test_a_core_gives_wrappers_the_types_that_the_python_env_gives(id):
     ours, theirs = (gymnasium.make(id).unwrapped for _ in range(2))
     backend = KernelBackend(live.blueprint([live.survey(ours)]), Options(1, num_workers=0))

@@ -163,7 +163,7 @@ def test_every_wrapper_is_translated_or_has_a_reason():
     assert not CASES.keys() & LEFT_OUT.keys()
 
 
-@pytest.mark.parametrize(("case", "runs"), each_case())
+@pytest.mark.parametrize(("case", "runs"), [*each_case()])
 def test_a_wrapper_alone(case, runs):
     is_heavy = case[0] == CAR
     make = factory(*case, max_episode_steps=2 if is_heavy else 80)

@@ -104,8 +104,39 @@ static inline double shmvec_divide(double a, double b) {
 }
 
 static inline double shmvec_float_modulo(double a, double b) {
-    const double rest = SHMVEC_IF(b != 0, fmod(a, b));
+    const double rest = isless(fabs(a), fabs(b)) ? a : SHMVEC_IF(b != 0, fmod(a, b));
     return rest == 0 ? copysign(0, b) : (rest < 0) != (b < 0) ? rest + b : rest;
+}
+
+/* NumPy's is the same, but it also works out the quotient, and may warn if that overflows. */
+static inline double shmvec_remainder(double a, double b) {
+    return SHMVEC_IF(fabs(a) < 0x1p500 && fabs(b) > 0x1p-500, shmvec_float_modulo(a, b));
+}
+
+/* pow(x, 2) is x * x unless the true square is close to a tie. The bounds are those of
+ * numerics/exact_arithmetic.c. */
+static inline double shmvec_pow(double x, double y) {
+#if defined(__GLIBC__) && defined(__FP_FAST_FMA)
+    if (y == 2 && (x == 0 || (isgreater(fabs(x), 0x1p-32) && isless(fabs(x), 0x1p32)))) {
+        const double high = x * x;
+        if (fma(fma(x, x, -high), 1 + 0x1p-5, high) == high) {
+            return high;
+        }
+    }
+#endif
+    return pow(x, y);
+}
+
+static inline float shmvec_powf(float x, float y) {
+#ifdef __GLIBC__
+    if (y == 2 && (x == 0 || (isgreater(fabsf(x), 0x1p-32f) && isless(fabsf(x), 0x1p32f)))) {
+        const double exact = (double)x * x;
+        if ((float)(exact * (1 + 0x1p-31)) == (float)(exact * (1 - 0x1p-31))) {
+            return (float)exact;
+        }
+    }
+#endif
+    return powf(x, y);
 }
 
 /* The quotient is of what is left without the remainder, so it is all but whole. */

@@ -25,6 +25,7 @@ for _function, _recipe in {
     np.isclose: recipes.are_close,
     np.allclose: recipes.are_all_close,
     np.diff: recipes.differences,
+    np.trapezoid: recipes.area,
     np.outer: recipes.outer,
     np.count_nonzero: recipes.count_nonzero,
     np.ptp: recipes.spread,

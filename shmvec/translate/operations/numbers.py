@@ -45,7 +45,7 @@ _BINARY: dict[str, tuple[Any, str | None, str | None]] = {
         "shmvec_float_floor_divide({0}, {1})",
     ),
     "mod": (np.remainder, "shmvec_modulo({0}, {1})", "shmvec_float_modulo({0}, {1})"),
-    "pow": (np.power, "shmvec_power({0}, {1}, false)", "shmvec_finite(pow({0}, {1}))"),
+    "pow": (np.power, "shmvec_power({0}, {1}, false)", "shmvec_finite(shmvec_pow({0}, {1}))"),
     "lshift": (np.left_shift, "shmvec_shift_left({0}, {1})", None),
     "rshift": (np.right_shift, "shmvec_shift_right({0}, {1})", None),
     "and": (np.bitwise_and, "{0} & {1}", None),

@@ -22,6 +22,7 @@ from shmvec.translate.operations.choosing import will_write
 from shmvec.translate.operations.ragged import blank
 from shmvec.translate.operations.table import operation
 from shmvec.translate.ragged import Ragged, lengths_of, room_of
+from shmvec.translate.texts import Coded
 from shmvec.translate.values import (
     FALSE,
     NONE,
@@ -331,14 +332,23 @@ def _population(cx: Context, a: Value) -> tuple[Value | None, Value]:
     """The array, unless it is a range, and its length."""
     if number_kind(a):
         return None, cx.call(operator.index, a)
-    return a, cx.call(len, a)
+    count = cx.call(len, a)
+    if isinstance(count, Const) and count.value and cx.kind_of(a) in (list, tuple):
+        first = cx.call(operator.getitem, a, 0)
+        if isinstance(first, Const) and type(first.value) is str:
+            a = cx.lift(np.array([cx.static(each, "A list of texts") for each in cx.items(a)]))
+    return a, count
+
+
+def _as_array(cx: Context, items: Value) -> Value:
+    return items if isinstance(items, Coded) else cx.call(np.asarray, items)
 
 
 @operation(_Generator.permutation, _Legacy.permutation, pure=False)
 def _permutation(cx: Context, rng: Value, x: Value) -> Value:
     items, count = _population(cx, x)
     _shuffle(cx, rng, order := cx.call(np.arange, count))
-    return cx.call(operator.getitem, cx.call(np.asarray, items), order) if items else order
+    return cx.call(operator.getitem, _as_array(cx, items), order) if items else order
 
 
 def _distinct(cx: Context, rng: Value, count: Value, size: Value) -> Value:
@@ -397,4 +407,4 @@ def _choice(
         found = cx.call(operator.getitem, array, picked)
         return arrays.copy(cx, found) if isinstance(found, Array) and same(size, NONE) else found
 
-    return cx.split(cx.call(np.asarray, items), take)
+    return cx.split(_as_array(cx, items), take)

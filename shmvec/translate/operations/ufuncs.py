@@ -1,6 +1,7 @@
 """NumPy's elementwise functions. Those that C's operators do not give exactly run NumPy's loops."""
 
 import functools
+import math
 import operator
 from collections.abc import Sequence
 from typing import Any
@@ -84,7 +85,7 @@ _OF_SCALARS: dict[Any, dict[str, str]] = {
     np.multiply: {"iu": "SHMVEC_CHECKED(mul, {t}, {0}, {1})"},
     np.negative: {"iu": "SHMVEC_CHECKED(sub, {t}, 0, {0})"},
     np.absolute: {"i": "{0} < 0 ? SHMVEC_CHECKED(sub, {t}, 0, {0}) : {0}"},
-    np.power: {"f": "pow{f}({0}, {1})"},
+    np.power: {"f": "shmvec_pow{f}({0}, {1})"},
 }
 _BY_LOOP = """
     sin cos tan arcsin arccos arctan arctan2 sinh cosh tanh arcsinh arccosh arctanh hypot exp exp2
@@ -158,6 +159,8 @@ def _elementwise(
             formula = None if dtype.kind == "f" else formula
     if dtype.kind == "f" and ufunc in (np.maximum, np.minimum, _CLIP):
         formula = _extremes(cx, ufunc, operands, dtype)
+    if dtype == np.float64:
+        formula = formula or _of_doubles(ufunc)
     formula = formula or template(ufunc, dtype)
     if formula is None:
         return _by_loop(cx, ufunc, operands, dtype, answer)
@@ -167,6 +170,16 @@ def _elementwise(
         for at, (each, own) in enumerate(zip(operands, dtypes, strict=True))
     ]
     return arrays.like(cx, answer, lambda index: formula.format(*(r(index) for r in readers)))
+
+
+@functools.cache
+def _of_doubles(ufunc: Any) -> str | None:
+    """Most builds of NumPy leave sin and cos to libm. Any other way differs at many a point."""
+    if ufunc in (np.sin, np.cos):
+        points, name = np.linspace(-10, 10, 4001), ufunc.__name__
+        is_libms = ufunc(points).tolist() == [*map(getattr(math, name), points.tolist())]
+        return f"{name}({{0}})" if is_libms else None
+    return "shmvec_remainder({0}, {1})" if ufunc is np.remainder else None
 
 
 def _extremes(cx: Context, ufunc: Any, operands: list[Value], dtype: Dtype) -> str:

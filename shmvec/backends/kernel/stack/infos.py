@@ -154,7 +154,7 @@ class StackInfos:
             if path[0] in slow:
                 continue
             if len(keys) == 1 and self._is_plain[at]:
-                batch = {} if column.form is None else hand(arrays[values])
+                batch: Any = {} if column.form is None else hand(arrays[values])
                 batches[path] = batch, hand(arrays[mask])
             elif merged := _merged([(each[1], arrays[each[3]], arrays[each[4]]) for each in keys]):
                 batches[path] = merged
