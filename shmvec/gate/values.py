@@ -1,5 +1,6 @@
 """Compares values strictly. What is of a type that is not known here is like nothing but itself."""
 
+import operator
 import re
 from collections import deque
 from collections.abc import Iterator, Sequence
@@ -39,7 +40,7 @@ def alike(model: Any, value: Any, libraries: tuple[str, ...] = ()) -> bool:
     if _is_array(model):
         return _contents(model) == _contents(value)
     if kind in _SPACES:
-        return alike(_settings(model), _settings(value), libraries)
+        return _settings_alike(vars(model), vars(value), libraries)
     if kind.__module__.partition(".")[0] in libraries:
         return _ADDRESS.sub("", repr(model)) == _ADDRESS.sub("", repr(value))
     return isinstance(model, np.dtype) and model == value
@@ -48,16 +49,18 @@ def alike(model: Any, value: Any, libraries: tuple[str, ...] = ()) -> bool:
 def _each_alike(model: Sequence[Any], value: Sequence[Any], libraries: tuple[str, ...]) -> bool:
     if len(model) != len(value):
         return False
+    if all(map(operator.is_, model, value)):
+        return True
     pairs = zip(model, value, strict=True)
     return all(alike(a, b, libraries) for a, b in pairs if a is not b)
 
 
 def is_seeded(value: Any) -> bool:
     """Whether it is a space with a generator, which `alike` overlooks."""
+    if not isinstance(value, spaces.Space):
+        return False
     parts = value.spaces if type(value) is spaces.Tuple else ()
-    return isinstance(value, spaces.Space) and (
-        getattr(value, internals.GENERATOR) is not None or any(map(is_seeded, parts))
-    )
+    return getattr(value, internals.GENERATOR) is not None or any(map(is_seeded, parts))
 
 
 def is_data(value: Any) -> bool:
@@ -97,6 +100,10 @@ def _contents(array: Any) -> tuple[Any, ...]:
     return array.dtype, array.shape, array.flags.writeable, array.tobytes()
 
 
-def _settings(space: Any) -> dict[str, Any]:
-    members = vars(space)
-    return {name: members[name] for name in sorted(members.keys() - _LAZY)}
+def _settings_alike(
+    model: dict[str, Any], value: dict[str, Any], libraries: tuple[str, ...]
+) -> bool:
+    names = model.keys() - _LAZY
+    return names == value.keys() - _LAZY and all(
+        alike(model[name], value[name], libraries) for name in names
+    )
