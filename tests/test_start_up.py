@@ -50,3 +50,19 @@ for name in ("floor", "ceil", "tanh"):
     backend_under(getattr(np, name))
 assert backend_under(np.abs) == "kernel"
 """)
+
+
+def test_openblas_keeps_its_size_and_has_no_thread_to_spin_while_workers_start():
+    run("""
+import os, threadpoolctl, time
+threadpoolctl.threadpool_limits(len(os.sched_getaffinity(0)) + 1)
+before, square = threadpoolctl.threadpool_info(), np.ones((300, 300))
+with shmvec.make_vec("CartPole-v1", 2, backend="python", start_method="fork"):
+    for _ in range(100):  # a thread that has been joined is listed a moment longer
+        if len(threads := os.listdir("/proc/self/task")) == 1:
+            break
+        time.sleep(0.1)
+    assert len(threads) == 1
+    assert threadpoolctl.threadpool_info() == before
+    assert (square @ square == 300).all()
+""")

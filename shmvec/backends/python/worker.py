@@ -128,8 +128,19 @@ def _cap_pools(
     for library in libraries:
         most = 1 if forking and not _ready_for_fork(library) else threads
         if (library.num_threads or 0) > most and only in (None, library.internal_api):
+            if forking:
+                restore.callback(_end_idle_threads, library)
             restore.callback(library.set_num_threads, library.num_threads)
             library.set_num_threads(most)
+
+
+def _end_idle_threads(library: Any) -> None:
+    """Leaves OpenBLAS as a fork does, to start its threads when it needs them. To be given its size
+    back starts them at once, and they would spin for 0.1 s on the cores that the workers need."""
+    has_own_threads = library.internal_api == "openblas" and library.threading_layer == "pthreads"
+    end = getattr(getattr(library, "dynlib", None), "blas_thread_shutdown_", None)
+    if has_own_threads and end and threading.active_count() == 1:  # no other may be using them
+        end()
 
 
 def _ready_for_fork(library: Any) -> bool:
