@@ -1,6 +1,7 @@
 """Starts a Python worker, and is its main loop."""
 
 import contextlib
+import ctypes
 import gc
 import logging
 import multiprocessing
@@ -128,19 +129,18 @@ def _cap_pools(
     for library in libraries:
         most = 1 if forking and not _ready_for_fork(library) else threads
         if (library.num_threads or 0) > most and only in (None, library.internal_api):
-            if forking:
-                restore.callback(_end_idle_threads, library)
-            restore.callback(library.set_num_threads, library.num_threads)
-            library.set_num_threads(most)
+            restore.callback(_resize, library, library.num_threads)
+            _resize(library, most)
 
 
-def _end_idle_threads(library: Any) -> None:
-    """Leaves OpenBLAS as a fork does, to start its threads when it needs them. To be given its size
-    back starts them at once, and they would spin for 0.1 s on the cores that the workers need."""
-    has_own_threads = library.internal_api == "openblas" and library.threading_layer == "pthreads"
-    end = getattr(getattr(library, "dynlib", None), "blas_thread_shutdown_", None)
-    if has_own_threads and end and threading.active_count() == 1:  # no other may be using them
-        end()
+def _resize(library: Any, threads: int) -> None:
+    """To no more than the pool has had. A fork ends OpenBLAS's threads until they are needed, but
+    its setter would start them, to spin for 0.1 s on the cores that the workers need."""
+    if library.internal_api == "openblas" and library.threading_layer == "pthreads":
+        with contextlib.suppress(AttributeError, ValueError):  # a build may hide the variable
+            ctypes.c_int.in_dll(library.dynlib, "blas_cpu_number").value = threads
+    if library.num_threads != threads:
+        library.set_num_threads(threads)
 
 
 def _ready_for_fork(library: Any) -> bool:
