@@ -3,7 +3,7 @@
     pip install --no-deps $(python bench/own_envs.py --requirements)
     python bench/own_envs.py [--steps N] [--seconds S] [--json FILE] [NAME ...]
 
-It prints the table of docs/own-envs.md. The status is 1 if any env differs by a bit.
+It prints a table for docs/performance.md. The status is 1 if any env differs by a bit.
 """
 
 import argparse
@@ -209,10 +209,14 @@ def _compare(envs: Any, reference: Any, factory: Factory, steps: int) -> None:
 
 def measure(factory: Factory, steps: int, seconds: float) -> Row:
     ours, theirs = _twins(factory, 4)
+    start = time.perf_counter()
     with shmvec.SyncVectorEnv(ours) as envs:
         if not (stack := access.translated(envs)):
             reason = envs.backend_reason.partition("not translated. ")[2] or envs.backend_reason
-            return Row("global" if "global generator" in reason else "Python", _short(reason))
+            spent = time.perf_counter() - start
+            if "global generator" in reason:
+                return Row("global", f"Draws from a global generator ({spent:.2f} s).")
+            return Row("Python", f"{_short(reason)} ({spent:.2f} s)")
         try:
             _compare(envs, oracle.Oracle(theirs), factory, steps)
         except oracle.Mismatch as mismatch:
@@ -268,7 +272,8 @@ def main() -> int:
             continue
         rows.append(row := measure(factory, arguments.steps, arguments.seconds))
         ratios = " | ".join(
-            f"{each:,.0f}" if each else "" for each in (row.over_sync, row.over_python)
+            f"{each:,.{int(each < 10)}f}" if each else ""
+            for each in (row.over_sync, row.over_python)
         )
         records.append({"package": package, "env": name, **vars(row)})
         place = "Python" if row.outcome == "global" else row.outcome
