@@ -165,6 +165,38 @@ def test_a_snapshot_brings_back_objects_that_have_gone():
         assert envs.get_attr("np_random")[1].random() == np.random.default_rng(6).random()
 
 
+COINS = [Coin(at) for at in range(5)]
+SLOPES = {"flat": np.zeros(2), "steep": np.ones(2)}
+
+
+class Picks(Walk):
+    def __init__(self, shifts):
+        self.shift, self.shifts = shifts[0], shifts
+
+    def begin(self):
+        self.coin = COINS[self.np_random.integers(5)]
+        self.shift = self.shifts[self.np_random.integers(3)]
+        self.slope = SLOPES["flat"] if self.np_random.random() < 0.5 else SLOPES["steep"]
+
+    def move(self, action):
+        return self.coin.at + self.shift[action] + self.slope[action] / 8
+
+
+@pytest.mark.parametrize("count", [1, 2, 4])
+@pytest.mark.parametrize("make", [shmvec.AsyncVectorEnv, shmvec.SyncVectorEnv])
+def test_a_snapshot_says_which_shared_object_an_env_has_picked(make, count):
+    made = functools.partial(Picks, [[10, 20], [30, 40], [50, 60]])
+    with make([made] * count) as envs:
+        assert envs.backend == "kernel", envs.backend_reason
+        for seed in range(8):
+            envs.reset(seed=seed)
+            state = envs.get_state()
+            first = [envs.step([step % 2] * count) for step in range(40)]
+            envs.set_state(state)
+            oracle.assert_same([envs.step([step % 2] * count) for step in range(40)], first)
+    assert [coin.at for coin in COINS] == [0, 1, 2, 3, 4]
+
+
 def test_a_subclass_of_a_stock_env_keeps_its_table_once():
     class Lake(FrozenLakeEnv):
         pass

@@ -10,7 +10,7 @@ import enum
 import sys
 import types
 from collections import Counter, OrderedDict, defaultdict, deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
 from typing import Any
 
 import gymnasium
@@ -19,6 +19,7 @@ import numpy as np
 from shmvec import internals
 from shmvec.backends import snapshot_format
 from shmvec.backends.base import class_names
+from shmvec.backends.kernel.stack import commons
 from shmvec.backends.kernel.stack.stand_in import stands_in
 from shmvec.batching.infos import Info
 from shmvec.translate import generators
@@ -60,8 +61,8 @@ def _members(obj: Any) -> dict[str, Any] | None:
 
 
 class _Encoder:
-    def __init__(self, shared: set[int]) -> None:
-        self._shared, self._has_spaces = shared, False
+    def __init__(self, common: dict[int, commons.Address]) -> None:
+        self._common, self._has_spaces = common, False
         self.seen: dict[int, tuple[int, Any]] = {}
 
     def layers(self, env: Any) -> list[Any]:
@@ -89,8 +90,8 @@ class _Encoder:
             return ["member", _path(kind), obj.name]
         if isinstance(obj, tuple) and hasattr(obj, "_fields"):
             return ["named", _path(kind), [self.encode(each) for each in obj]]
-        if id(obj) in self._shared:
-            return _KEEP
+        if (address := self._common.get(id(obj))) is not None:
+            return ["common", *address] if address else _KEEP
         if id(obj) in self.seen:
             return ["same", self.seen[id(obj)][0]]
         self.seen[id(obj)] = number, _ = len(self.seen), obj
@@ -146,7 +147,8 @@ def _class_at(path: list[str], old: Any) -> Any:
 
 
 class _Decoder:
-    def __init__(self) -> None:
+    def __init__(self, tables: dict[str, Any], common: Container[int]) -> None:
+        self._tables, self._common = tables, common
         self._seen: dict[int, Any] = {}
         self._taken: dict[int, Any] = {}  # the objects that have been restored in place
 
@@ -164,6 +166,8 @@ class _Decoder:
         tag, *rest = coded
         if tag == "keep":
             return old
+        if tag == "common":
+            return commons.find(self._tables, rest)
         if tag == "same":
             return self._seen[rest[0]]
         if tag == "first":
@@ -219,7 +223,7 @@ class _Decoder:
         return old
 
     def _object(self, old: Any, name: str, coded: dict[str, Any], path: list[str]) -> Any:
-        is_taken = id(old) in self._taken or _path(type(old)) != path
+        is_taken = id(old) in self._taken or id(old) in self._common or _path(type(old)) != path
         if is_taken and path[0] != "builtins" and is_helper(kind := _class_at(path, old)):
             old = object.__new__(kind)
         self._taken[id(old)] = old
@@ -247,12 +251,15 @@ def _names(env: Any) -> list[str]:
     return [min(class_names([type(layer)])) for layer in _holders(env)]
 
 
-def _shared(every: Sequence[Any]) -> set[int]:
-    """The identities of what the envs have in common, which is the caller's and no env's state."""
-    encoders = [_Encoder(set()) for _ in every[-2:]]
+def _common(every: Sequence[Any]) -> dict[int, commons.Address]:
+    """What the envs have in common, which is the caller's and no env's state."""
+    named = commons.addresses(every)
+    if len(every) == 1:
+        return named
+    one, other = encoders = [_Encoder(named) for _ in range(2)]
     for encoder, env in zip(encoders, every[-2:], strict=True):
         encoder.layers(env)
-    return encoders[0].seen.keys() & encoders[1].seen.keys() if len(encoders) > 1 else set()
+    return dict.fromkeys(one.seen.keys() & other.seen.keys(), ()) | named
 
 
 def add(
@@ -262,14 +269,14 @@ def add(
     observations: list[Any],
     infos: list[Info],
 ) -> bytes:
-    snapshot, shared = snapshot_format.decode(cores), _shared(every)
+    snapshot, common = snapshot_format.decode(cores), _common(every)
     for name in ("kernel", "id"):
         snapshot.header[name] += _SUFFIX
     snapshot.header["wrappers"] = [
         [
             _names(every[env]),
-            _Encoder(shared).layers(every[env]),
-            _Encoder(set()).encode((obs, info)),
+            _Encoder(common).layers(every[env]),
+            _Encoder({}).encode((obs, info)),
         ]
         for env, obs, info in zip(envs, observations, infos, strict=True)
     ]
@@ -294,11 +301,12 @@ def split(
             raise ValueError(f"The snapshot has other wrappers than env {env}: {theirs}.")
 
     def restore() -> Restored:
+        common = commons.addresses(every)
         for env, (_, layers, latest) in pairs:
-            decoder = _Decoder()
+            decoder = _Decoder(commons.tables_of(every[env]), common)
             for layer, coded in zip(layers_of(every[env]), layers, strict=False):
                 decoder.attributes(vars(layer), coded)
-            leaves, info = _Decoder().decode(latest)
+            leaves, info = _Decoder({}, ()).decode(latest)
             yield env, leaves, info
 
     return snapshot_format.encode(snapshot), restore
