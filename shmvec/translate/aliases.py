@@ -4,10 +4,19 @@ Python could not make such a write either, since the objects that it gets from C
 """
 
 import ast
+from collections import Counter
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 from shmvec.translate.errors import Exit, Refusal
+from shmvec.translate.heap import access
+from shmvec.translate.merging import unboxed
+from shmvec.translate.places import Place
 from shmvec.translate.survey import Survey
+from shmvec.translate.values import Array, Buffer, Entries, Items, Ref, Value
+
+if TYPE_CHECKING:
+    from shmvec.translate.context import Context
 
 _ONLY_READ = frozenset({"print", "debug", "info", "warn", "warning", "error", "log", "format"})
 
@@ -37,3 +46,49 @@ def require_unchanged(survey: Survey) -> None:
             survey.demand([place])
             reason = f"The array in `{place.name}` has two names, and may be changed in place."
             raise Refusal(Exit("unsupported", reason, *where, "Keep a copy() under one of them."))
+
+
+def note_arrays(survey: Survey, assigned: dict[Place, Value]) -> None:
+    """The state holds copies, so an array that ends up in two places must never change."""
+
+    def roots(value: Value) -> Counter[Buffer]:
+        """How many arrays in it may lie in each buffer."""
+        if isinstance(value, Array):
+            return Counter(value.roots)
+        found: Counter[Buffer] = Counter()
+        for part in getattr(value, "options", ()):
+            found |= roots(part)
+        for part in (*getattr(value, "items", ()), *getattr(value, "entries", {}).values()):
+            found += roots(part)
+        return found
+
+    held = {place: roots(value) for place, value in assigned.items()}
+    total: Counter[Buffer] = sum(held.values(), Counter())
+    for place, own in held.items():
+        for root in own:
+            stays = root.place is not None and root.place not in assigned
+            if root.frozen or stays or total[root] > 1 or (root.place and root.place.aliased):
+                for each in filter(None, (place, root.place)):
+                    survey.note(each, "aliased")
+
+
+def keep_identities(cx: "Context", assigned: dict[Place, Value]) -> None:
+    """Moves a list or dict to the heap if it may end up in two places."""
+
+    def containers(value: Value) -> Counter[Value]:
+        found: Counter[Value] = Counter()
+        for option in getattr(value, "options", ()):
+            found |= containers(option)
+        if isinstance(value, Ref):
+            return Counter(value.merged or (value,)) + containers(unboxed(value, cx.store))
+        if isinstance(value, Items | Entries) and value.home and not issubclass(value.kind, tuple):
+            found[value] += 1 if value.home in assigned else 2
+        for part in (*getattr(value, "items", ()), *getattr(value, "entries", {}).values()):
+            found += containers(part)
+        return found
+
+    held = {place: containers(value) for place, value in assigned.items() if not place.is_heap}
+    total: Counter[Value] = sum(held.values(), Counter())
+    for place, own in held.items():
+        if any(total[each] > 1 for each in own):
+            access.demand(cx, assigned[place], place)

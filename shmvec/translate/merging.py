@@ -121,7 +121,8 @@ class Holder:
             if (key := tuple(values)) not in self.boxes:
                 contents = [(unboxed(value, store), store) for value, store in samples]
                 sites = frozenset[Any]().union(*(each.sites for each in values))
-                self.boxes[key] = Ref(self.cover(contents, may_keep), sites)
+                merged = frozenset(ref for each in values for ref in each.merged or (each,))
+                self.boxes[key] = Ref(self.cover(contents, may_keep), sites, merged)
             return self.boxes[key]
         if isinstance(first, Compound):
             if self.copies and not first.can_be_copied:

@@ -1,7 +1,6 @@
 """Translates `step` and `reset` until the survey has nothing more to learn, and writes the C."""
 
 import inspect
-from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -36,7 +35,7 @@ from shmvec.translate.operations import (  # noqa: F401
 from shmvec.translate.places import Place
 from shmvec.translate.records import LARGEST_SMALL, Keeper, detached
 from shmvec.translate.survey import Survey
-from shmvec.translate.values import NONE, Array, Buffer, Entries, Live, Ref, Value, parts, same
+from shmvec.translate.values import NONE, Array, Entries, Live, Ref, Value, parts, same
 
 _MOST_PASSES = 200
 RESET_ARGUMENTS: dict[str, Callable[[], dict[str, Value]]] = {
@@ -197,12 +196,10 @@ def _commit(cx: Context) -> None:
     """Moves what the call has assigned into the state."""
     survey = cx.survey
     assigned = {key: value for key, value in cx.store.items() if isinstance(key, Place)}
-    assigned = {
-        p: v if p.is_heap else detached(v, cx.store)
-        for p, v in assigned.items()
-        if not same(v, survey.value(p))
-    }
-    _note_aliases(survey, assigned)
+    assigned = {p: v for p, v in assigned.items() if not same(v, survey.value(p))}
+    aliases.keep_identities(cx, assigned)
+    assigned = {p: v if p.is_heap else detached(v, cx.store) for p, v in assigned.items()}
+    aliases.note_arrays(survey, assigned)
     pairs = [(survey.value(p), value) for p, value in assigned.items() if survey.admit(p, value)]
     for target, _ in pairs:
         for part in parts(target, {}):
@@ -211,27 +208,3 @@ def _commit(cx: Context) -> None:
     Keeper(cx.code, survey.state, "").assign_at_once(pairs, {})
     if survey.heap.is_used:
         cx.code.emit("shmvec_settle(HEAP, layouts, roots);")
-
-
-def _note_aliases(survey: Survey, assigned: dict[Place, Value]) -> None:
-    """The state holds copies, so an array that ends up in two places must never change."""
-
-    def roots(value: Value) -> Counter[Buffer]:
-        """How many arrays in it may lie in each buffer."""
-        if isinstance(value, Array):
-            return Counter(value.roots)
-        found: Counter[Buffer] = Counter()
-        for part in getattr(value, "options", ()):
-            found |= roots(part)
-        for part in (*getattr(value, "items", ()), *getattr(value, "entries", {}).values()):
-            found += roots(part)
-        return found
-
-    held = {place: roots(value) for place, value in assigned.items()}
-    total: Counter[Buffer] = sum(held.values(), Counter())
-    for place, own in held.items():
-        for root in own:
-            stays = root.place is not None and root.place not in assigned
-            if root.frozen or stays or total[root] > 1 or (root.place and root.place.aliased):
-                for each in filter(None, (place, root.place)):
-                    survey.note(each, "aliased")

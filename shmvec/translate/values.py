@@ -139,6 +139,8 @@ class Ref(Value):
     initial: Value
     sites: frozenset[Hashable] = frozenset()
     """The expressions that may have made it."""
+    merged: frozenset["Ref"] = frozenset()
+    """Those that it may be, if it stands for several where paths have met."""
     serial: int = field(default_factory=lambda: next(serials))
 
 

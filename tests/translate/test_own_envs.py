@@ -197,6 +197,30 @@ def test_a_snapshot_says_which_shared_object_an_env_has_picked(make, count):
     assert [coin.at for coin in COINS] == [0, 1, 2, 3, 4]
 
 
+class TwoNames(Walk):
+    def begin(self):
+        self.rows, self.old, self.new = [[0], [1]], [2], [3]
+
+    def move(self, action):
+        rows = [[self.t], [-self.t]]
+        if action:
+            rows[0] = rows[1]
+        self.rows, self.old = rows, self.new
+        return 0.0
+
+    def names(self):
+        return self.rows[0] is self.rows[1], self.old is self.new
+
+
+def test_a_list_that_c_has_given_two_names_has_them_in_python():
+    with shmvec.SyncVectorEnv([TwoNames] * 2) as envs:
+        assert envs.backend == "kernel", envs.backend_reason
+        envs.reset(seed=0)
+        envs.step([0, 1])
+        assert envs.call("names") == ((False, True), (True, True))
+        assert not departures(envs)
+
+
 def test_a_subclass_of_a_stock_env_keeps_its_table_once():
     class Lake(FrozenLakeEnv):
         pass
