@@ -37,6 +37,7 @@ REQUIREMENTS = """
     buffalo-gym gymnasium-2048 gymnasium-mars-lander gymnasium-search-race
     or-gym-inventory stokasta tetris-gymnasium
 """
+_EXAMPLES = Path(__file__).parents[1] / "docs" / "examples"
 _POPGYM = """
     autoencode.Autoencode battleship.Battleship concentration.Concentration count_recall.CountRecall
     higher_lower.HigherLower minesweeper.MineSweeper multiarmed_bandit.MultiarmedBandit
@@ -235,6 +236,25 @@ def measure(factory: Factory, steps: int, seconds: float) -> Row:
     return row
 
 
+def share_of_a_port(count: int, seconds: float) -> float:
+    """The rate of the tutorial's Python env, translated, over that of its port to C."""
+    sys.path.append(str(_EXAMPLES))
+    shmvec.register("Thermostat-v0", source=_EXAMPLES / "thermostat.c")
+    with (
+        shmvec.make_vec("thermostat:PyThermostat-v0", count, backend="kernel") as translated,
+        shmvec.make_vec("Thermostat-v0", count) as port,
+    ):
+        actions = [port.action_space.sample() for _ in range(251)]
+        for envs in (translated, port):
+            envs.reset(seed=0)
+            envs.step(actions[0])
+        return statistics.median(
+            _seconds_per_step(port, actions, seconds)
+            / _seconds_per_step(translated, actions, seconds)
+            for _ in range(9)
+        )
+
+
 def _short(reason: object) -> str:
     """Without the folders of the file that it names."""
     text = str(reason)
@@ -286,6 +306,9 @@ def main() -> int:
             min(r.over_python for r in in_c),
         )
         print(f"The median is {median:.0f} times Sync, and the least {least:.1f} times Python's.")
+    if arguments.seconds:
+        share = share_of_a_port(64, arguments.seconds)
+        print(f"64 of the tutorial's Python thermostat run at {share:.0%} of its port to C.")
     if arguments.json:
         arguments.json.write_text(json.dumps(records, indent=1))
     return int(any(row.outcome == "differs" for row in rows))

@@ -66,18 +66,18 @@ def _speed(record: Record) -> Iterator[Target]:
     any_peer, same_env = _GROUPS
     statistics, heuristic = "CartPole-v1 with statistics, import changed", "landing heuristic"
     for section, title, count, setting, *goals in (
-        ("kernels", CARTPOLE, 4096, "default", ("≥", 8, NUMPY)),
+        ("kernels", CARTPOLE, 4096, "default", ("≥", 16, NUMPY)),
         ("kernels", "Pendulum-v1", 4096, "default", ("≥", 25, ENVPOOL)),
-        ("kernels", "Acrobot-v1", 4096, "default", ("≥", 12, ENVPOOL)),
+        ("kernels", "Acrobot-v1", 4096, "default", ("≥", 55, ENVPOOL)),
         ("kernels", CARTPOLE, 8, "default", ("≥", 30, any_peer)),
         ("kernels", CARTPOLE, 8, "num_workers=1", ("≥", 20, any_peer)),
         ("kernels", LAKE, 4096, "default", ("≥", 50, ENVPOOL)),
-        ("kernels", LANDER, 256, "default", ("≥", 5, ENVPOOL)),
+        ("kernels", LANDER, 256, "default", ("≥", 28, ENVPOOL)),
         ("kernels", f"{LANDER}, {heuristic}", 256, "default", ("≥", 3, ENVPOOL)),
-        ("kernels", WALKER, 64, "default", ("≥", 2.5, ENVPOOL)),
+        ("kernels", WALKER, 64, "default", ("≥", 14, ENVPOOL)),
         ("kernels", LANDER, 1, "default", ("≥", 1, ENVPOOL)),
         ("kernels", WALKER, 1, "default", ("≥", 1, ENVPOOL)),
-        ("kernels", CAR, 8, "default", ("≥", 3, ENVPOOL)),
+        ("kernels", CAR, 8, "default", ("≥", 12, ENVPOOL)),
         ("kernels", statistics, 64, "default", ("≥", 500, ASYNC)),
         ("kernels", "The tutorial's thermostat", 64, "default", ("≥", 100, ASYNC)),
         ("python", "Python CartPole", 64, PROCESS_EACH, ("≥", 4, ASYNC)),

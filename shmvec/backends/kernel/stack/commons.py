@@ -11,7 +11,7 @@ import inspect
 import itertools
 import types
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import gymnasium
@@ -69,7 +69,7 @@ def _is_helper(obj: Any) -> bool:
     return not isinstance(obj, gymnasium.Env | type) and _is_helper_class(type(obj))
 
 
-_is_helper_class = functools.lru_cache(256)(is_helper)
+_is_helper_class: Callable[[type], bool] = functools.lru_cache(256)(is_helper)
 
 
 def _within(name: str, table: Any) -> dict[int, Address]:
