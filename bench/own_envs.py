@@ -242,7 +242,7 @@ def share_of_a_port(count: int, seconds: float) -> float:
     shmvec.register("Thermostat-v0", source=_EXAMPLES / "thermostat.c")
     with (
         shmvec.make_vec("thermostat:PyThermostat-v0", count, backend="kernel") as translated,
-        shmvec.make_vec("Thermostat-v0", count) as port,
+        shmvec.make_vec("Thermostat-v0", count, num_workers=0) as port,
     ):
         actions = [port.action_space.sample() for _ in range(251)]
         for envs in (translated, port):
