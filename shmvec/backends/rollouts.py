@@ -203,6 +203,8 @@ def _drop_final_obs(info: Info) -> None:
 
 def _copied_actions(actions: Any, tree: Tree) -> Any:
     """Gives `None` for what is no batch of actions, which `step` then refuses in its own words."""
+    if tree.is_leaf and type(actions) is np.ndarray:
+        return actions.copy()
     try:
         pairs = zip(tree.split(actions), tree.spaces, strict=True)
         return tree.build(

@@ -14,13 +14,15 @@ WAITING: int = lib.SHMVEC_WAITING
 CLOSED_MEANWHILE = "The vector env was closed while this call waited."
 
 
-def wait(backend: Backend, attempt: Callable[[int], int], deadline: Deadline) -> int:
+def wait(
+    backend: Backend, attempt: Callable[[int], int], deadline: Deadline, slice_ns: int = SLICE_NS
+) -> int:
     """Repeats a wait of so many nanoseconds until it gives something other than a status."""
     while True:
-        left = SLICE_NS if deadline is None else (deadline - time.monotonic()) * 1e9
+        left = slice_ns if deadline is None else (deadline - time.monotonic()) * 1e9
         if backend.closed:  # by a signal handler or another thread
             raise ClosedEnvironmentError(CLOSED_MEANWHILE)
-        result = attempt(int(min(max(left, 0), SLICE_NS)))
+        result = attempt(int(min(max(left, 0), slice_ns)))
         if result >= 0:
             return result
         if result == WAITING:

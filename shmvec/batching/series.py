@@ -30,8 +30,13 @@ class Series:
     def __init__(self, shape: Shape) -> None:
         self._shape = shape
         self.array: Any = None
+        self._usual: tuple[Any, ...] = ()
+        """What a step's values are like if they fit the array as they are."""
 
     def put(self, where: Where, values: Any) -> None:
+        if type(values) is np.ndarray and (type(where), values.dtype, values.shape) == self._usual:
+            self.array[where] = values
+            return
         values = as_column(values)
         each = values.shape[_axes(where) :]
         if self.array is None:
@@ -48,6 +53,7 @@ class Series:
             else:
                 values = values.reshape(values.shape + (1,) * (self.array.ndim - 2))
         self.array[where] = values
+        self._usual = int, self.array.dtype, self.array.shape[1:]
 
 
 class TreeSeries:
@@ -57,6 +63,8 @@ class TreeSeries:
         self._tree, self.leaves = tree, [Series(shape) for _ in tree.paths]
 
     def put(self, where: Where, values: Any) -> None:
+        if self._tree.is_leaf:
+            return self.leaves[0].put(where, values)
         for series, leaf in zip(self.leaves, self._tree.split(values), strict=True):
             series.put(where, leaf)
 

@@ -111,7 +111,7 @@ def test_seed_lists_list_actions_and_dense_final_observations_are_as_local(nodes
 
 
 def test_messages_of_any_size_arrive_whole(afar):
-    for count in (20_000, 200_000):  # in parts, and through Ray's object store
+    for count in (20_000, 400_000):  # actions in parts, and through Ray's object store
         with (
             shmvec.ray.make_vec("CartPole-v1", count, **afar) as envs,
             shmvec.make_vec("CartPole-v1", count) as local,

@@ -9,9 +9,15 @@ import time
 
 import numpy as np
 import pytest
+import ray
 import torch
 from gymnasium.error import ResetNeeded
-from gymnasium.wrappers import NormalizeReward, RecordEpisodeStatistics
+from gymnasium.wrappers import (
+    AtariPreprocessing,
+    FrameStackObservation,
+    NormalizeReward,
+    RecordEpisodeStatistics,
+)
 
 import shmvec
 from shmvec.oracle import assert_same, oracle_for
@@ -66,6 +72,40 @@ def test_python_envs_with_awkward_spaces_and_infos(nodes):
     assert assert_equals_steps(rollout, oracle) > 5
     finals = rollout.infos["final_obs"][rollout.infos["_final_obs"]]
     assert all(each["place"].flags.writeable for each in finals)
+
+
+def test_atari_under_wrappers_goes_on_from_the_shards_snapshot_in_this_process(nodes):
+    def stack(env):
+        return FrameStackObservation(AtariPreprocessing(env, noop_max=4), 2)
+
+    def policy(obs):
+        return obs.sum((1, 2, 3), int) % 4
+
+    id, options = "ALE/Breakout-v5", {"frameskip": 1, "max_episode_steps": 40, "wrappers": [stack]}
+    with (
+        shmvec.make_vec(id, 3, num_workers=0, **options) as local,  # compiles for the shards too
+        shmvec.ray.make_vec(id, 3, num_shards=2, cpus_per_shard=0, **options) as envs,
+    ):
+        assert envs.backend == "kernel", envs.backend_reason
+        oracle = oracle_for(id, 3, **options)
+        assert_same(envs.reset(seed=0), oracle.reset(seed=0))
+        assert assert_equals_steps(envs.rollout(policy, 14), oracle) == 3
+        actions = sampled(envs, 12)
+        assert_same(envs.step(actions[0]), oracle.step(actions[0]))
+        local.set_state(envs.get_state())
+        rollout = envs.rollout(actions)
+        assert assert_equals_steps(rollout, oracle) == 3
+        assert_same(vars(local.rollout(actions)), vars(rollout))
+
+
+def test_only_a_large_policy_goes_through_the_object_store_and_then_once(poles, monkeypatch):
+    stored, put = [], ray.put
+    monkeypatch.setattr(ray, "put", lambda value: stored.append(value) or put(value))
+    poles.reset(seed=0)
+    for size, count in ((100, 0), (100_000, 1)):
+        weights = np.ones(size, int)
+        assert poles.rollout(lambda obs, own=weights: own[-len(obs) :], 2).actions.all()
+        assert len(stored) == count
 
 
 def test_a_torch_module_acts_with_the_weights_that_it_had_at_the_start(poles):

@@ -27,7 +27,7 @@ from shmvec.backends.base import (
 )
 from shmvec.backends.python import sizes, spaces
 from shmvec.backends.python.streams import Streams
-from shmvec.backends.ray import batches, policies, rollouts
+from shmvec.backends.ray import batches, policies, rollouts, wire
 from shmvec.backends.ray.actions import ActionStore
 from shmvec.backends.ray.channel import Channel
 from shmvec.backends.ray.messenger import Messenger
@@ -43,6 +43,7 @@ from shmvec.transport.arena import Array
 from shmvec.transport.workers import shares_of
 
 _SECONDS_TO_CLOSE = 20.0
+_SLICE_NS = 100_000_000  # each of Ray's waits takes the CPU from a shard that shares this node
 
 
 class RayBackend(Messenger):
@@ -68,6 +69,7 @@ class RayBackend(Messenger):
         actor: Any = ray.remote(Shard).options(
             num_cpus=cpus,
             scheduling_strategy="SPREAD",
+            runtime_env={"env_vars": wire.SHARDS_VARIABLES},
             enable_task_events=False,  # or each step would be reported to the head
             max_restarts=-1 if options.on_worker_failure == "restart" else 0,
         )
@@ -231,7 +233,8 @@ class RayBackend(Messenger):
 
         def start() -> RolloutEnd:
             self._require_ray()
-            self._policy, self._rollouts = policy and ray.put(policy), self._rollouts + 1
+            self._policy = policy and wire.for_every_shard(policy)
+            self._rollouts += 1
             for channel, part in zip(self._channels, parts, strict=True):
                 channel.stepped = None
                 self._post(channel, "rollout", part)
@@ -258,7 +261,7 @@ class RayBackend(Messenger):
     def _cancel_rollout(self) -> None:
         for channel in self._channels:
             if channel.request[0] == "rollout" and channel.pending and ray.is_initialized():
-                ray.cancel(channel.pending[0])
+                ray.cancel(channel.pending)
 
     # Attributes
 
@@ -362,7 +365,10 @@ class RayBackend(Messenger):
         return self._await_any(wanted.nonzero()[0].tolist(), deadline)
 
     def _await_any(self, channels: list[int], deadline: Deadline) -> int:
-        return wait(self, lambda ns: [*self._answered(channels, ns), WAITING][0], deadline)
+        def attempt(ns: int) -> int:
+            return [*self._answered(channels, ns), WAITING][0]
+
+        return wait(self, attempt, deadline, _SLICE_NS)
 
     def land(self, channel: int) -> None:
         step = self._take(self._channels[channel])

@@ -14,14 +14,10 @@ class Channel:
     envs: range
     shard: int
     actor: Any
-    runs: dict[tuple[int, int], Any] = field(default_factory=dict)
-    """The actor's `run`, by the numbers of retries and of parts."""
     is_open: bool = False
     request: tuple[str, tuple[Any, ...]] = ("", ())
     pending: Any = None
-    """The references to the reply's parts, until they are collected."""
-    reply_sizes: dict[str, int] = field(default_factory=dict)
-    """Of the latest reply, by method."""
+    """The reference to the reply, until that is collected."""
     reply: Any = None
     error: BaseException | None = None
     placing: tuple[Any, float] | None = None

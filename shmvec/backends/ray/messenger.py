@@ -21,7 +21,7 @@ from shmvec.backends.python.messages import WorkerTraceback
 from shmvec.backends.python.streams import Streams
 from shmvec.backends.ray.channel import Channel
 from shmvec.backends.ray.shard import ForgottenError, Legacy, Opening
-from shmvec.backends.ray.wire import cut, parts_for, pickled
+from shmvec.backends.ray.wire import cut, pickled
 from shmvec.backends.waiting import WAITING, wait
 from shmvec.errors import WorkerDiedError, add_note
 from shmvec.transport.arena import Array
@@ -44,7 +44,7 @@ class Messenger(Backend):
     _reset_options: bytes
     _latest: list[Array]
     _policy: Any
-    """That of the latest rollout, in the object store."""
+    """That of the latest rollout: its pickle, or a reference to that in the object store."""
 
     def _require_ray(self) -> None:
         if not ray.is_initialized():  # Ray would quietly start a new cluster
@@ -75,17 +75,10 @@ class Messenger(Backend):
         if not channel.is_open:
             ping = channel.actor.ping.options(max_task_retries=retries).remote()
             channel.placing = (ping, time.monotonic() + self._placement_timeout)
-        if method == "rollout":
-            roll = channel.actor.roll.options(max_task_retries=retries)
-            channel.pending = [roll.remote(data, self._policy)]
-            return
-        parts = parts_for(channel.reply_sizes.get(method, 0))
-        if (key := (retries, parts)) not in channel.runs:
-            channel.runs[key] = channel.actor.run.options(
-                max_task_retries=retries, num_returns=parts
-            )
-        references = channel.runs[key].remote(parts, *cut(data, parts_for(len(data))))
-        channel.pending = references if parts > 1 else [references]
+        call = channel.actor.roll if method == "rollout" else channel.actor.run
+        call = call.options(max_task_retries=retries) if retries else call
+        policy = [self._policy] if method == "rollout" else []
+        channel.pending = call.remote(*policy, *cut(data))
 
     def _collect(self, channel: Channel, timeout_ns: int) -> int:
         """Takes the channel's reply or error. If the shard was lost and restarts, it asks again."""
@@ -93,10 +86,10 @@ class Messenger(Backend):
             return 0
         # A `ray.get` that times out cancels the transfer from another node, so a reply that takes
         # longer than one slice would never arrive. One that `ray.wait` has begun carries on.
-        if ray.wait(channel.pending, num_returns=len(channel.pending), timeout=timeout_ns / 1e9)[1]:
+        if ray.wait([channel.pending], timeout=timeout_ns / 1e9)[1]:
             return WAITING
         try:
-            parts = ray.get(channel.pending)
+            reply = ray.get(channel.pending)
         except TaskCancelledError as error:
             channel.error = error
         except RayTaskError as error:
@@ -109,10 +102,8 @@ class Messenger(Backend):
             self._revive(channel.index, f"The actor of {channel} was lost. Ray says: {error}")
             return WAITING
         else:
-            channel.is_open, channel.reply = True, parts[0]
-            if (method := channel.request[0]) != "rollout":
-                data = b"".join(parts)
-                channel.reply, channel.reply_sizes[method] = pickle.loads(data), len(data)
+            channel.is_open = True
+            channel.reply = reply if channel.request[0] == "rollout" else pickle.loads(reply)
         channel.pending = channel.placing = None
         channel.lifetimes[-1] += 1
         return 0
@@ -136,7 +127,7 @@ class Messenger(Backend):
     def _answered(self, channels: list[int], timeout_ns: int) -> list[int]:
         """Waits for one of the channels or, with no time to wait, finds all that have a reply."""
         waiting = {
-            own.pending[0]: own for channel in channels if (own := self._channels[channel]).pending
+            own.pending: own for channel in channels if (own := self._channels[channel]).pending
         }
         if waiting:
             most = 1 if timeout_ns else len(waiting)

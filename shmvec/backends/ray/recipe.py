@@ -77,9 +77,10 @@ def _own_modules() -> Iterator[ModuleType]:
     """The loaded top-level modules that are neither Python's nor installed."""
     installed = (sysconfig.get_path("stdlib"), site.getusersitepackages(), *site.getsitepackages())
     skipped = {"__main__", "shmvec", *cloudpickle.list_registry_pickle_by_value()}
-    for name, module in list(sys.modules.items()):
+    for name in [name for name in list(sys.modules) if "." not in name]:
+        module = sys.modules.get(name)
         found = vars(module) if isinstance(module, ModuleType) else {}
-        if "." in name or name in skipped or found.get("__name__") != name:
+        if module is None or name in skipped or found.get("__name__") != name:
             continue
         place = found.get("__file__") or next(iter(found.get("__path__", ())), None)
         if place and not (place.startswith(installed) or "-packages/" in place):

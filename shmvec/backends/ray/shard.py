@@ -2,6 +2,7 @@
 
 import pickle
 import secrets
+import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -15,7 +16,7 @@ from shmvec.backends.base import ResetRequest, Rollout, RolloutRequest, Step
 from shmvec.backends.python.streams import Streams
 from shmvec.backends.ray import batches, policies, rollouts, start
 from shmvec.backends.ray.recipe import Recipe
-from shmvec.backends.ray.wire import cut, pickled
+from shmvec.backends.ray.wire import pickled
 from shmvec.backends.rollouts import by_steps
 from shmvec.batching.infos import final_objects
 from shmvec.batching.series import as_column
@@ -25,6 +26,8 @@ from shmvec.making import registration, vector
 from shmvec.options import Options
 from shmvec.transport import host
 from shmvec.transport.arena import Array
+
+_SECONDS_BETWEEN_HEEDS = 0.05  # to ask Ray takes longer than a light step
 
 
 class ForgottenError(Exception):
@@ -71,21 +74,20 @@ class Shard:
     def ping(self) -> None:
         """Returns once Ray has placed the actor."""
 
-    def run(self, parts: int, *message: bytes) -> bytes | list[bytes]:
+    def run(self, *message: bytes) -> bytes:
         """Calls a method of a channel's pool. With an opening it is safe to repeat."""
         channel, opening, method, args = pickle.loads(b"".join(message))
         pool = self._pool(channel, opening)
         plain = method == "step" and pool.envs.backend == "kernel"
-        reply = pickled(getattr(pool, method)(*args), plain)
-        return reply if parts == 1 else cut(reply, parts)
+        return pickled(getattr(pool, method)(*args), plain)
 
-    def roll(self, message: bytes, policy: bytes | None) -> tuple[Rollout, bytes]:
+    def roll(self, policy: bytes | None, *message: bytes) -> tuple[Rollout, bytes]:
         """Gives the pool's part of a rollout, and a pickle of the observations that it ends on."""
-        channel, opening, _, (assignment,) = pickle.loads(message)
+        channel, opening, _, (assignment,) = pickle.loads(b"".join(message))
         pool, request = self._pool(channel, opening), assignment.request
         if policy is not None:
             request.policy = policies.unpacked(policy, channel, assignment.streams)
-        request.heed = _raise_if_cancelled
+        request.heed = _Heed()
         part, latest = pool.rollout(request)
         return rollouts.for_ray(part, policy is not None), pickled(latest, plain=False)
 
@@ -111,10 +113,16 @@ class Shard:
             self._pools.popitem()[1].envs.close()
 
 
-def _raise_if_cancelled() -> None:
-    """An older Ray cannot tell, and its shards finish a rollout that was given up."""
-    if getattr(ray.get_runtime_context(), "is_canceled", bool)():
-        raise RuntimeError("The caller gave the rollout up.")
+class _Heed:
+    """Ends a rollout that was given up. An older Ray cannot tell, and its shards finish it."""
+
+    _due = 0.0
+
+    def __call__(self) -> None:
+        if (now := time.monotonic()) >= self._due:
+            self._due = now + _SECONDS_BETWEEN_HEEDS
+            if getattr(ray.get_runtime_context(), "is_canceled", bool)():
+                raise RuntimeError("The caller gave the rollout up.")
 
 
 class Pool:

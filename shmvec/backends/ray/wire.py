@@ -4,6 +4,19 @@ import pickle
 from typing import Any
 
 import cloudpickle
+import ray
+
+_LONGEST_IN_A_CALL = 90_000
+_MOST_PARTS = 32
+_LONGEST_IN_A_REPLY = 64 << 20
+
+SHARDS_VARIABLES = {
+    "RAY_max_direct_call_object_size": str(_LONGEST_IN_A_REPLY),
+    "RAY_task_rpc_inlined_bytes_limit": str(_LONGEST_IN_A_REPLY),
+}
+"""Ray carries values of up to 100 KB inside a call or its reply, and larger ones through its object
+store, which takes further round trips and twice the CPU. These raise the limit for a shard's
+replies. The caller's own limit is the program's to set."""
 
 
 def pickled(value: Any, plain: bool) -> bytes:
@@ -12,13 +25,13 @@ def pickled(value: Any, plain: bool) -> bytes:
     return data
 
 
-def parts_for(size: int) -> int:
-    """Ray carries values of up to 100 KB inside a call or its reply, and larger ones through its
-    object store, which takes further round trips. So a pickle of middling size goes in parts."""
-    parts = 1 + size // 90_000
-    return parts if parts <= 32 else 1
+def cut(data: bytes) -> list[bytes]:
+    """A message of middling size goes in parts, each of which fits inside the call."""
+    if not _LONGEST_IN_A_CALL < len(data) <= _MOST_PARTS * _LONGEST_IN_A_CALL:
+        return [data]
+    return [data[at : at + _LONGEST_IN_A_CALL] for at in range(0, len(data), _LONGEST_IN_A_CALL)]
 
 
-def cut(data: bytes, parts: int) -> list[bytes]:
-    size = -(-len(data) // parts)
-    return [data[part * size : (part + 1) * size] for part in range(parts)]
+def for_every_shard(data: bytes) -> Any:
+    """An argument that leaves this process only once, unless it fits inside the calls."""
+    return data if len(data) <= _LONGEST_IN_A_CALL else ray.put(data)
