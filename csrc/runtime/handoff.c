@@ -26,7 +26,8 @@ enum { NOBODY = -1, ANYBODY = -2 };
 struct shmvec_handoff {
     int32_t count;
     int32_t spin_ns, yields, yield_ns;
-    int64_t long_yield_ns; /* more than the other workers on a core need for a turn each */
+    _Atomic bool long_jobs; /* only a hint */
+    int64_t long_yield_ns;  /* more than the other workers on a core need for a turn each */
     bool contested;
 
     APART _Atomic int32_t awaited; /* the channel that the sleeping caller wants to hear from */
@@ -107,12 +108,20 @@ static bool linger(const shmvec_handoff *handoff, patience *so_far, _Atomic int3
     }
     /* On a crowded core one yield can last a time slice, so the count alone is no bound. */
     const int64_t longest_ns = 5000000;
-    if ((so_far->yields >= handoff->yields && so_far->waited >= handoff->yield_ns) ||
+    const int64_t times = atomic_load_explicit(&handoff->long_jobs, memory_order_relaxed) ? 5 : 1;
+    if ((so_far->yields >= handoff->yields && so_far->waited >= times * handoff->yield_ns) ||
         so_far->waited >= longest_ns) {
         return false;
     }
     so_far->yields++;
     return yield_if_cheap(handoff, now);
+}
+
+void shmvec_expect_long_jobs(shmvec_handoff *handoff, bool long_jobs) {
+    /* Reading first keeps the cache line shared. */
+    if (atomic_load_explicit(&handoff->long_jobs, memory_order_relaxed) != long_jobs) {
+        atomic_store_explicit(&handoff->long_jobs, long_jobs, memory_order_relaxed);
+    }
 }
 
 shmvec_job *shmvec_job_of(shmvec_handoff *handoff, int32_t index) {

@@ -72,6 +72,10 @@ void shmvec_complete(shmvec_handoff *handoff, int32_t channel, uint64_t reply);
 
 /* Binding: end */
 
+/* With long jobs both sides yield five times as long before they sleep. Their shares end further
+ * apart, and a side that sleeps is so late for its next turn that the other falls asleep too. */
+void shmvec_expect_long_jobs(shmvec_handoff *handoff, bool long_jobs);
+
 /* Posts to every channel, with the jobs as they stand. */
 void shmvec_post_each(shmvec_handoff *handoff);
 

@@ -148,6 +148,7 @@ void shmvec_start(shmvec_pool *pool, bool blocking) {
     if (!pool->posted) {
         return;
     }
+    shmvec_expect_long_jobs(pool->handoff, pool->job.op == SHMVEC_OP_ROLL);
     if (pool->cursor && !is_drawing(pool)) {
         *pool->cursor = 0;
         pool->own.dealt = true;

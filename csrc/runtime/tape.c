@@ -1,6 +1,7 @@
 #include "tape.h"
 
 #include "block.h"
+#include "desk.h"
 #include "os.h"
 
 #include <string.h>
@@ -29,6 +30,59 @@ static void clear_final_obs(const shmvec_envs *view, const shmvec_job *block) {
     }
 }
 
+#if defined(__x86_64__)
+#define WITH_PREFETCH_FOR_WRITING __attribute__((target("prfchw"))) /* older CPUs pass over it */
+#else
+#define WITH_PREFETCH_FOR_WRITING
+#endif
+
+enum { LINE = 64, MOST_ASKED_FOR = 4096 }; /* longer runs are left to the CPU's prefetcher */
+
+/* Asks for a block's cells in the next step's row. */
+WITH_PREFETCH_FOR_WRITING static void ask_for(const shmvec_envs *view, char *slot, size_t column,
+                                              size_t size, const shmvec_job *block) {
+    const size_t bytes = size * (size_t)block->count;
+    char *cells = shmvec_cell(view, slot, column, size, (size_t)view->count + (size_t)block->first);
+    for (size_t at = 0; bytes <= MOST_ASKED_FOR && at < bytes; at += LINE) {
+        __builtin_prefetch(cells + at, 1);
+    }
+}
+
+/* Another core has most likely read or written a tape's lines last, and a light kernel would wait
+ * for them one by one. */
+static void ask_for_next_row(const shmvec_envs *view, const shmvec_job *block) {
+    const size_t size = view->kernel->action.size, bytes = size * (size_t)block->count;
+    const char *actions = view->action + ((size_t)view->count + (size_t)block->first) * size;
+    for (size_t at = 0; bytes <= MOST_ASKED_FOR && at < bytes; at += LINE) {
+        __builtin_prefetch(actions + at);
+    }
+    ask_for(view, view->outcome_ring, view->truncated, 1, block);
+    ask_for(view, view->outcome_ring, view->terminated, 1, block);
+    ask_for(view, view->outcome_ring, view->reward, sizeof(double), block);
+    for (uint32_t field = 0; !view->omits_obs && field < view->kernel->observation.count; field++) {
+        const shmvec_route *route = &view->obs_routes[field];
+        ask_for(view, view->obs_ring, route->values, route->size, block);
+    }
+}
+
+static uint64_t roll_block(shmvec_envs *view, const shmvec_job *block, char *actions,
+                           shmvec_error *error) {
+    const int64_t begin = view->tape->begin, end = view->tape->end;
+    uint64_t summary = 0;
+    for (int64_t step = begin; step < end && !(summary & SHMVEC_SAW_FAILURE); step++) {
+        view->earlier_rows = (size_t)step * (size_t)view->count;
+        view->action = actions + view->earlier_rows * view->kernel->action.size;
+        if (step + 1 < end) {
+            ask_for_next_row(view, block);
+        }
+        if (view->autoreset == SHMVEC_SAME_STEP && !view->omits_obs) {
+            clear_final_obs(view, block);
+        }
+        summary |= shmvec_run(view, block, error);
+    }
+    return summary;
+}
+
 uint64_t shmvec_roll(const shmvec_envs *envs, const shmvec_job *job, bool in_worker,
                      shmvec_error *error) {
     const shmvec_tape *tape = envs->tape;
@@ -50,19 +104,15 @@ uint64_t shmvec_roll(const shmvec_envs *envs, const shmvec_job *job, bool in_wor
     block.obs_slot = block.outcome_slot = 0;
     const int32_t longest = kernel->block_size ? (int32_t)kernel->block_size : SHMVEC_MAX_BLOCK;
     const int32_t end = job->first + job->count;
+    const bool wants_desk = tape->envs_may_move && job->count < envs->count;
+    shmvec_desk desk;
     uint64_t summary = 0;
-    for (; block.first < end; block.first += block.count) {
+    for (; block.first < end && !(summary & SHMVEC_SAW_FAILURE); block.first += block.count) {
         block.count = end - block.first < longest ? end - block.first : longest;
-        for (int64_t step = tape->begin; step < tape->end; step++) {
-            view.earlier_rows = (size_t)step * (size_t)envs->count;
-            view.action = (char *)(base + tape->actions) + view.earlier_rows * kernel->action.size;
-            if (envs->autoreset == SHMVEC_SAME_STEP && !tape->omits_obs) {
-                clear_final_obs(&view, &block);
-            }
-            summary |= shmvec_run(&view, &block, error);
-            if (summary & SHMVEC_SAW_FAILURE) {
-                return summary;
-            }
+        const bool at_desk = wants_desk && shmvec_take_to_desk(&desk, &view, &block);
+        summary |= roll_block(&view, &block, (char *)(base + tape->actions), error);
+        if (at_desk) {
+            shmvec_put_back(&desk, &view, envs, &block, error);
         }
     }
     return summary;

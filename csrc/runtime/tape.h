@@ -18,6 +18,7 @@ typedef struct shmvec_tape {
 
     size_t actions, obs, outcomes; /* from the base */
     bool omits_obs;
+    bool envs_may_move; /* their structs hold no addresses, as a user's kernel's might */
     int64_t steps;
     int64_t begin, end; /* the steps of this job */
 } shmvec_tape;

@@ -23,6 +23,7 @@ class Rollouts:
     def __init__(self, order: CallOrder) -> None:
         self._order, self.shapes = order, Shapes(order.backend)
         self._end: RolloutEnd | None = None
+        self._usual_shape = self.shapes.action.is_leaf and order.backend.action_space.shape
 
     def request(self, source: Any, steps: int | None, observations: bool) -> RolloutRequest:
         """Refuses a rollout that cannot fit in memory. The actions' values are checked later."""
@@ -31,7 +32,8 @@ class Rollouts:
                 raise TypeError("A rollout with a policy needs a number of `steps`.")
             made = RolloutRequest(whole_number("steps", steps, 1), bool(observations), source)
         else:
-            leaves = _leaves(self.shapes, source)
+            is_usual = type(source) is np.ndarray and source.shape[1:] == self._usual_shape
+            leaves = [source] if is_usual and len(source) else _leaves(self.shapes, source)
             made = RolloutRequest(len(leaves[0]), bool(observations), None, leaves)
             if steps is not None and whole_number("steps", steps, 1) != made.steps:
                 raise ValueError(f"`steps` is {steps}, and the actions have {made.steps} steps.")

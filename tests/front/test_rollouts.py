@@ -160,6 +160,45 @@ def test_a_users_kernel_with_nested_spaces_and_its_failure(own_registry, monkeyp
             envs.rollout(actions)
 
 
+def test_a_built_in_kernels_failure_in_a_workers_share_names_its_env():
+    with shmvec.make_vec("FrozenLake-v1", 40, num_workers=2) as envs:
+        envs.reset(seed=0)
+        envs.set_attr("s", 99, [27])
+        with pytest.raises(RuntimeError, match=r"Env 27 .* s is 99"):
+            envs.rollout(np.zeros((3, 40), int))
+
+
+def test_a_users_kernel_may_keep_addresses_of_its_own_state(own_registry, tmp_path):
+    (source := tmp_path / "anchor.c").write_text("""
+        #include <shmvec/kernel.h>
+        typedef struct { int64_t address; } State;
+        typedef struct { int32_t value; } Number;
+        static void reset(shmvec_env *env) { ((State *)env->state)->address = (intptr_t)env->state; }
+        static void step(shmvec_env *env) {
+            env->reward = ((State *)env->state)->address == (intptr_t)env->state;
+        }
+        SHMVEC_KERNEL(
+            .state = SHMVEC_RECORD(State, SHMVEC_FIELD(State, address)),
+            .observation = SHMVEC_RECORD(Number, SHMVEC_FIELD(Number, value, .n = 1)),
+            .action = SHMVEC_RECORD(Number, SHMVEC_FIELD(Number, value, .n = 1)),
+            .reset = reset, .step = step);
+    """)
+    shmvec.register("Anchor-v0", source)
+    with shmvec.make_vec("Anchor-v0", 4, num_workers=2) as envs:
+        envs.reset()
+        assert envs.rollout(np.zeros((3, 4), int)).rewards.all()
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8", ">f4", "i2"])
+@pytest.mark.parametrize("order", "CF")
+def test_given_actions_keep_their_precision_in_any_layout(dtype, order):
+    with shmvec.make_vec("Pendulum-v1", 3) as envs:
+        oracle = oracle_for("Pendulum-v1", 3)
+        envs.reset(seed=0), oracle.reset(seed=0)
+        actions = np.linspace(-2, 2, 15).reshape(5, 3, 1).astype(dtype, order)
+        assert_equals_steps(envs.rollout(actions), oracle)
+
+
 def test_lists_reach_the_envs_as_python_numbers(make):
     envs, oracle = make("Pendulum-v1", 2), oracle_for("Pendulum-v1", 2)
     envs.reset(seed=0), oracle.reset(seed=0)

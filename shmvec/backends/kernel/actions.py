@@ -13,7 +13,9 @@ from shmvec.kernels.abi.records import DTYPES, Record
 from shmvec.transport.arena import Array
 
 TYPE_CODES = {dtype: code for code, dtype in DTYPES.items()}
-_NO_TYPE = np.dtype(object)
+_NO_TYPE, _NARROW = np.dtype(object), np.dtype(np.float32)
+_FLOAT32: int = lib.SHMVEC_NP_FLOAT32
+_FLOAT64: int = lib.SHMVEC_NP_FLOAT64
 
 
 class _NotABatchError(TypeError, ValueError):
@@ -50,6 +52,17 @@ class ActionLoader:
         is_narrow = given.dtype == np.float32 == space.dtype
         kind: int = lib.SHMVEC_NP_FLOAT32 if is_narrow else lib.SHMVEC_NP_FLOAT64
         return kind
+
+    def load_array(self, array: Array, rows: int) -> int | None:
+        """`load` for so many actions of the right shape in one array, in short. Gives `None`
+        unless they are valid and usual."""
+        pool, code = self._pool, TYPE_CODES.get(array.dtype)
+        if code is None or not (self._tree.is_leaf and array.flags.c_contiguous):
+            return None
+        envs, data = ffi.addressof(pool.envs), ffi.from_buffer(array)
+        if lib.shmvec_load_actions(envs, pool.action_fields, data, code, ffi.NULL, rows) >= 0:
+            return None
+        return _FLOAT32 if array.dtype == _NARROW == self._tree.spaces[0].dtype else _FLOAT64
 
     def load(self, actions: Any, envs: Array | None = None) -> int:
         """Stores the actions of these envs, or of all. Gives their `shmvec_kind`."""

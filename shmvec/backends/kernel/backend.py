@@ -262,7 +262,9 @@ class KernelBackend(LocalBackend):
 
     @functools.cached_property
     def _rollouts(self) -> rollouts.Rollouts:
-        return rollouts.Rollouts(self, self.memory, self._actions, self._infos)
+        return rollouts.Rollouts(
+            self, self.memory, self._actions, self._infos, self.blueprint.prebuilt
+        )
 
     @property
     def steps_in_c(self) -> bool:

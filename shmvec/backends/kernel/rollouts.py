@@ -17,6 +17,7 @@ from shmvec.backends.rollouts import Shapes
 from shmvec.batching.series import reshaped
 from shmvec.batching.trees import FIXED_SIZE
 from shmvec.transport import host
+from shmvec.transport.arena import Array
 from shmvec.transport.processes import Process
 from shmvec.transport.workers import Workers
 
@@ -30,8 +31,14 @@ _MOST_ROWS = 2**31 - 1
 
 class Rollouts:
     def __init__(
-        self, backend: Backend, memory: Memory, actions: ActionLoader, infos: InfoReader
+        self,
+        backend: Backend,
+        memory: Memory,
+        actions: ActionLoader,
+        infos: InfoReader,
+        built_in: bool,
     ) -> None:
+        self._built_in = built_in
         self._pool, self._shapes, self._infos = memory.pool, Shapes(backend), infos
         self._tapes = Tapes(memory, backend.options.ring_size)
         # After a worker's death its blocks would stand at different steps. A timeout is per step.
@@ -81,24 +88,14 @@ class Rollouts:
         self, request: RolloutRequest, run_job: Callable[[], int]
     ) -> Callable[[], RolloutEnd] | None:
         """`run_job` runs the pool's job and gives its summary. With `None`, steps must serve."""
-        rows = request.steps * self._shapes.num_envs
-        arrays = request.policy is None and all(
-            type(leaf) is np.ndarray for leaf in request.actions
-        )
+        rows, leaves = request.steps * self._shapes.num_envs, request.actions
         shared = self._pool.workers > 0
-        if (
-            not (self._applies and arrays)
-            or rows > _MOST_ROWS
-            or shared > self._tapes.can_be_shared
-        ):
+        if not self._applies or rows > _MOST_ROWS or shared > self._tapes.can_be_shared:
+            return None
+        if {*map(type, leaves)} != {np.ndarray}:  # lists, or a policy
             return None
         tape = self._tapes.blank(request.steps, not request.observations, shared)
-        self._as_batch.envs.count = rows
-        self._as_batch.envs.action = ffi.cast("char *", tape.base + tape.offsets["actions"])
-        batches = [leaf.reshape(rows, *leaf.shape[2:]) for leaf in request.actions]
-        try:
-            kind = self._actions.load(self._shapes.action.build(batches))
-        except (TypeError, ValueError):  # the fault is named by those who know its step and env
+        if (kind := self._load(leaves, tape, rows)) is None:
             return None
 
         def start() -> RolloutEnd:
@@ -107,14 +104,25 @@ class Rollouts:
 
         return start
 
+    def _load(self, leaves: list[Array], tape: Tape, rows: int) -> int | None:
+        """Gives the actions' kind. A fault is left to be named by those who know its step."""
+        envs = self._as_batch.envs
+        envs.count, envs.action = rows, tape.actions
+        if (kind := self._actions.load_array(leaves[0], rows)) is not None:
+            return kind
+        batches = [leaf.reshape(rows, *leaf.shape[2:]) for leaf in leaves]
+        try:
+            return self._actions.load(self._shapes.action.build(batches))
+        except (TypeError, ValueError):
+            return None
+
     def _play(
         self, request: RolloutRequest, tape: Tape, action_kind: int, run_job: Callable[[], int]
     ) -> int:
         self._in_use = tape
         own, job, steps = self._pool.envs.tape, self._pool.job, tape.cut.steps
-        own.arena, own.file_size, own.callers_base = self._tapes.origin, tape.file_size, tape.base
-        own.actions, own.obs = tape.offsets["actions"], tape.offsets["obs"]
-        own.outcomes, own.omits_obs, own.steps = tape.offsets["outcomes"], tape.cut.omits_obs, steps
+        own[0] = tape.header
+        own.envs_may_move = self._built_in
         job.op, job.selective, job.action_kind = lib.SHMVEC_OP_ROLL, False, action_kind
         summary = done = 0
         while done < steps:
@@ -126,23 +134,21 @@ class Rollouts:
             seconds = time.perf_counter() - start + 1e-9
             self._seconds += seconds
             pace = int(count * _JOB_SECONDS / seconds)
-            self._steps_per_job = max(1, min(pace, max(self._steps_per_job, 16 * count)))
+            self._steps_per_job = min(pace, max(self._steps_per_job, 16 * count)) or 1
         self._in_use = None
         return summary
 
     def _results(self, request: RolloutRequest, tape: Tape, summary: int) -> Rollout:
-        tree, hand, arrays = self._shapes.obs, tape.hand, tape.arrays
-        shape = (request.steps, self._shapes.num_envs)
-        obs = None
-        if request.observations:
-            leaves = [hand(arrays["obs", leaf]) for leaf in range(len(tree.paths))]
-            obs = tree.build([leaf.reshape(shape + leaf.shape[1:]) for leaf in leaves])
+        arrays, shape = tape.arrays, (request.steps, self._shapes.num_envs)
+        results = [arrays[key].reshape(own) for key, own in tape.cut.results]
+        if tape.hand is np.ndarray.copy:
+            results = [*map(tape.hand, results)]
         infos = self._infos.read(tape, summary)
         return Rollout(
-            obs,
-            hand(arrays["reward"]).reshape(shape),
-            hand(arrays["terminated"]).reshape(shape),
-            hand(arrays["truncated"]).reshape(shape),
+            self._shapes.obs.build(results[3:]) if request.observations else None,
+            results[0],
+            results[1],
+            results[2],
             infos and reshaped(infos, 1, shape),
             self._shapes.action.build(request.actions),
         )

@@ -26,6 +26,8 @@ class Cut:
     """The actions, the observations and the outcomes. An array has a row for each step and env."""
     needed: int
     """The bytes that are written, which leaves out the gaps between arrays."""
+    results: list[tuple[Any, tuple[int, ...]]] = field(compare=False)
+    """The keys and time-major shapes of the rewards, the flags, and the observations' leaves."""
 
 
 class Tape(Rows):
@@ -35,8 +37,12 @@ class Tape(Rows):
         self.cut = cut
         self.arrays: dict[Any, Array] = {}
         self.hand: Callable[[Array], Array] = np.ndarray.view
-        self.offsets: dict[str, int] = {}
-        self.base = self.file_size = 0
+        self.header = ffi.new("shmvec_tape *")[0]  # which owns its memory
+        self.header.steps, self.header.omits_obs = cut.steps, cut.omits_obs
+
+    @functools.cached_property
+    def actions(self) -> Any:
+        return ffi.cast("char *", self.header.callers_base + self.header.actions)
 
 
 class _PrivateTape(Tape):
@@ -44,7 +50,7 @@ class _PrivateTape(Tape):
         super().__init__(cut)
         for name, part in cut.parts.items():
             memory = np.empty(part.size, np.uint8)
-            self.offsets[name] = address_of(ffi.from_buffer(memory))
+            setattr(self.header, name, address_of(ffi.from_buffer(memory)))
             for key, region in part.regions.items():
                 self.arrays[key] = region.over(memory)
 
@@ -56,12 +62,13 @@ class _SharedTape(Tape):
         super().__init__(cut)
         whole = Layout(size=room.start)
         for name, part in cut.parts.items():
-            self.offsets[name] = start = whole.size
+            setattr(self.header, name, start := whole.size)
             for key, region in part.regions.items():
                 whole.regions[key] = Region(start + region.offset, region.shape, region.dtype, True)
             whole.size += part.size
         self._arena = Arena(whole, memory.arena.file, create=False)
-        self.base, self.file_size = address_of(ffi.from_buffer(self._arena.memory)), whole.size
+        self.header.callers_base = address_of(ffi.from_buffer(self._arena.memory))
+        self.header.file_size = whole.size
         for key, region in whole.regions.items():
             self._arena.commit(key)
             (self.arrays[key],) = self._arena.lend([region]).arrays
@@ -82,12 +89,12 @@ class Tapes:
         self._rooms: dict[int, range] = {}
         self._end = ceiling(memory.arena.layout.size)
         self._cut: Cut | None = None
-        self.origin = ffi.from_buffer(memory.arena.memory)
+        self._origin = ffi.from_buffer(memory.arena.memory)
 
     @functools.cached_property
     def can_be_shared(self) -> bool:
         """Some emulators of Linux cannot give a worker a second mapping of the file."""
-        if address := lib.shmvec_map_again(address_of(self.origin), PAGE):
+        if address := lib.shmvec_map_again(address_of(self._origin), PAGE):
             lib.shmvec_unmap(address, PAGE)
         return bool(address)
 
@@ -103,10 +110,12 @@ class Tapes:
             index += 1
         if index == self._leased:
             require_memory(steps, cut.needed)  # for the copies
-        if index not in self._shared or self._shared[index].cut != cut:
+        tape = self._shared.get(index)
+        if tape is None or not (tape.cut is cut or tape.cut == cut):
+            del tape
             self._shared.pop(index, None)
-            self._shared[index] = self._make(index, cut)
-        return self._shared[index]
+            tape = self._shared[index] = self._make(index, cut)
+        return tape
 
     def _make(self, index: int, cut: Cut) -> _SharedTape:
         file, size = self._memory.arena.file.number, sum(part.size for part in cut.parts.values())
@@ -117,6 +126,7 @@ class Tapes:
             room = range(self._end, self._end + ceiling(max(size, 2 * len(room))))
             self._rooms[index], self._end = room, room.stop
         tape = _SharedTape(cut, self._memory, room)
+        tape.header.arena = self._origin
         if index == self._leased:
             tape.hand = np.ndarray.copy
         return tape
@@ -133,7 +143,10 @@ def _cut(memory: Memory, steps: int, omits_obs: bool) -> Cut:
     }
     regions = [region for part in parts.values() for region in part.regions.values()]
     needed = sum(region.size for region in regions)
-    return Cut(steps, omits_obs, parts, needed)
+    shape = steps, rings.num_envs
+    results: list[Any] = [(key, shape) for key in ("reward", "terminated", "truncated")]
+    results += [(key, shape + each.shape[1:]) for key, each in parts["obs"].regions.items()]
+    return Cut(steps, omits_obs, parts, needed, results)
 
 
 def _stretched(slot: Layout, steps: int, omits_obs: bool) -> Layout:
