@@ -31,11 +31,11 @@ class Shapes:
         self.dense = options.same_step and options.final_obs == "dense"
         self._obs_bytes, self._action_bytes = _bytes(self.obs), _bytes(self.action)
 
-    def require_memory(self, request: RolloutRequest) -> None:
+    def require_memory(self, request: RolloutRequest, copies: int = 1) -> None:
         """A lower bound, since what infos and records take is known only when they come."""
         each = _OUTCOME_BYTES + self._action_bytes * (request.policy is not None)
         each += self._obs_bytes * request.observations * (1 + self.dense)
-        require_memory(request.steps, request.steps * self.num_envs * each)
+        require_memory(request.steps, request.steps * self.num_envs * each * copies)
 
     def given_actions(self, request: RolloutRequest) -> Any:
         pairs = zip(request.actions, self.action.spaces, strict=True)

@@ -90,6 +90,24 @@ def test_a_policy_sees_the_latest_observations_and_records_its_own_values(make, 
     assert_same(rollout.actions, seen[..., 2:])
 
 
+def test_without_autoreset_the_envs_step_on_past_their_ends(make):
+    arguments = {"autoreset_mode": "Disabled", "max_episode_steps": 4}
+    envs, reference = make("Pendulum-v1", 3, **arguments), make("Pendulum-v1", 3, **arguments)
+    envs.reset(seed=0), reference.reset(seed=0)
+    assert assert_equals_steps(envs.rollout(lambda obs: obs[:, 2:], 6), reference) == 9
+    assert assert_equals_steps(envs.rollout(sampled(envs, 2)), reference) == 6
+
+
+def test_what_a_policy_does_to_its_observations_leaves_the_result_alone(make):
+    def centring(obs):
+        obs -= obs.mean(0)
+        return obs[:, :1]
+
+    envs, oracle = make("Pendulum-v1", 3), oracle_for("Pendulum-v1", 3)
+    envs.reset(seed=0), oracle.reset(seed=0)
+    assert_equals_steps(envs.rollout(centring, 5), oracle)
+
+
 class Odd(gymnasium.Env):
     observation_space = spaces.Dict(place=spaces.Box(0, 1, (2,)), name=spaces.Text(9))
     action_space = spaces.Tuple(
@@ -172,7 +190,7 @@ def test_a_users_kernel_may_keep_addresses_of_its_own_state(own_registry, tmp_pa
     (source := tmp_path / "anchor.c").write_text("""
         #include <shmvec/kernel.h>
         typedef struct { int64_t address; } State;
-        typedef struct { int32_t value; } Number;
+        typedef struct { int64_t value; } Number;
         static void reset(shmvec_env *env) { ((State *)env->state)->address = (intptr_t)env->state; }
         static void step(shmvec_env *env) {
             env->reward = ((State *)env->state)->address == (intptr_t)env->state;

@@ -169,6 +169,25 @@ def test_bad_actions_are_refused_before_any_shard_moves(poles):
     assert_same(poles.set_state(poles.get_state())[0], obs)
 
 
+def test_a_rollout_needs_room_for_the_shards_parts_beside_its_result(poles, monkeypatch):
+    poles.reset(seed=0)
+    steps = 200_000
+    result = steps * 6 * (16 + 10 + 8)  # observations, outcomes and actions
+    monkeypatch.setattr("shmvec.transport.host.available_memory", lambda: 1.5 * result)
+    with pytest.raises(MemoryError):
+        poles.rollout(np.argmax, steps)
+
+
+def test_the_state_alone_leaves_the_shards_parameters(poles):
+    obs, _ = poles.reset(seed=0)
+    state = poles.get_state([0])
+    poles.set_attr("gravity", 3.0, [4])
+    assert (poles.set_state(state, keep_parameters=True)[0] == obs[0]).all()
+    assert poles.get_attr("gravity", [0, 4]) == (9.8, 3.0)
+    poles.set_state(state)
+    assert poles.get_attr("gravity", [0, 4]) == (9.8, 9.8)
+
+
 def test_a_policys_exception_arrives_with_the_shards_traceback(poles):
     steps = iter(range(9))
 

@@ -225,6 +225,7 @@ class RayBackend(Messenger):
     def prepare_rollout(self, request: RolloutRequest) -> Callable[[], RolloutEnd]:
         self._require_reset()
         shapes, streams, policy = Shapes(self), None, None
+        shapes.require_memory(request, copies=2)  # the shards' parts arrive here, and are joined
         shapes.check_actions(request)
         if request.policy is not None:
             policy = policies.packed(request.policy)
