@@ -191,7 +191,7 @@ def test_a_users_kernel_may_keep_addresses_of_its_own_state(own_registry, tmp_pa
         #include <shmvec/kernel.h>
         typedef struct { int64_t address; } State;
         typedef struct { int64_t value; } Number;
-        static void reset(shmvec_env *env) { ((State *)env->state)->address = (intptr_t)env->state; }
+        static void reset(shmvec_env *env) { *(int64_t *)env->state = (intptr_t)env->state; }
         static void step(shmvec_env *env) {
             env->reward = ((State *)env->state)->address == (intptr_t)env->state;
         }
