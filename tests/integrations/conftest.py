@@ -1,6 +1,8 @@
 """Clusters of real nodes on loopback."""
 
 import contextlib
+import os
+from unittest import mock
 
 import numpy as np
 import psutil
@@ -11,7 +13,10 @@ from bench import loopback  # before anything imports Ray
 
 @pytest.fixture(scope="module")
 def nodes():
-    with loopback.cluster(2, 2) as cluster:
+    """They have a shard's variables already, which spares each actor half a second."""
+    from shmvec.backends.ray.wire import SHARDS_VARIABLES
+
+    with mock.patch.dict(os.environ, SHARDS_VARIABLES), loopback.cluster(2, 2) as cluster:
         yield cluster
 
 

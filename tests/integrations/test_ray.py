@@ -21,6 +21,7 @@ from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 import shmvec
 from shmvec.backends.ray.placement import fitting_cpus
+from shmvec.backends.ray.wire import SHARDS_VARIABLES
 from shmvec.oracle import assert_same, compare, oracle_for
 from tests.integrations.shards import counter_spec, counters, odd_spec
 from tests.trajectories import assert_synchronous_trajectories
@@ -111,7 +112,7 @@ def test_seed_lists_list_actions_and_dense_final_observations_are_as_local(nodes
 
 
 def test_messages_of_any_size_arrive_whole(afar):
-    for count in (20_000, 400_000):  # actions in parts, and through Ray's object store
+    for count in (20_000, 400_000):  # the actions go in parts, and then as one large argument
         with (
             shmvec.ray.make_vec("CartPole-v1", count, **afar) as envs,
             shmvec.make_vec("CartPole-v1", count) as local,
@@ -140,6 +141,22 @@ def test_a_reply_that_is_long_on_its_way_outlasts_any_number_of_short_waits(afar
     for info in infos:
         assert info["node"][0] != ray.get_runtime_context().get_node_id()
         assert np.count_nonzero(info["load"]) == 80_000_000
+
+
+@pytest.mark.parametrize("is_set", [False, True])
+def test_shards_get_a_higher_limit_for_replies_unless_the_program_has_set_one(
+    nodes, monkeypatch, is_set
+):
+    class Telling(gymnasium.Env):
+        observation_space, action_space = spaces.Discrete(1), spaces.Discrete(1)
+
+        def given(self):
+            return ray.get_runtime_context().runtime_env.env_vars()
+
+    for name in [*SHARDS_VARIABLES][is_set:]:
+        monkeypatch.delenv(name)
+    with shmvec.ray.make_vec(EnvSpec("Telling-v0", Telling), cpus_per_shard=0) as envs:
+        assert envs.call("given") == ({} if is_set else SHARDS_VARIABLES,)
 
 
 def test_a_shards_description_does_not_repeat_itself_for_each_env():

@@ -69,7 +69,7 @@ class RayBackend(Messenger):
         actor: Any = ray.remote(Shard).options(
             num_cpus=cpus,
             scheduling_strategy="SPREAD",
-            runtime_env={"env_vars": wire.SHARDS_VARIABLES},
+            runtime_env=wire.shards_environment(),
             enable_task_events=False,  # or each step would be reported to the head
             max_restarts=-1 if options.on_worker_failure == "restart" else 0,
         )

@@ -1,5 +1,6 @@
 """The form in which messages and replies cross Ray."""
 
+import os
 import pickle
 from typing import Any
 
@@ -17,6 +18,11 @@ SHARDS_VARIABLES = {
 """Ray carries values of up to 100 KB inside a call or its reply, and larger ones through its object
 store, which takes further round trips and twice the CPU. These raise the limit for a shard's
 replies. The caller's own limit is the program's to set."""
+
+
+def shards_environment() -> dict[str, Any] | None:
+    """Where the program has set a limit, the nodes keep their own. An actor also starts sooner."""
+    return None if SHARDS_VARIABLES.keys() & os.environ.keys() else {"env_vars": SHARDS_VARIABLES}
 
 
 def pickled(value: Any, plain: bool) -> bytes:
