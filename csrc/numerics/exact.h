@@ -5,8 +5,8 @@
  * errors of it rounds to one double, that double is glibc's. The few other envs are doubtful, and a
  * second pass calls libm for them. With another libm, or without FMA, every env is doubtful.
  *
- * Each function but the last fills the first `groups` groups of its outputs, which must not overlap
- * its input.
+ * Each function fills the first `groups` groups of its outputs. Except in bundle_unwind, those must
+ * not overlap its input.
  */
 #ifndef SHMVEC_NUMERICS_EXACT_H
 #define SHMVEC_NUMERICS_EXACT_H
@@ -44,6 +44,29 @@ void bundle_modulo(lanes *rest, const lanes *x, double divisor, size_t groups);
 
 /* Brings angles into [-pi, pi], in place, as unwind_angle in angles.h does. */
 void bundle_unwind(lanes *angle, size_t groups);
+
+/* The two passes of bundle_cos, bundle_sincos and bundle_square, apart. Each draft gives its
+ * doubtful envs, for ask_libm. A kernel that does other work in between spares the processor a wait
+ * for that set. */
+
+typedef struct {
+    uint64_t sine, cosine;
+} sincos_doubts;
+
+uint64_t draft_cos(lanes *cosine, const lanes *x, size_t groups);
+sincos_doubts draft_sincos(lanes *sine, lanes *cosine, const lanes *x, size_t groups);
+uint64_t draft_square(lanes *square, const lanes *x, size_t groups);
+
+LANES_INLINE void ask_libm(double function(double), lanes *result, const lanes *x, uint64_t envs) {
+    while (envs) {
+        size_t i = take_env(&envs);
+        BUNDLE_AT(result, i) = function(BUNDLE_AT(x, i));
+    }
+}
+
+static inline double pow_2(double x) {
+    return pow(x, 2);
+}
 
 /* For exact.h's own files: the set of all envs of some groups. */
 LANES_INLINE uint64_t all_envs(size_t groups) {

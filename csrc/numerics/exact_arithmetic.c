@@ -50,15 +50,16 @@ LANES_INLINE lane_mask doubt_all(lanes *result, lanes x) {
 
 #endif
 
-void bundle_square(lanes *square, const lanes *x, size_t groups) {
+uint64_t draft_square(lanes *square, const lanes *x, size_t groups) {
     uint64_t doubts = 0;
     for (size_t g = 0; g < groups; g++) {
         doubts |= envs_where(square_or_doubt(&square[g], x[g]), g);
     }
-    while (doubts) {
-        size_t i = take_env(&doubts);
-        BUNDLE_AT(square, i) = pow(BUNDLE_AT(x, i), 2);
-    }
+    return doubts;
+}
+
+void bundle_square(lanes *square, const lanes *x, size_t groups) {
+    ask_libm(pow_2, square, x, draft_square(square, x, groups));
 }
 
 void bundle_square_numbers(numbers *square, const numbers *x, size_t groups) {

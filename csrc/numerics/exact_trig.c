@@ -12,28 +12,16 @@
  * This holds with and without FMA. Earlier versions round correctly, which any bound covers. */
 #include "exact.h"
 
-LANES_INLINE void ask_libm(double function(double), lanes *result, const lanes *x, uint64_t envs) {
-    while (envs) {
-        size_t i = take_env(&envs);
-        BUNDLE_AT(result, i) = function(BUNDLE_AT(x, i));
-    }
-}
-
 #if EXACT_IN_LANES
 
-/* Taylor's coefficients: of x^3, x^5, ... for the sine, and of x^4, x^6, ... for the cosine. */
+/* Taylor's coefficients: of x^3, x^5, ... for the sine, and of x^2, x^4, ... for the cosine. */
 static const double SIN_TERMS[] = {
-    -1.0 / 6,        1.0 / 120,         -1.0 / 5040,           1.0 / 362880,
-    -1.0 / 39916800, 1.0 / 6227020800., -1.0 / 1307674368000., 1.0 / 355687428096000.,
+    -1.0 / 6, 1.0 / 120, -1.0 / 5040, 1.0 / 362880, -1.0 / 39916800, 1.0 / 6227020800.,
 };
 static const double COS_TERMS[] = {
-    1.0 / 24,        -1.0 / 720,          1.0 / 40320,           -1.0 / 3628800,
-    1.0 / 479001600, -1.0 / 87178291200., 1.0 / 20922789888000., -1.0 / 6402373705728000.,
+    -1.0 / 2, 1.0 / 24, -1.0 / 720, 1.0 / 40320, -1.0 / 3628800, 1.0 / 479001600,
 };
-#define SIXTH_LOW 0x1.5555555555555p-57 /* 1/6 less its nearest double */
 
-#define HALF_PI_HIGH 0x1.921fb54442d18p+0
-#define HALF_PI_LOW 0x1.1a62633145c07p-54
 #define ROUNDER 0x1.8p52 /* adding it leaves the nearest integer in the low bits */
 #define MAX_ANGLE 0x1p16
 #define SMALL_ANGLE 0.25
@@ -58,97 +46,113 @@ LANES_INLINE lane_mask round_or_doubt(lanes *result, precise x, lanes error) {
     return *result != x.high + (x.low - error);
 }
 
-/* An angle as a number of quarter turns, in the low bits of `quadrant`, and the rest. */
-typedef struct {
-    lane_mask quadrant;
-    precise rest; /* within pi/4; off by less than 2^-88 for an angle below MAX_ANGLE */
-} reduced;
+/* An angle is a whole number of ticks plus a rest r, which is at most half a tick. With the sine S
+ * and the cosine C of those ticks from a table, its sine is S cos r + C sin r. */
 
-LANES_INLINE reduced reduce(lanes x) {
-    lanes shifted = lanes_fma(x, lanes_of(1 / HALF_PI_HIGH), lanes_of(ROUNDER));
-    lanes turns = shifted - ROUNDER;
-    lanes rough = lanes_fma(turns, lanes_of(-HALF_PI_HIGH), x); /* exact */
-    lanes high = lanes_fma(turns, lanes_of(-HALF_PI_LOW), rough);
-    lanes low = lanes_fma(turns, lanes_of(-HALF_PI_LOW), rough - high);
-    return (reduced){(lane_mask)shifted, {high, low}};
+enum { TICKS = 256, QUARTER_TURN = TICKS / 4 };
+#define TICK_HIGH (2 * PI / TICKS)
+#define TICK_LOW (0x1.1a62633145c07p-52 / TICKS)
+
+/* Each in two parts. They run on past a full turn, since a cosine is a later sine. */
+static _Alignas(16) double tick_sines[TICKS + QUARTER_TURN + 1][2];
+
+static precise product(precise a, precise b) {
+    lanes high = a.high * b.high;
+    return (precise){high, lanes_fma(a.high, b.high, -high) + (a.high * b.low + a.low * b.high)};
 }
 
-/* Masks with their top bit set where the quadrant is odd, and where it is in the lower half. */
-typedef uint64_t unsigned_lanes __attribute__((vector_size(sizeof(lanes))));
-
-LANES_INLINE lane_mask is_odd(lane_mask quadrant) {
-    return (quadrant & 1) == 1;
+/* 1 - x / divisor, for a quotient below 1. */
+static precise one_less(precise x, double divisor) {
+    lanes quotient = x.high / divisor, high = 1 - quotient;
+    lanes dropped = (lanes_fma(quotient, lanes_of(-divisor), x.high) + x.low) / divisor;
+    return (precise){high, ((1 - high) - quotient) - dropped};
 }
 
-LANES_INLINE lane_mask lower_half_sign(lane_mask quadrant) {
-    return (lane_mask)((unsigned_lanes)quadrant << 62);
-}
-
-typedef struct {
-    precise sine, cosine;
-    lanes error;
-} precise_pair;
-
-/* For |x| <= pi/4. The terms down to x^4 are kept in twice the precision. Most of the error is the
- * rounding of the sine's x^5 term; the constant covers the reduction, and leaves a zero in doubt,
- * so that libm gives it its sign. */
-LANES_INLINE precise_pair precise_sincos(precise x) {
-    lanes r = x.high;
-    lanes z = r * r, z_low = lanes_fma(r, r, -z);
-    lanes cube = r * z, cube_low = lanes_fma(r, z_low, lanes_fma(r, z, -cube));
-    lanes fourth = z * z, fourth_low = lanes_fma(z + z, z_low, lanes_fma(z, z, -fourth));
-
-    /* Each `high` is one FMA, and the same FMA on the difference recovers what it dropped. */
-    lanes sixth = lanes_of(SIN_TERMS[0]);
-    lanes sine = lanes_fma(cube, sixth, r);
-    lanes sine_low = lanes_fma(cube_low, sixth, lanes_fma(cube, sixth, r - sine));
-    lanes sine_tail = lanes_fma(z, polynomial(z, SIN_TERMS + 1, 7), lanes_of(-SIXTH_LOW));
-
-    lanes half = lanes_of(-0.5), twenty_fourth = lanes_of(COS_TERMS[0]);
-    lanes parabola = lanes_fma(z, half, lanes_of(1));
-    lanes cosine = lanes_fma(fourth, twenty_fourth, parabola);
-    lanes cosine_low =
-        lanes_fma(z_low, half, lanes_fma(z, half, 1 - parabola)) +
-        lanes_fma(fourth_low, twenty_fourth, lanes_fma(fourth, twenty_fourth, parabola - cosine));
-    lanes cosine_tail = lanes_fma(z, polynomial(z, COS_TERMS + 1, 7), lanes_of(SIXTH_LOW / 4));
-
-    return (precise_pair){
-        {sine, lanes_fma(cube, sine_tail, lanes_fma(x.low, cosine, sine_low))},
-        {cosine, lanes_fma(fourth, cosine_tail, lanes_fma(x.low, -sine, cosine_low))},
-        lanes_fma(lanes_abs(cube), lanes_of(0x1.4p-58), lanes_of(0x1p-84)),
-    };
-}
-
-/* The sine of so many quarter turns plus the angle of `pair`. Gives the doubtful lanes. */
-LANES_INLINE lane_mask sine_in_quadrant(lanes *result, precise_pair pair, lane_mask quadrant) {
-    lane_mask odd = is_odd(quadrant);
-    precise v = {lanes_select(odd, pair.cosine.high, pair.sine.high),
-                 lanes_select(odd, pair.cosine.low, pair.sine.low)};
-    /* One bound for both of glibc's methods: the cubic passes the table's just below 1/8. */
-    lanes size = lanes_abs(v.high);
-    lanes glibc_error = lanes_min(size * size * (size * 0x1.4p-51), lanes_of(0x1.2p-60));
-    lane_mask doubt = round_or_doubt(result, v, glibc_error + pair.error);
-    *result = lanes_flip(*result, lower_half_sign(quadrant));
-    return doubt;
-}
-
-LANES_INLINE void sin_and_cos(lanes *sine, lanes *cosine, const lanes *x, size_t groups,
-                              bool wants_sine, bool wants_cosine) {
-    uint64_t sine_doubts = 0, cosine_doubts = 0;
-    for (size_t g = 0; g < groups; g++) {
-        lane_mask huge = lanes_abs(x[g]) > MAX_ANGLE; /* NaN is doubtful by itself */
-        reduced angle = reduce(x[g]);
-        precise_pair pair = precise_sincos(angle.rest);
-        if (wants_sine) {
-            sine_doubts |= envs_where(huge | sine_in_quadrant(&sine[g], pair, angle.quadrant), g);
+/* Taylor's series in twice the precision, for the first quarter turn. The rest are its mirrors. */
+__attribute__((constructor)) static void fill_table(void) {
+    for (int tick = 0; tick <= QUARTER_TURN; tick++) {
+        precise x = product((precise){lanes_of(tick), {0}},
+                            (precise){lanes_of(TICK_HIGH), lanes_of(TICK_LOW)});
+        precise square = product(x, x), series = {lanes_of(1), {0}};
+        for (int power = 33; power > 1; power -= 2) {
+            series = one_less(product(square, series), power * (power - 1));
         }
-        if (wants_cosine) {
-            lane_mask next = (lane_mask)((unsigned_lanes)angle.quadrant + 1);
-            cosine_doubts |= envs_where(huge | sine_in_quadrant(&cosine[g], pair, next), g);
+        precise sine = product(x, series);
+        double high = sine.high[0] + sine.low[0], low = (sine.high[0] - high) + sine.low[0];
+        const int places[] = {tick, TICKS / 2 - tick, TICKS + tick, TICKS / 2 + tick, TICKS - tick};
+        for (int i = 0; i < 5; i++) {
+            tick_sines[places[i]][0] = i < 3 ? high : -high;
+            tick_sines[places[i]][1] = i < 3 ? low : -low;
         }
     }
-    ask_libm(sin, sine, x, sine_doubts);
-    ask_libm(cos, cosine, x, cosine_doubts);
+}
+
+typedef struct {
+    lane_mask ticks; /* in the low bits */
+    lanes rest;      /* r, rounded; NaN for an angle beyond MAX_ANGLE, which makes it doubtful */
+    lanes sine_tail, cosine_tail; /* sin r - rest, and cos r - 1 */
+} reduced;
+
+/* A pass of its own: in a longer one, the processor could not overlap the groups. */
+static void reduce(reduced *angles, const lanes *x, size_t groups) {
+    for (size_t g = 0; g < groups; g++) {
+        lanes shifted = lanes_fma(x[g], lanes_of(1 / TICK_HIGH), lanes_of(ROUNDER));
+        lanes ticks = shifted - ROUNDER;
+        lanes rough = lanes_fma(ticks, lanes_of(-TICK_HIGH), x[g]); /* exact */
+        lanes r = lanes_fma(ticks, lanes_of(-TICK_LOW), rough), z = r * r;
+        lanes low = lanes_fma(ticks, lanes_of(-TICK_LOW), rough - r); /* off by less than 2^-88 */
+        angles[g] = (reduced){
+            .ticks = (lane_mask)shifted,
+            .rest = (lanes)((lane_mask)r | (lanes_abs(x[g]) > MAX_ANGLE)),
+            .sine_tail = lanes_fma(r * z, polynomial(z, SIN_TERMS, 3), low),
+            .cosine_tail = z * polynomial(z, COS_TERMS, 3),
+        };
+    }
+}
+
+/* The sine of the angle's ticks and some more. */
+LANES_INLINE precise look_up(const reduced *angle, int more) {
+    precise sine;
+#define ROW_(k) tick_sines[(angle->ticks[k] & (TICKS - 1)) + more]
+    lanes_gather_pair((const double *[])EACH_LANE(ROW_), &sine.high, &sine.low);
+#undef ROW_
+    return sine;
+}
+
+/* Sets `result` to s cos r + c sin r, and gives the doubtful lanes.
+ *
+ * The terms that suffer rounding or are left out are off by less than 2^-63.5 |s| + 2^-65 |r|, and
+ * the result v is at least half of |s| and about |r|. So our error is below 2^-62 |v|. The constant
+ * covers the reduction, and leaves a zero in doubt, so that libm gives it its sign. */
+LANES_INLINE lane_mask turn_or_doubt(lanes *result, precise s, precise c, const reduced *angle) {
+    lanes r = angle->rest, high = lanes_fma(c.high, r, s.high);
+    lanes dropped = lanes_fma(c.high, r, s.high - high); /* the difference is exact */
+    lanes low = lanes_fma(c.high, angle->sine_tail, lanes_fma(c.low, r, s.low)) + dropped;
+    low = lanes_fma(s.high, angle->cosine_tail, low);
+
+    lanes size = lanes_abs(high);
+    lanes glibc_error = lanes_select(size > 0.125, lanes_of(0x1.2p-60),
+                                     lanes_fma(high * high, size * 0x1p-52, lanes_of(0x1p-84)));
+    return round_or_doubt(result, (precise){high, low},
+                          lanes_fma(size, lanes_of(0x1p-62), glibc_error));
+}
+
+LANES_INLINE sincos_doubts draft(lanes *sine, lanes *cosine, const lanes *x, size_t groups,
+                                 bool wants_sine, bool wants_cosine) {
+    reduced angles[BUNDLE_GROUPS];
+    reduce(angles, x, groups);
+    sincos_doubts doubts = {0, 0};
+    for (size_t g = 0; g < groups; g++) {
+        precise s = look_up(&angles[g], 0), c = look_up(&angles[g], QUARTER_TURN);
+        if (wants_sine) {
+            doubts.sine |= envs_where(turn_or_doubt(&sine[g], s, c, &angles[g]), g);
+        }
+        if (wants_cosine) {
+            precise minus_s = {-s.high, -s.low};
+            doubts.cosine |= envs_where(turn_or_doubt(&cosine[g], c, minus_s, &angles[g]), g);
+        }
+    }
+    return doubts;
 }
 
 void bundle_sincos_small(lanes *sine, lanes *cosine, const lanes *x, size_t groups) {
@@ -169,7 +173,8 @@ void bundle_sincos_small(lanes *sine, lanes *cosine, const lanes *x, size_t grou
 
         /* Our error is below 2^-62, like glibc's. */
         lanes half = r * -0.5, parabola = lanes_fma(half, r, lanes_of(1));
-        lanes low = lanes_fma(z * z, polynomial(z, COS_TERMS, 5), lanes_fma(half, r, 1 - parabola));
+        lanes low =
+            lanes_fma(z * z, polynomial(z, COS_TERMS + 1, 5), lanes_fma(half, r, 1 - parabola));
         doubt = round_or_doubt(&cosine[g], (precise){parabola, low}, lanes_of(0x1p-61));
         cosine_doubts = cosine_doubts << LANE_COUNT | lanes_bits(doubt | large);
     }
@@ -181,27 +186,27 @@ void bundle_sincos_small(lanes *sine, lanes *cosine, const lanes *x, size_t grou
     ask_libm(cos, cosine, x, cosine_doubts);
 }
 
-/* The lanes where an error of ROUGH_ERROR could change the nearest float32. */
+/* The lanes where a relative error of ROUGH_ERROR could change the nearest float32, which drops the
+ * low 29 bits. Also those that are NaN, or so small that the reduction's error could exceed that.
+ */
 LANES_INLINE lane_mask near_float32_tie(lanes x) {
-    return lanes_round_float32(x + ROUGH_ERROR) != lanes_round_float32(x - ROUGH_ERROR);
+    const int64_t tie = 1 << 28, margin = (int64_t)(ROUGH_ERROR * 0x1p53);
+    lane_mask dropped = (lane_mask)x & (2 * tie - 1);
+    return ((dropped > tie - margin) & (dropped < tie + margin)) | ~(lanes_abs(x) > 0x1p-30);
 }
 
 void bundle_sincos_rough(lanes *sine, lanes *cosine, const lanes *x, size_t groups) {
+    reduced angles[BUNDLE_GROUPS];
+    reduce(angles, x, groups);
     uint64_t sine_doubts = 0, cosine_doubts = 0;
     for (size_t g = 0; g < groups; g++) {
-        reduced angle = reduce(x[g]);
-        lanes r = angle.rest.high, z = r * r;
-        /* The first terms left out are below 2^-45 and 2^-41. */
-        lanes s = lanes_fma(r * z, polynomial(z, SIN_TERMS, 6), r);
-        lanes c = lanes_fma(z * z, polynomial(z, COS_TERMS, 5), 1 - 0.5 * z);
-
-        lane_mask odd = is_odd(angle.quadrant), sign = lower_half_sign(angle.quadrant);
-        sine[g] = lanes_flip(lanes_select(odd, c, s), sign);
-        cosine[g] = lanes_flip(lanes_select(odd, s, c), sign ^ odd);
-
-        lane_mask huge = lanes_abs(x[g]) > MAX_ANGLE;
-        sine_doubts |= envs_where(huge | near_float32_tie(sine[g]), g);
-        cosine_doubts |= envs_where(huge | near_float32_tie(cosine[g]), g);
+        const reduced *angle = &angles[g];
+        lanes s = look_up(angle, 0).high, c = look_up(angle, QUARTER_TURN).high;
+        lanes sin_r = angle->rest + angle->sine_tail, cos_r = 1 + angle->cosine_tail;
+        sine[g] = lanes_fma(s, cos_r, c * sin_r);
+        cosine[g] = lanes_fma(c, cos_r, -s * sin_r);
+        sine_doubts |= envs_where(near_float32_tie(sine[g]), g);
+        cosine_doubts |= envs_where(near_float32_tie(cosine[g]), g);
     }
     ask_libm(sin, sine, x, sine_doubts);
     ask_libm(cos, cosine, x, cosine_doubts);
@@ -209,10 +214,10 @@ void bundle_sincos_rough(lanes *sine, lanes *cosine, const lanes *x, size_t grou
 
 #else
 
-LANES_INLINE void sin_and_cos(lanes *sine, lanes *cosine, const lanes *x, size_t groups,
-                              bool wants_sine, bool wants_cosine) {
-    ask_libm(sin, sine, x, wants_sine ? all_envs(groups) : 0);
-    ask_libm(cos, cosine, x, wants_cosine ? all_envs(groups) : 0);
+LANES_INLINE sincos_doubts draft(lanes *sine, lanes *cosine, const lanes *x, size_t groups,
+                                 bool wants_sine, bool wants_cosine) {
+    (void)sine, (void)cosine, (void)x;
+    return (sincos_doubts){wants_sine ? all_envs(groups) : 0, wants_cosine ? all_envs(groups) : 0};
 }
 
 void bundle_sincos_small(lanes *sine, lanes *cosine, const lanes *x, size_t groups) {
@@ -225,14 +230,24 @@ void bundle_sincos_rough(lanes *sine, lanes *cosine, const lanes *x, size_t grou
 
 #endif
 
+uint64_t draft_cos(lanes *cosine, const lanes *x, size_t groups) {
+    return draft(NULL, cosine, x, groups, false, true).cosine;
+}
+
+sincos_doubts draft_sincos(lanes *sine, lanes *cosine, const lanes *x, size_t groups) {
+    return draft(sine, cosine, x, groups, true, true);
+}
+
 void bundle_sin(lanes *sine, const lanes *x, size_t groups) {
-    sin_and_cos(sine, NULL, x, groups, true, false);
+    ask_libm(sin, sine, x, draft(sine, NULL, x, groups, true, false).sine);
 }
 
 void bundle_cos(lanes *cosine, const lanes *x, size_t groups) {
-    sin_and_cos(NULL, cosine, x, groups, false, true);
+    ask_libm(cos, cosine, x, draft_cos(cosine, x, groups));
 }
 
 void bundle_sincos(lanes *sine, lanes *cosine, const lanes *x, size_t groups) {
-    sin_and_cos(sine, cosine, x, groups, true, true);
+    sincos_doubts doubts = draft_sincos(sine, cosine, x, groups);
+    ask_libm(sin, sine, x, doubts.sine);
+    ask_libm(cos, cosine, x, doubts.cosine);
 }

@@ -169,17 +169,23 @@ LANES_INLINE lanes lanes_load_int32(const int32_t *first) {
 #endif
 }
 
-/* Two neighbouring doubles of each lane's struct. */
-LANES_INLINE void lanes_load_pair(const void *first, size_t stride, lanes *a, lanes *b) {
+/* Two neighbouring doubles from each lane's own address. */
+LANES_INLINE void lanes_gather_pair(const double *const at[LANE_COUNT], lanes *a, lanes *b) {
 #if defined(__AVX2__)
-    lanes even = _mm256_loadu2_m128d(&LANE_AT_(const double, 2), &LANE_AT_(const double, 0));
-    lanes odd = _mm256_loadu2_m128d(&LANE_AT_(const double, 3), &LANE_AT_(const double, 1));
+    lanes even = _mm256_loadu2_m128d(at[2], at[0]), odd = _mm256_loadu2_m128d(at[3], at[1]);
     *a = _mm256_unpacklo_pd(even, odd);
     *b = _mm256_unpackhi_pd(even, odd);
 #else
-    *a = lanes_load(first, stride);
-    *b = lanes_load((const double *)first + 1, stride);
+    *a = (lanes){at[0][0], at[1][0]};
+    *b = (lanes){at[0][1], at[1][1]};
 #endif
+}
+
+/* Two neighbouring doubles of each lane's struct. */
+LANES_INLINE void lanes_load_pair(const void *first, size_t stride, lanes *a, lanes *b) {
+#define ADDRESS_(k) &LANE_AT_(const double, k)
+    lanes_gather_pair((const double *[])EACH_LANE(ADDRESS_), a, b);
+#undef ADDRESS_
 }
 
 LANES_INLINE void lanes_store_pair(void *first, size_t stride, lanes a, lanes b) {

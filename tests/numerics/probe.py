@@ -55,7 +55,10 @@ def samples(rng, count):
         yield rng.uniform(-limit, limit, count)
     signs = rng.choice([-1, 1], count)
     yield signs * rng.uniform(0.12, 0.14, count)  # glibc's largest errors
-    yield signs * rng.uniform(0.7, 0.87, count)  # ours
+    yield signs * rng.uniform(0.7, 0.87, count)  # where it changes from one method to another
+    for ticks in (3, 128, 2_600_000):  # our largest errors, midway between entries of the table
+        between = rng.integers(-ticks, ticks, count) + rng.uniform(0.49, 0.51, count)
+        yield between * (np.pi / 128)
     yield signs * 2 ** rng.uniform(-70, 70, count)
     for turns in (4, 40_000):  # near a zero of the sine or the cosine
         offset = signs * 2 ** rng.uniform(-55, -2, count)

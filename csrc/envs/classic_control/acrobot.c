@@ -74,26 +74,38 @@ typedef struct {
 
 enum { THETA1, THETA2, DTHETA1, DTHETA2, DIMENSIONS };
 
-/* The time derivative of the states y. */
+/* The time derivative of the states y. Each draft is finished only after other work. */
 static void derive(bundle rate[DIMENSIONS], bundle y[DIMENSIONS], const Arms *arms) {
     size_t groups = arms->groups;
-    bundle sin2, cos2, dtheta1_sq, dtheta2_sq;
-    bundle_sincos(sin2, cos2, y[THETA2], groups);
-    bundle_square(dtheta1_sq, y[DTHETA1], groups);
-    bundle_square(dtheta2_sq, y[DTHETA2], groups);
+    bundle sin2, cos2;
+    sincos_doubts doubts2 = draft_sincos(sin2, cos2, y[THETA2], groups);
 
-    /* Each link's angle from the horizontal, and the mass matrix's off-diagonal entry. */
-    bundle slope1, slope2, d2;
+    /* Each link's angle from the horizontal. */
+    bundle slope1, slope2, lever1, lever2;
     for (size_t g = 0; g < groups; g++) {
-        const Physics *p = arms->physics[g];
         slope1[g] = y[THETA1][g] - PI / 2;
         slope2[g] = y[THETA1][g] + y[THETA2][g] - PI / 2;
+    }
+    uint64_t lever1_doubts = draft_cos(lever1, slope1, groups);
+    ask_libm(cos, cos2, y[THETA2], doubts2.cosine);
+
+    /* The mass matrix's off-diagonal entry. */
+    bundle d2, d2_sq, dtheta1_sq, dtheta2_sq;
+    for (size_t g = 0; g < groups; g++) {
+        const Physics *p = arms->physics[g];
         d2[g] = p->m2 * (p->lc2_sq + p->l1_lc2 * cos2[g]) + p->moi;
     }
-    bundle lever1, lever2, d2_sq;
-    bundle_cos(lever1, slope1, groups);
-    bundle_cos(lever2, slope2, groups);
-    bundle_square(d2_sq, d2, groups);
+    uint64_t dtheta1_doubts = draft_square(dtheta1_sq, y[DTHETA1], groups);
+    uint64_t dtheta2_doubts = draft_square(dtheta2_sq, y[DTHETA2], groups);
+    uint64_t d2_doubts = draft_square(d2_sq, d2, groups);
+    uint64_t lever2_doubts = draft_cos(lever2, slope2, groups);
+
+    ask_libm(sin, sin2, y[THETA2], doubts2.sine);
+    ask_libm(cos, lever1, slope1, lever1_doubts);
+    ask_libm(pow_2, dtheta1_sq, y[DTHETA1], dtheta1_doubts);
+    ask_libm(pow_2, dtheta2_sq, y[DTHETA2], dtheta2_doubts);
+    ask_libm(pow_2, d2_sq, d2, d2_doubts);
+    ask_libm(cos, lever2, slope2, lever2_doubts);
 
     for (size_t g = 0; g < groups; g++) {
         const Physics *p = arms->physics[g];
