@@ -5,7 +5,9 @@
 
 #include <math.h>
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
+#include <string.h>
 
 #if defined(__AVX2__)
 #include <immintrin.h>
@@ -92,5 +94,44 @@ static inline unsigned f32x_bits(f32x_mask mask) {
 }
 
 #define F32_ALL_BITS ((1u << F32_LANES) - 1)
+
+/* Between lanes and memory, where each lane has a row of its own. */
+
+typedef struct f32x_rows {
+    const void *of[F32_LANES];
+} f32x_rows;
+
+/* Four floats that are neighbours in each row. */
+typedef struct f32x_quad {
+    f32x a, b, c, d;
+} f32x_quad;
+
+/* From `offset` bytes into the rows. */
+static inline __attribute__((always_inline)) f32x_quad f32x_gather(const f32x_rows *rows,
+                                                                   size_t offset) {
+#define ROW_(lane) ((const float *)((const char *)rows->of[lane] + offset))
+#if defined(__AVX2__)
+    f32x in[4];
+    for (int i = 0; i < 4; i++) {
+        in[i] = _mm256_loadu2_m128(ROW_(i + 4), ROW_(i));
+    }
+    f32x ab01 = _mm256_unpacklo_ps(in[0], in[1]), cd01 = _mm256_unpackhi_ps(in[0], in[1]);
+    f32x ab23 = _mm256_unpacklo_ps(in[2], in[3]), cd23 = _mm256_unpackhi_ps(in[2], in[3]);
+    return (f32x_quad){_mm256_shuffle_ps(ab01, ab23, 0x44), _mm256_shuffle_ps(ab01, ab23, 0xee),
+                       _mm256_shuffle_ps(cd01, cd23, 0x44), _mm256_shuffle_ps(cd01, cd23, 0xee)};
+#else
+    f32x in[4];
+    for (int i = 0; i < 4; i++) {
+        memcpy(&in[i], ROW_(i), sizeof in[i]);
+    }
+#define COLUMN_(k)                                                                                 \
+    {                                                                                              \
+        in[0][k], in[1][k], in[2][k], in[3][k]                                                     \
+    }
+    return (f32x_quad){COLUMN_(0), COLUMN_(1), COLUMN_(2), COLUMN_(3)};
+#undef COLUMN_
+#endif
+#undef ROW_
+}
 
 #endif

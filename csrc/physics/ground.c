@@ -35,9 +35,16 @@ phys_range phys_pieces_near(const phys_ground *ground, phys_box box) {
     if (ground->count == 0 || ground->pieces[ground->count - 1].reach.y < box.low.y) {
         return (phys_range){0, 0};
     }
-    int first = 0;
-    for (int span = ground->count; span > 1; span -= span / 2) {
-        first += ground->pieces[first + span / 2 - 1].reach.x < box.low.x ? span / 2 : 0;
+    /* Pieces are spread about evenly, so a guess is nearer than a bisection's first reads. */
+    const phys_piece *pieces = ground->pieces;
+    const int last = ground->count - 1;
+    float share = (box.low.x - pieces[0].reach.x) / (pieces[last].reach.x - pieces[0].reach.x);
+    int first = (int)(phys_max(phys_min(share, 1), 0) * (float)last);
+    while (first > 0 && pieces[first - 1].reach.x >= box.low.x) {
+        first--;
+    }
+    while (first < last && pieces[first].reach.x < box.low.x) {
+        first++;
     }
     int end = first;
     while (end < ground->count && ground->pieces[end].fat.low.x <= box.high.x) {
@@ -89,14 +96,15 @@ uint32_t phys_cast_rays(const phys_ground *ground, phys_vec origin, const phys_v
     uint32_t hits = 0;
     for (int first = 0; first < count; first += F32_LANES) {
         int used = count - first < F32_LANES ? count - first : F32_LANES;
-        Rays rays = {.fraction = f32x_all(1)};
+        f32x x = {0}, y = {0};
         phys_box reach = {origin, origin};
         for (int lane = 0; lane < used; lane++) {
-            rays.x[lane] = ends[first + lane].x - origin.x;
-            rays.y[lane] = ends[first + lane].y - origin.y;
+            x[lane] = ends[first + lane].x - origin.x;
+            y[lane] = ends[first + lane].y - origin.y;
             reach = phys_box_with(reach, ends[first + lane]);
         }
 
+        Rays rays = {x, y, f32x_all(1), {0}};
         phys_range range = phys_pieces_near(ground, reach);
         for (int i = range.first; i < range.end; i++) {
             const phys_piece *piece = &ground->pieces[i];

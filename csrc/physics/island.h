@@ -19,7 +19,7 @@
 #define PHYS_STILL_SPEED 0.01f /* metres per second */
 #define PHYS_STILL_SPIN (2.0f / 180.0f * PHYS_PI)
 
-#define PHYS_PACKS 4
+#define PHYS_PACKS 8
 #define PHYS_SLOTS (PHYS_MAX_BODIES * PHYS_MAX_TOUCHING) /* for all packs; enough for any one */
 
 enum phys_progress { PHYS_UNDER_WAY, PHYS_SETTLED, PHYS_STUCK };

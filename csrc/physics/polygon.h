@@ -31,16 +31,20 @@ phys_mass phys_weigh(const phys_polygon *polygons, int count, float density);
  */
 phys_box phys_fat_box(const phys_polygon *polygon, phys_pose pose);
 
+/* A new fat box for a move that covered `swept`, with room for two more such moves. */
+static inline phys_box phys_fat_box_around(phys_box swept, phys_vec move) {
+    phys_vec ahead = phys_scale(2.0f, move);
+    phys_box fat = phys_box_grown(swept, PHYS_BOX_MARGIN);
+    return (phys_box){phys_add(fat.low, (phys_vec){phys_min(ahead.x, 0), phys_min(ahead.y, 0)}),
+                      phys_add(fat.high, (phys_vec){phys_max(ahead.x, 0), phys_max(ahead.y, 0)})};
+}
+
 /* If the box `swept` of a move has left the fat box, makes a new one and returns true. */
 static inline bool phys_keep_around(phys_box *fat, phys_box swept, phys_vec move) {
     if (phys_box_holds(*fat, swept)) {
         return false;
     }
-    /* Leave room for two more such moves. */
-    phys_vec ahead = phys_scale(2.0f, move);
-    *fat = phys_box_grown(swept, PHYS_BOX_MARGIN);
-    fat->low = phys_add(fat->low, (phys_vec){phys_min(ahead.x, 0), phys_min(ahead.y, 0)});
-    fat->high = phys_add(fat->high, (phys_vec){phys_max(ahead.x, 0), phys_max(ahead.y, 0)});
+    *fat = phys_fat_box_around(swept, move);
     return true;
 }
 

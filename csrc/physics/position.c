@@ -2,8 +2,7 @@
  * directly. An island is done after the first iteration that finds it within tolerance. It is
  * also done, unsettled, once two iterations bring it back to where it was: so would all the rest.
  */
-#include "island.h"
-#include "vec_lanes.h"
+#include "gather.h"
 
 #include <string.h>
 
@@ -141,29 +140,21 @@ static void correct_joint(Solver *solver, const phys_hinge *hinge, const Stop *s
 static void load_pack(Solver *solver, const phys_scheme *scheme, int pack) {
     int used = phys_lanes_used(&solver->batch, pack);
     solver->running[pack] = (1u << used) - 1;
-    /* A spare lane repeats the first, so that its angles stay in the fast range. */
-    for (int lane = 0; lane < F32_LANES; lane++) {
-        const phys_island *island = phys_island_in(&solver->batch, pack, lane < used ? lane : 0);
-        for (int b = 0; b < scheme->body_count; b++) {
-            Place *place = &solver->places[b][pack];
-            const phys_mass *mass = &island->parts[b].mass;
-            vecx_set(&place->center, lane, island->bodies[b].center);
-            place->angle[lane] = island->bodies[b].angle;
-            place->inverse_mass[lane] = mass->inverse_mass;
-            place->inverse_inertia[lane] = mass->inverse_inertia;
-            vecx_set(&place->local_center, lane, mass->center);
-        }
-        for (int j = 0; j < scheme->joint_count; j++) {
-            solver->stops[j][pack].side[lane] = (float)island->joints[j].limit;
-        }
-    }
+    phys_rows rows;
+    phys_find_rows(&rows, solver->batch.islands + pack * F32_LANES, used);
     for (int b = 0; b < scheme->body_count; b++) {
         Place *place = &solver->places[b][pack];
+        gather_place(&rows.bodies, b, &place->center, &place->angle);
         place->earlier_center = place->center;
         place->earlier_angle = place->angle;
+        massx mass = gather_mass(&rows.parts, b);
+        place->inverse_mass = mass.inverse_mass;
+        place->inverse_inertia = mass.inverse_inertia;
+        place->local_center = mass.center;
     }
     for (int j = 0; j < scheme->joint_count; j++) {
         Stop *stop = &solver->stops[j][pack];
+        stop->side = gather_joint(&rows.joints, j).limit;
         stop->angle = f32x_select(stop->side < 0, f32x_all(scheme->hinges[j].lower),
                                   f32x_all(scheme->hinges[j].upper));
     }
@@ -276,19 +267,18 @@ void phys_solve_positions(const phys_scheme *scheme, phys_island *const *islands
 void phys_update_poses(const phys_scheme *scheme, phys_island *const *islands, int count) {
     for (int first = 0; first < count; first += F32_LANES) {
         int used = count - first < F32_LANES ? count - first : F32_LANES;
-        f32x angles[PHYS_MAX_BODIES] = {{0}};
-        for (int lane = 0; lane < used; lane++) {
-            for (int b = 0; b < scheme->body_count; b++) {
-                angles[b][lane] = islands[first + lane]->bodies[b].angle;
-            }
-        }
+        phys_rows rows;
+        phys_find_rows(&rows, islands + first, used);
         for (int b = 0; b < scheme->body_count; b++) {
-            f32x_sincos rotations = f32x_sincos_of(angles[b]);
+            vecx center;
+            f32x angle;
+            gather_place(&rows.bodies, b, &center, &angle);
+            posex pose =
+                posex_about(center, f32x_sincos_of(angle), gather_mass(&rows.parts, b).center);
             for (int lane = 0; lane < used; lane++) {
-                const phys_island *island = islands[first + lane];
-                phys_body *body = &island->bodies[b];
-                phys_rotation rotation = {rotations.sin[lane], rotations.cos[lane]};
-                body->pose = phys_pose_about(body->center, rotation, island->parts[b].mass.center);
+                phys_rotation rotation = {pose.rotation.sin[lane], pose.rotation.cos[lane]};
+                islands[first + lane]->bodies[b].pose =
+                    (phys_pose){vecx_get(&pose.origin, lane), rotation};
             }
         }
     }

@@ -13,31 +13,54 @@ typedef phys_velocity_batch Solver;
 
 typedef HingeChange Changes[PHYS_MAX_JOINTS][PHYS_PACKS];
 
-/* Every innermost loop is over independent constraints, which the processor overlaps. */
-PHYS_INLINE void solve_joints(Solver *solver, const phys_scheme *scheme, Changes changes) {
-    const int packs = solver->batch.pack_count;
+PHYS_INLINE void solve_pin(Solver *solver, int j, int pack, Motion *a, Motion *b, Changes changes) {
+    Hinge *hinge = &solver->hinges[j][pack];
+    HingeChange change =
+        solver->any_at_limit[j][pack] ? solve_hinge(hinge, a, b) : solve_free_hinge(hinge, a, b);
+    if (changes) {
+        changes[j][pack] = change;
+    }
+}
+
+/* Every innermost loop is over independent constraints, which the processor overlaps. Given 1 for
+ * `packs`, the compiler instead keeps the velocities in registers from the motor to the pin. */
+PHYS_INLINE void solve_joints(Solver *solver, const phys_scheme *scheme, int packs,
+                              Changes changes) {
     for (int n = 0; n < scheme->joint_count; n++) {
         int j = scheme->joint_order[n];
-        Hinge *hinges = solver->hinges[j];
         Motion *a = solver->motions[scheme->hinges[j].a], *b = solver->motions[scheme->hinges[j].b];
         for (int pack = 0; pack < packs; pack++) {
-            solve_motor(&hinges[pack], &a[pack], &b[pack]);
+            solve_motor(&solver->hinges[j][pack], &a[pack], &b[pack]);
         }
         for (int pack = 0; pack < packs; pack++) {
-            HingeChange change = solver->any_at_limit[j][pack]
-                                     ? solve_hinge(&hinges[pack], &a[pack], &b[pack])
-                                     : solve_free_hinge(&hinges[pack], &a[pack], &b[pack]);
-            if (changes) {
-                changes[j][pack] = change;
-            }
+            solve_pin(solver, j, pack, &a[pack], &b[pack], changes);
         }
     }
 }
 
-PHYS_INLINE void solve_contacts(Solver *solver) {
+/* With nothing to overlap, it is quicker to keep the body in registers. */
+PHYS_INLINE void solve_lone_contact(Solver *solver, int s) {
+    Touch *touch = &solver->touches[s];
+    Motion body = *solver->touched[s];
+    solve_friction(touch, 0, &body);
+    if (solver->any_pair[s]) {
+        solve_friction(touch, 1, &body);
+        solve_pushes(touch, &body);
+    } else {
+        solve_push(touch, &body);
+    }
+    solver->touched[s]->velocity = body.velocity;
+    solver->touched[s]->spin = body.spin;
+}
+
+__attribute__((noinline)) static void solve_contacts(Solver *solver) {
     const phys_batch *batch = &solver->batch;
     for (int layer = 0; layer < batch->layer_count; layer++) {
         int first = batch->layer_starts[layer], end = batch->layer_starts[layer + 1];
+        if (end == first + 1) {
+            solve_lone_contact(solver, first);
+            continue;
+        }
         for (int s = first; s < end; s++) {
             solve_friction(&solver->touches[s], 0, solver->touched[s]);
         }
@@ -59,8 +82,14 @@ PHYS_INLINE void solve_contacts(Solver *solver) {
 __attribute__((noinline)) static void iterate(Solver *solver, const phys_scheme *scheme,
                                               int iterations) {
     for (int i = 0; i < iterations; i++) {
-        solve_joints(solver, scheme, NULL);
-        solve_contacts(solver);
+        if (solver->batch.pack_count == 1) {
+            solve_joints(solver, scheme, 1, NULL);
+        } else {
+            solve_joints(solver, scheme, solver->batch.pack_count, NULL);
+        }
+        if (solver->batch.layer_count > 0) {
+            solve_contacts(solver);
+        }
     }
 }
 
@@ -114,7 +143,7 @@ static void run_probe(Probe *probe, Solver *solver, const phys_scheme *scheme) {
                 probe->limit_impulses[i][j][pack] = solver->hinges[j][pack].limit_impulse;
             }
         }
-        solve_joints(solver, scheme, probe->changes[i]);
+        solve_joints(solver, scheme, solver->batch.pack_count, probe->changes[i]);
         solve_contacts(solver);
     }
     watch_all(probe, solver, scheme, true);

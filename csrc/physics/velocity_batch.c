@@ -1,5 +1,7 @@
 #include "velocity_batch.h"
 
+#include "gather.h"
+
 #include <string.h>
 
 /* Two points so alike that K's condition number exceeds this count as one. */
@@ -7,39 +9,30 @@
 
 static void load_pack(phys_velocity_batch *solver, const phys_scheme *scheme, int pack,
                       float carry) {
-    int used = phys_lanes_used(&solver->batch, pack);
+    phys_rows rows;
+    phys_find_rows(&rows, solver->batch.islands + pack * F32_LANES,
+                   phys_lanes_used(&solver->batch, pack));
     f32x_sincos rotations[PHYS_MAX_BODIES];
     for (int b = 0; b < scheme->body_count; b++) {
         Motion *motion = &solver->motions[b][pack];
-        *motion = (Motion){0};
-        rotations[b] = (f32x_sincos){{0}, {0}};
-        for (int lane = 0; lane < used; lane++) {
-            const phys_island *island = phys_island_in(&solver->batch, pack, lane);
-            const phys_body *body = &island->bodies[b];
-            vecx_set(&motion->velocity, lane, body->velocity);
-            motion->spin[lane] = body->spin;
-            motion->inverse_mass[lane] = island->parts[b].mass.inverse_mass;
-            motion->inverse_inertia[lane] = island->parts[b].mass.inverse_inertia;
-            rotations[b].sin[lane] = body->pose.rotation.sin;
-            rotations[b].cos[lane] = body->pose.rotation.cos;
-        }
+        gather_motion(&rows.bodies, b, &motion->velocity, &motion->spin);
+        massx mass = gather_mass(&rows.parts, b);
+        motion->inverse_mass = mass.inverse_mass;
+        motion->inverse_inertia = mass.inverse_inertia;
+        rotations[b] = gather_pose(&rows.bodies, b).rotation;
     }
 
     const phys_part *parts = solver->batch.islands[0]->parts;
     for (int j = 0; j < scheme->joint_count; j++) {
         const phys_hinge *design = &scheme->hinges[j];
         Hinge *hinge = &solver->hinges[j][pack];
-        hinge->motor_speed = hinge->motor_bound = hinge->motor_impulse = (f32x){0};
-        hinge->impulse.x = hinge->impulse.y = hinge->limit_impulse = hinge->limit = (f32x){0};
-        for (int lane = 0; lane < used; lane++) {
-            const phys_joint *joint = &phys_island_in(&solver->batch, pack, lane)->joints[j];
-            hinge->motor_speed[lane] = joint->motor_speed;
-            hinge->motor_bound[lane] = scheme->dt * joint->max_torque;
-            hinge->motor_impulse[lane] = carry * joint->motor_impulse;
-            vecx_set(&hinge->impulse, lane, phys_scale(carry, joint->impulse));
-            hinge->limit_impulse[lane] = carry * joint->limit_impulse;
-            hinge->limit[lane] = (float)joint->limit;
-        }
+        jointx joint = gather_joint(&rows.joints, j);
+        hinge->motor_speed = joint.motor_speed;
+        hinge->motor_bound = scheme->dt * joint.max_torque;
+        hinge->motor_impulse = carry * joint.motor_impulse;
+        hinge->impulse = vecx_scale(f32x_all(carry), joint.impulse);
+        hinge->limit_impulse = carry * joint.limit_impulse;
+        hinge->limit = joint.limit;
         hinge->arm_a =
             vecx_rotate(rotations[design->a],
                         vecx_all(phys_sub(design->anchor_a, parts[design->a].mass.center)));
@@ -169,7 +162,8 @@ static void store_impulses(const phys_velocity_batch *solver, const phys_scheme 
             phys_contact *contact = phys_contact_in(phys_island_in(batch, slot.pack, lane), slot);
             for (int p = 0; contact && p < (touch->is_pair[lane] ? 2 : 1); p++) {
                 contact->push[p] = touch->points[p].push[lane];
-                contact->grip[p] = touch->points[p].grip[lane];
+                /* The sign of a zero would depend on the other lanes. */
+                contact->grip[p] = touch->points[p].grip[lane] + 0.0f;
             }
         }
     }

@@ -116,12 +116,15 @@ PHYS_INLINE HingeChange solve_hinge(Hinge *restrict h, Motion *restrict a, Motio
         h->full_scale * (h->xx * (d.y * h->zz - dz * h->yz) + h->xy * (dz * h->xz - d.x * h->zz) +
                          h->xz * (d.x * h->yz - d.y * h->xz))};
     f32x before = h->limit_impulse, total = before + z;
-    vecx released = pin_impulse(h, (vecx){d.x - before * h->xz, d.y - before * h->yz});
-
     f32x_mask holds = h->at_limit & (h->limit * total <= 0);
-    vecx impulse = vecx_select(holds, held, released);
-    z = f32x_select(holds, z, -before);
-    h->limit_impulse = f32x_keep(holds, total);
+    vecx impulse = held;
+    h->limit_impulse = total;
+    if (f32x_bits(holds) != F32_ALL_BITS) {
+        vecx released = pin_impulse(h, (vecx){d.x - before * h->xz, d.y - before * h->yz});
+        impulse = vecx_select(holds, held, released);
+        z = f32x_select(holds, z, -before);
+        h->limit_impulse = f32x_keep(holds, total);
+    }
     h->impulse = vecx_add(h->impulse, impulse);
     take(a, impulse, vecx_cross(h->arm_a, impulse) + z);
     give(b, impulse, vecx_cross(h->arm_b, impulse) + z);
@@ -146,6 +149,9 @@ typedef struct Touch {
 
 PHYS_INLINE void solve_friction(Touch *restrict touch, int which, Motion *restrict body) {
     TouchPoint *point = &touch->points[which];
+    if (!f32x_bits((point->push != 0) | (point->grip != 0))) {
+        return; /* many points touch without bearing a load */
+    }
     vecx tangent = {touch->normal.y, -touch->normal.x};
     f32x slip = vecx_dot(velocity_at(body, point->arm), tangent);
     f32x bound = touch->friction * point->push;
