@@ -21,6 +21,7 @@ _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "red must be a lane's 
 typedef int32_t pixels __attribute__((vector_size(4 * PIXEL_LANES), may_alias));
 typedef uint32_t pixel_words __attribute__((vector_size(4 * PIXEL_LANES)));
 typedef uint16_t pixel_halves __attribute__((vector_size(4 * PIXEL_LANES)));
+typedef uint8_t pixel_bytes __attribute__((vector_size(4 * PIXEL_LANES)));
 
 /* Pixels with 16 bits a channel, which leaves room for sums and products. */
 typedef struct wide_pixels {
@@ -122,6 +123,24 @@ static inline pixel_halves pixel_halves_excess(pixel_halves a, pixel_halves b) {
 #else
     return (a - b) & (pixel_halves)(a > b);
 #endif
+}
+
+static inline pixel_halves pixel_halves_min(pixel_halves a, pixel_halves b) {
+#if defined(__AVX2__)
+    return (pixel_halves)_mm256_min_epu16((__m256i)a, (__m256i)b);
+#else
+    return a - pixel_halves_excess(a, b);
+#endif
+}
+
+/* From a byte of brightness for each lane. */
+static inline pixels pixels_of_greys(const uint8_t *greys) {
+#if defined(__AVX2__)
+    pixels grey = (pixels)_mm256_cvtepu8_epi32(_mm_loadl_epi64((const __m128i *)greys));
+#else
+    pixels grey = {greys[0], greys[1], greys[2], greys[3]};
+#endif
+    return grey | grey << 8 | grey << 16;
 }
 
 static inline wide_pixels pixels_widen(pixels narrow) {

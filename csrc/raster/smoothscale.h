@@ -73,10 +73,13 @@ static inline pixels raster_shrink_cell(const pixels *band, raster_ratio across,
     /* A cell has `fewest` whole pixels or one more. A fixed count spares a mispredicted branch. */
     const int32_t fewest = (across.pitch - 1) / RASTER_WHOLE_PIXEL - 1;
     pixels extra = band[cell.last - 1] & -(cell.last - cell.first - 1 > fewest);
-    sum = wide_pixels_add(sum, pixels_widen(extra));
+    /* Green is summed into the same halves as red, and taken out at the end. */
+    pixel_halves mixed = (pixel_halves)extra, green = mixed >> 8;
     for (int32_t i = 1; i <= fewest; i++) {
-        sum = wide_pixels_add(sum, pixels_widen(band[cell.first + i]));
+        mixed += (pixel_halves)band[cell.first + i];
+        green += (pixel_halves)band[cell.first + i] >> 8;
     }
+    sum = wide_pixels_add(sum, (wide_pixels){mixed - (green << 8), green});
     return raster_mean(sum, across);
 }
 

@@ -104,19 +104,20 @@ static inline void fill_patch(const Band *band, const raster_pixel *corners, pix
     }
 }
 
-/* `offset` is from the line to each pixel, in 256ths of a pixel, doubled into both halves of a
- * lane. Wu's two weights are the two sides of one tent, which is zero for every other pixel. */
+enum { PEAK = 0x8000 }; /* keeps an offset unsigned */
+
+/* `offset` is PEAK plus the way from the line to each pixel, in 256ths of a pixel, doubled into
+ * both halves of a lane. Wu's two weights are the two sides of one tent, which is zero for every
+ * other pixel. */
 static inline pixels tint(pixels under, wide_pixels color, pixel_halves offset) {
-    enum { PEAK = 0x8000 }; /* keeps the halves unsigned */
-    pixel_halves at = offset + PEAK;
-    pixel_halves fall = pixel_halves_excess(at, pixel_halves_all(PEAK + 1)) |
-                        pixel_halves_excess(pixel_halves_all(PEAK), at);
-    pixel_halves alpha = pixel_halves_excess(pixel_halves_all(254), fall);
+    pixel_halves alpha =
+        pixel_halves_min(pixel_halves_excess(offset, pixel_halves_all(PEAK - 254)),
+                         pixel_halves_excess(pixel_halves_all(PEAK + 255), offset));
+    /* The high byte of each product is its channel's change, modulo 256. */
     wide_pixels wide = pixels_widen(under);
-    /* Each sum is under * (256 - alpha) + color * alpha, which fits although its terms wrap. */
-    pixel_halves red_blue = ((pixel_halves)under << 8) + (color.red_blue - wide.red_blue) * alpha;
-    pixel_halves green = ((pixel_halves)under & 0xff00) + (color.green - wide.green) * alpha;
-    return (pixels)(red_blue >> 8 | (green & 0xff00));
+    pixel_halves red_blue = (color.red_blue - wide.red_blue) * alpha;
+    pixel_halves green = (color.green - wide.green) * alpha;
+    return (pixels)((pixel_bytes)under + (pixel_bytes)(red_blue >> 8 | (green & 0xff00)));
 }
 
 static inline pixel_halves in_both_halves(pixels value) {
@@ -128,8 +129,8 @@ static inline void draw_steep(const Band *band, const Stroke *stroke, wide_pixel
     int32_t to = (min(band->top - stroke->y, stroke->rise - 1) * stroke->slope >> 16) + 1;
     pixels step = band->y - stroke->y, on_line = (step > 0) & (step < stroke->rise);
     pixels far_off = pixels_all(0x4000);
-    pixel_halves offset =
-        in_both_halves(pixels_select(on_line, from * 256 - (step * stroke->slope >> 8), far_off));
+    pixel_halves offset = in_both_halves(
+        PEAK + pixels_select(on_line, from * 256 - (step * stroke->slope >> 8), far_off));
     int32_t heading = stroke->run > 0 ? 1 : -1;
     pixels *columns = band->columns + stroke->x;
     for (int32_t across = from; across <= to; across++, offset += 256) {
@@ -142,7 +143,7 @@ static inline void draw_shallow(const Band *band, const Stroke *stroke, wide_pix
     const int32_t slope = stroke->slope;
     int32_t from = max((band->bottom - 1 - stroke->y) * 0x10000 / slope, 1);
     int32_t to = min((band->top + 1 - stroke->y) * 0x10000 / slope, abs(stroke->run) - 1);
-    pixel_halves rows = in_both_halves((band->y - stroke->y) * 256);
+    pixel_halves rows = in_both_halves(PEAK + (band->y - stroke->y) * 256);
     int32_t heading = stroke->run > 0 ? 1 : -1;
     pixels *columns = band->columns + stroke->x;
     for (int32_t step = from; step <= to; step++) {
@@ -261,12 +262,9 @@ static void draw_box(const Band *band, const Box *box) {
 }
 
 static void draw_letter(const Band *band, const Letter *letter, int32_t text_top) {
-    typedef uint8_t bytes __attribute__((vector_size(PIXEL_LANES)));
     const uint8_t *rows = letter->glyph + GLYPH_MARGIN + (text_top - band->top);
     for (int32_t x = max(-letter->left, 0); x < GLYPH_WIDTH; x++) {
-        bytes brightness;
-        memcpy(&brightness, rows + x * GLYPH_HEIGHT, sizeof brightness);
-        band->columns[letter->left + x] |= __builtin_convertvector(brightness, pixels) * 0x010101;
+        band->columns[letter->left + x] |= pixels_of_greys(rows + x * GLYPH_HEIGHT);
     }
 }
 
