@@ -1,5 +1,7 @@
 #include "actions.h"
 
+#include "wide.h"
+
 #include <math.h>
 #include <string.h>
 
@@ -71,7 +73,8 @@ static int64_t load_any(const shmvec_envs *envs, const shmvec_field *field, cons
 /* The usual pairs of types, as branch-free loops that vectorise. Each returns whether all is well.
  * A value is in [0, n) when neither it nor n - 1 - value has its sign bit set. */
 #define DEFINE_DISCRETE(name, From, To)                                                            \
-    static bool name(To *restrict to, const char *restrict batch, int64_t count, uint64_t n) {     \
+    ALSO_WIDE static bool name(To *restrict to, const char *restrict batch, int64_t count,         \
+                               uint64_t n) {                                                       \
         uint64_t signs = 0;                                                                        \
         for (int64_t i = 0; i < count; i++) {                                                      \
             uint64_t value = (uint64_t)READ(From, batch, i);                                       \
@@ -81,7 +84,7 @@ static int64_t load_any(const shmvec_envs *envs, const shmvec_field *field, cons
         return signs >> 63 == 0;                                                                   \
     }
 #define DEFINE_BOX(name, From, To)                                                                 \
-    static bool name(To *restrict to, const char *restrict batch, int64_t count) {                 \
+    ALSO_WIDE static bool name(To *restrict to, const char *restrict batch, int64_t count) {       \
         int nans = 0;                                                                              \
         for (int64_t i = 0; i < count; i++) {                                                      \
             From value = READ(From, batch, i);                                                     \

@@ -4,6 +4,7 @@
 #include "frames.h"
 #include "span.h"
 #include "stack.h"
+#include "wide.h"
 
 static void reset_listed(span *of, const int32_t *positions, int32_t count) {
     if (count == 0) {
@@ -38,7 +39,7 @@ static void reset_listed(span *of, const int32_t *positions, int32_t count) {
     shmvec_start_episodes(of, positions, count);
 }
 
-static void apply_time_limits(span *of) {
+ALSO_WIDE static void apply_time_limits(span *of) {
     const int32_t count = of->block.count;
     uint32_t *restrict elapsed = of->envs->elapsed + of->first;
     const uint32_t *restrict limit = of->envs->time_limit + of->first;
