@@ -153,7 +153,9 @@ def _twins(factory: Factory, count: int) -> list[list[Factory]]:
     """Two lists of factories, whose envs agree even in what a constructor leaves to chance."""
     envs = [factory() for _ in range(count)]
     for number, env in enumerate(envs):
-        env.unwrapped.np_random = np.random.default_rng(number)
+        inner = (each for each in vars(env.unwrapped).values() if isinstance(each, gymnasium.Env))
+        for each in (env, *inner):
+            each.unwrapped.np_random = np.random.default_rng(number)
         env.unwrapped.action_space.seed(number)
         env.unwrapped.observation_space.seed(number)
     return [[functools.partial(copy.deepcopy, env) for env in envs] for _ in range(2)]
