@@ -71,11 +71,14 @@ def write_program(
     survey = Survey(envs, fresh)
     core = Core(blueprint, survey.own_node(cores))
     actions = Actions(envs[0].action_space)
+    is_scouting = not survey.is_whole
     for _ in range(_MOST_PASSES):
         survey.begin()
+        current = _Pass(survey, core, actions, Results(envs[0].observation_space))
         try:
-            results = Results(envs[0].observation_space)
-            if program := _Pass(survey, core, actions, results).run(resets):
+            if is_scouting:
+                is_scouting = current.scout()
+            elif program := current.run(resets):
                 return program
         except Restart:
             continue
@@ -86,6 +89,12 @@ class _Pass:
     def __init__(self, survey: Survey, core: Core, actions: Actions, results: Results) -> None:
         self._survey, self._core, self._actions, self._results = survey, core, actions, results
         self._exits: dict[Exit, int] = {}
+
+    def scout(self) -> bool:
+        """Gives whether `step` alone has taught the survey more. A wrapper's `reset` often takes
+        steps of its own, and then costs several times as much."""
+        self._function("step", lambda cx: ([self._actions.value(cx)], {}))
+        return self._survey.changed
 
     def run(self, other_resets: Sequence[str]) -> Program | None:
         survey, results = self._survey, self._results
