@@ -16,6 +16,7 @@ import sys
 from functools import partial
 
 import gymnasium
+from pettingzoo.utils.env_logger import EnvLogger
 
 import shmvec
 from shmvec.oracle import Tally, compare, oracle_for
@@ -52,6 +53,7 @@ def run_particles(case, mode, seed):
 
 
 def particles():
+    EnvLogger.suppress_output()  # a line for each action that is clipped
     return {
         f"{i}: {case}": partial(run_particles, case) for i, case in enumerate(particle_cases.CASES)
     }
