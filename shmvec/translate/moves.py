@@ -149,14 +149,15 @@ class Moves:
         if len(identities) < len(changed) or not identities.isdisjoint(map(id, others)):
             raise NoKernelError(f"An object that env {env} changes has two names.")
         rivals = {other for each in identities for other in self._owners.get(each, ())}
+        self._owned[env] = changed  # first, so that what Ctrl-C leaves of the claim is released
         for each in identities:  # even so, since a rival must not return to C either
             self._owners.setdefault(each, set()).add(env)
-        self._owned[env] = changed
         if rivals:
             raise Shared(env, rivals)
 
     def _release(self, env: int) -> None:
-        for each in map(id, self._owned[env]):
+        """Ctrl-C may have broken off the claim, or an earlier release."""
+        for each in filter(self._owners.__contains__, map(id, self._owned[env])):
             self._owners[each].discard(env)
             if not self._owners[each]:
                 del self._owners[each]

@@ -9,8 +9,12 @@ import signal
 import sys
 import time
 
+import gymnasium
+import numpy as np
 import pytest
 
+import shmvec
+from shmvec import oracle
 from tests.faults import tools, trap
 from tests.faults.marks import START_METHODS, slow
 from tests.faults.tools import Program, assert_works, within
@@ -118,6 +122,27 @@ CALLS = {
     "set_attr": lambda envs: envs.set_attr("gain", 1.0),
     "first-ready": send_and_receive,
 }
+
+
+class Ledger(gymnasium.Env):
+    observation_space = gymnasium.spaces.Box(-np.inf, np.inf, (2,), np.float64)
+    action_space = gymnasium.spaces.Discrete(2)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.sums, self.entries = np.zeros(2), []
+        return self.sums.copy(), {}
+
+    def step(self, action):
+        self.entries.append(self.np_random.random())
+        self.sums[action] += sum(self.entries)
+        return self.sums.copy(), 0.0, len(self.entries) > 20, False, {}
+
+
+def stacked():
+    return gymnasium.wrappers.FrameStackObservation(gymnasium.make("CartPole-v1"), 2)
+
+
 THOROUGHNESS = [pytest.param(4, id="some"), pytest.param(1000, id="all", marks=pytest.mark.slow)]
 
 
@@ -133,6 +158,26 @@ class TestAtEveryPoint:
                 if not interrupt_at(point, lambda: CALLS[call](envs)):
                     break
         assert point > 5
+
+    @pytest.mark.usefixtures("own_envs")
+    @pytest.mark.parametrize("make", [Ledger, stacked], ids=["own env", "wrappers"])
+    def test_translated_envs_are_exact_after_an_interrupted_move(self, make, stride, monkeypatch):
+        """A seeded reset takes the envs to Python, and the next step takes them back to C."""
+        monkeypatch.setattr("shmvec.backends.kernel.stack.residence._SOON", 0)  # with no rest
+        theirs = oracle.Oracle([make])
+        expected = theirs.reset(seed=1), theirs.step([0]), theirs.step([1])
+        with shmvec.SyncVectorEnv([make], backend="kernel", num_workers=0) as envs:
+
+            def play():
+                return envs.reset(seed=1), envs.step([0]), envs.step([1])
+
+            for point in points(stride):
+                is_interrupted = interrupt_at(point, play)
+                oracle.assert_same(play(), expected, f"after point {point}")
+                assert not envs._backend.residence.out
+                if not is_interrupted:
+                    break
+        assert point > 100
 
     def test_an_interrupted_restart_leaves_one_successor(self, backend, stride, monkeypatch):
         monkeypatch.setattr("shmvec.transport.workers._CRASH_LOOPS", ())
