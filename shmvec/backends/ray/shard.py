@@ -1,5 +1,6 @@
 """What runs on a node: an actor with local vector envs. Messages and replies are pickles."""
 
+import ctypes
 import pickle
 import secrets
 import time
@@ -28,6 +29,7 @@ from shmvec.transport import host
 from shmvec.transport.arena import Array
 
 _SECONDS_BETWEEN_HEEDS = 0.05  # to ask Ray takes longer than a light step
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # from malloc.h
 
 
 class ForgottenError(Exception):
@@ -67,6 +69,7 @@ class Description:
 class Shard:
     def __init__(self) -> None:
         start.return_home()
+        _keep_freed_memory()
         self._pools: dict[int, Pool] = {}
         cpus = ray.get_runtime_context().get_assigned_resources().get("CPU", 0)
         host.limit_cores(max(1, int(cpus)))
@@ -111,6 +114,14 @@ class Shard:
     def close(self) -> None:
         while self._pools:
             self._pools.popitem()[1].envs.close()
+
+
+def _keep_freed_memory() -> None:
+    """glibc would give a rollout's arrays and Ray's copies of them back to Linux each time, and
+    the next would fault all their pages in again."""
+    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
+        mallopt(_M_MMAP_THRESHOLD, 32 << 20)  # the most that it takes
+        mallopt(_M_TRIM_THRESHOLD, 128 << 20)
 
 
 class _Heed:
