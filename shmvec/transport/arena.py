@@ -74,13 +74,14 @@ class Arena:
             with _getting(layout.size):
                 os.ftruncate(self.file.number, layout.size)
         size = layout.size
-        address = lib.shmvec_map(self.file.number, size)
-        if not address:
-            error = host.c_error(f"mapping {_amount(size)} for the envs")
-            raise MemoryError(f"{error}. Lower num_envs or ring_size.")
-        self._mapping = Mapping(address, size)
-        self.memory = self._mapping.memory
-        weakref.finalize(self, self._mapping.retire).atexit = False
+        with host.interrupts_held():  # until the mapping has an owner
+            address = lib.shmvec_map(self.file.number, size)
+            if not address:
+                error = host.c_error(f"mapping {_amount(size)} for the envs")
+                raise MemoryError(f"{error}. Lower num_envs or ring_size.")
+            self._mapping = Mapping(address, size)
+            self.memory = self._mapping.memory
+            weakref.finalize(self, self._mapping.retire).atexit = False
 
     def commit(self, name: Any) -> None:
         self._commit([self.layout.regions[name]])

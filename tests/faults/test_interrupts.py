@@ -8,6 +8,7 @@ import random
 import signal
 import sys
 import time
+from pathlib import Path
 
 import gymnasium
 import numpy as np
@@ -178,6 +179,22 @@ class TestAtEveryPoint:
                 if not is_interrupted:
                     break
         assert point > 100
+
+    def test_an_interrupted_rollout_leaves_no_mapping(self, stride):
+        """A rollout of another length drops the last one's memory, and maps its own."""
+
+        def mappings():
+            gc.collect()
+            return Path("/proc/self/maps").read_text().count("memfd:shmvec")
+
+        before = mappings()
+        with shmvec.make_vec("CartPole-v1", 2, num_workers=1) as envs:
+            for point in points(stride):
+                envs.reset(seed=0)
+                envs.rollout(np.zeros((1, 2), int))
+                if not interrupt_at(point, lambda: envs.rollout(np.zeros((2, 2), int))):
+                    break
+        assert point > 100 and mappings() <= before
 
     def test_an_interrupted_restart_leaves_one_successor(self, backend, stride, monkeypatch):
         monkeypatch.setattr("shmvec.transport.workers._CRASH_LOOPS", ())

@@ -11,6 +11,7 @@ from shmvec._binding import ffi, lib
 from shmvec._quick import references
 from shmvec.backends.kernel.memory import Memory
 from shmvec.backends.rollouts import require_memory
+from shmvec.transport import host
 from shmvec.transport.arena import Arena, Array, Layout, Region, address_of
 from shmvec.transport.pages import PAGE, ceiling
 from shmvec.transport.ring import Rows
@@ -112,8 +113,9 @@ class Tapes:
             require_memory(steps, cut.needed)  # for the copies
         tape = self._shared.get(index)
         if tape is None or not (tape.cut is cut or tape.cut == cut):
-            del tape
-            self._shared.pop(index, None)
+            with host.interrupts_held():  # a finalizer would swallow Ctrl-C, and not finish
+                del tape
+                self._shared.pop(index, None)
             tape = self._shared[index] = self._make(index, cut)
         return tape
 
