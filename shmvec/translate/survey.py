@@ -253,6 +253,8 @@ class Survey:
             return self._queue(place, objects)
         if place.written or place.mutated:
             form = self._form(place, objects)
+            if any(isinstance(each, Entries) and each.shuffled for each in parts(form, {})):
+                self.demand([place])  # or Python would get its keys back in another order
             if self.is_whole and isinstance(form, Scalar) and form.kind in (int, np.int64):
                 self.guesses.update({form.text: first} if len(set(objects)) == 1 else {})
             return Use(place, "state", _at_home(form, place))

@@ -221,6 +221,21 @@ def test_a_list_that_c_has_given_two_names_has_them_in_python():
         assert not departures(envs)
 
 
+class TwoOrders(Walk):
+    def move(self, action):
+        self.scores = {"a": 1, "b": 2} if action else {"b": 3, "a": 4}
+        return 0.0
+
+
+def test_a_dict_keeps_the_order_that_c_gave_it():
+    with shmvec.SyncVectorEnv([TwoOrders] * 2) as envs:
+        assert envs.backend == "kernel", envs.backend_reason
+        envs.reset(seed=0)
+        envs.step([0, 1])
+        assert [list(each) for each in envs.get_attr("scores")] == [["b", "a"], ["a", "b"]]
+        assert not departures(envs)
+
+
 def test_a_subclass_of_a_stock_env_keeps_its_table_once():
     class Lake(FrozenLakeEnv):
         pass
