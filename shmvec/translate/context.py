@@ -1,6 +1,7 @@
 """What an operation is given: a flow, with the means to call, look into and fold values."""
 
 import enum
+import functools
 import itertools
 import math
 import types
@@ -22,6 +23,7 @@ from shmvec.translate.places import Place
 from shmvec.translate.survey import Survey
 from shmvec.translate.values import (
     ABSENT,
+    UNSEEN,
     Array,
     Bound,
     Buffer,
@@ -43,6 +45,7 @@ from shmvec.translate.values import (
     c_strides,
     options_of,
     parts,
+    same,
 )
 
 if TYPE_CHECKING:
@@ -90,6 +93,8 @@ class Context(Flow):
         if isinstance(value, Queue) and self.survey.use(place).may_be_missing:
             length = self.survey.use(place).length
             self.leave_if(f"{length} < 0", f"`{place.name}` is not a list yet.", "rare")
+        if any(same(each, UNSEEN) for each in options_of(value)):
+            return self.split(value, functools.partial(_seen, place))
         return access.opened(self, value) if place.is_heap else value
 
     def present(self, value: Value, otherwise: Callable[[], Value]) -> Value:
@@ -311,6 +316,12 @@ _KINDS: dict[type, type] = {
     Bound: types.MethodType,
     Native: types.FunctionType,
 }
+
+
+def _seen(place: Place, value: Value) -> Value:
+    if same(value, UNSEEN):
+        raise Unsupported(f"`{place.name}` has a text that is new to C.", kind="rare")
+    return value
 
 
 def _is_absent(value: Value) -> bool:

@@ -15,7 +15,7 @@ from shmvec.translate.heap.transfer import Transfer
 from shmvec.translate.places import GETTERS, Node, Place, Use, container_of
 from shmvec.translate.program import Program
 from shmvec.translate.records import alike
-from shmvec.translate.values import MISSING, Scalar
+from shmvec.translate.values import MISSING, UNSEEN, Scalar
 
 
 class Misfit(NoKernelError):
@@ -108,6 +108,8 @@ class Moves:
                 fits = self._generator_in(use, obj, memory, env)
             else:
                 fits = self._record.write(use.value, memory, obj)
+                if not fits and isinstance(obj, str):
+                    fits = self._record.write(use.value, memory, UNSEEN.value)
             if not fits:
                 raise Misfit(place)
             if use.role in ("queue", "generator") or place.mutated:
@@ -204,7 +206,8 @@ class Moves:
                 offset = self._record.members[use.expected].offset
                 generators.unpack(place.get(holder), memory, offset)
             elif place.written:
-                place.put(holder, self._record.read(use.value, memory))
+                if (obj := self._record.read(use.value, memory)) is not UNSEEN.value:
+                    place.put(holder, obj)
             else:
                 now = _arrays(self._record.read(use.value, memory))
                 for array, contents in zip(_arrays(place.get(holder)), now, strict=True):

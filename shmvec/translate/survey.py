@@ -25,6 +25,7 @@ from shmvec.translate.tables import Tables
 from shmvec.translate.values import (
     MISSING,
     NONE,
+    UNSEEN,
     Array,
     Buffer,
     Const,
@@ -37,6 +38,7 @@ from shmvec.translate.values import (
     Union,
     Value,
     is_number,
+    options_of,
     parts,
 )
 
@@ -294,6 +296,8 @@ class Survey:
     def _form(self, place: Place, objects: Iterable[Any], rows: int | None = None) -> Value:
         keeper = Keeper(Code(), self.state, place.name, rows, Buffer(place))
         samples = [*map(describe, _distinct(objects)), *place.samples]
+        if rows is None and place.written and any(map(_may_be_text, samples)):
+            samples.append(UNSEEN)
         return keeper.form(samples) if samples else NONE
 
     def _data(self, place: Place, objects: list[Any]) -> Use:
@@ -388,6 +392,10 @@ def _hinted_length(place: Place) -> int:
     holders = place.node.objects if place.access == "attribute" else ()
     beside = (each for holder in holders for each in vars(holder).values())
     return max([0, *(each + 2 for each in beside if type(each) is int and each <= 4096)])
+
+
+def _may_be_text(value: Value) -> bool:
+    return any(isinstance(e, Const) and isinstance(e.value, str) for e in options_of(value))
 
 
 def _at_home(form: Value, place: Place) -> Value:

@@ -248,6 +248,8 @@ MISSING = Marker("nothing")
 ABSENT = Const(MISSING)
 """In place of a variable, attribute or key that does not exist."""
 LOST = Const(Marker("a list or dict that was merged with another"))
+UNSEEN = Const(Marker("a text that only Python has"))
+"""In the state, in place of a text that the translation never met."""
 NONE, TRUE, FALSE = Const(None), Const(True), Const(False)
 
 

@@ -236,6 +236,26 @@ def test_a_dict_keeps_the_order_that_c_gave_it():
         assert not departures(envs)
 
 
+class Labelled(Walk):
+    def begin(self):
+        self.label = f"level {self.np_random.integers(10**6)}"
+
+    def move(self, action):
+        if self.t % 10 == 0 and action:
+            self.label = "late"
+        return len(self.label) if self.t == 25 else 0
+
+
+def test_a_text_that_c_has_never_met_waits_in_python():
+    with shmvec.SyncVectorEnv([Labelled] * 4) as envs:
+        reference = oracle.Oracle([Labelled] * 4)
+        oracle.assert_same(envs.reset(seed=9), reference.reset(seed=9))
+        for step in range(28):
+            oracle.assert_same(envs.step([0, 1, 0, 1]), reference.step([0, 1, 0, 1]))
+            assert envs.get_attr("label") == reference.get_attr("label")
+            assert departures(envs).total() == 2 * (step >= 24)
+
+
 def test_a_subclass_of_a_stock_env_keeps_its_table_once():
     class Lake(FrozenLakeEnv):
         pass
