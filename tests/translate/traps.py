@@ -233,6 +233,7 @@ FUNCTIONS = tuple(
 )
 FUNCTIONS += (
     lambda o: (True + o.b, o.b / 2, o.t + o.t, o.b * o.t, -7 // (o.u + 1), 2**o.b),
+    lambda o: (str(o.i), str(o.u) == "3", str(o.n % 12)),
     lambda o: (o.i == 2.0**53, 2**70 + o.i),
     lambda o: (o.x * 1e308 * 10, o.x == o.x, [o.x] == [o.x], o.x in [o.x]),
     lambda o: (

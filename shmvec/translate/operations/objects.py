@@ -38,6 +38,8 @@ from shmvec.translate.values import (
     text_of,
 )
 
+_LARGEST_NUMERAL = 15
+
 # Helper objects
 
 
@@ -191,6 +193,24 @@ def _with_enums(cx: Context, called: Operation, args: Sequence[Value], kwargs: A
     return cx.call(
         function, *given[: len(args)], **dict(zip(kwargs, given[len(args) :], strict=True))
     )
+
+
+# Texts
+
+
+def _is_whole_number(cx: Context, args: Sequence[Value]) -> bool:
+    kind = number_kind(args[0]) if len(args) == 1 and not isinstance(args[0], Const) else None
+    return kind is not None and np.dtype(kind).kind in "iu"
+
+
+@special(_is_whole_number, str)
+def _numeral(cx: Context, number: Value, /) -> Value:
+    """C holds only texts that it knows beforehand."""
+
+    def otherwise() -> Value:
+        raise Unsupported(f"`str` is translated for the numbers from 0 to {_LARGEST_NUMERAL}.")
+
+    return select(cx, number, [*range(_LARGEST_NUMERAL + 1)], lambda n: Const(str(n)), otherwise)
 
 
 # Arrays of text
