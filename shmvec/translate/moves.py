@@ -92,6 +92,7 @@ class Moves:
             raise NoKernelError(f"Env {env} has other wrappers than most.")
         owned: list[Any] = []
         seen: list[Any] = []
+        copied: list[Any] = []  # the lists and dicts that come back from C as new ones
         for use in self._checked:
             place, node = use.place, use.place.node
             holder = node.objects[0] if node.is_shared else holders[node]
@@ -112,7 +113,10 @@ class Moves:
                     fits = self._record.write(use.value, memory, UNSEEN.value)
             if not fits:
                 raise Misfit(place)
-            if use.role in ("queue", "generator") or place.mutated:
+            if use.role == "state" and place.written and isinstance(obj, tuple | list | dict):
+                copied += _containers(obj)
+                (owned if place.mutated else seen).extend(_arrays(obj))
+            elif use.role in ("queue", "generator") or place.mutated:
                 owned += (
                     _arrays(obj)
                     if use.role == "state"
@@ -130,6 +134,8 @@ class Moves:
                 raise Misfit(misfit.place)
             owned += transfer.changed
             seen += transfer.unchanged()
+        if copied and not _are_alone(copied, [*owned, *seen, *holders.values()]):
+            raise NoKernelError(f"A list or dict that env {env} replaces has two names.")
         changed = {use.place.node: holders[use.place.node] for use in self._changing}
         self._claim(
             env,
@@ -147,9 +153,9 @@ class Moves:
 
     def _claim(self, env: int, changed: list[Any], others: list[Any]) -> None:
         """What C changes must have no second name, in this env or in another."""
-        identities = set(map(id, changed))
-        if len(identities) < len(changed) or not identities.isdisjoint(map(id, others)):
+        if not _are_alone(changed, others):
             raise NoKernelError(f"An object that env {env} changes has two names.")
+        identities = set(map(id, changed))
         rivals = {other for each in identities for other in self._owners.get(each, ())}
         self._owned[env] = changed  # first, so that what Ctrl-C leaves of the claim is released
         for each in identities:  # even so, since a rival must not return to C either
@@ -262,6 +268,19 @@ def _arrays(obj: Any) -> Iterator[Any]:
             yield from (
                 _arrays(each) if isinstance(obj, tuple) or isinstance(each, np.ndarray) else ()
             )
+
+
+def _containers(obj: Any) -> Iterator[Any]:
+    if isinstance(obj, list | dict):
+        yield obj
+    for each in obj.values() if isinstance(obj, dict) else obj:
+        if isinstance(each, tuple | list | dict):
+            yield from _containers(each)
+
+
+def _are_alone(objects: list[Any], others: list[Any]) -> bool:
+    identities = set(map(id, objects))
+    return len(identities) == len(objects) and identities.isdisjoint(map(id, others))
 
 
 def _base(obj: Any) -> Any:

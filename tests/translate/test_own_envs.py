@@ -221,6 +221,26 @@ def test_a_list_that_c_has_given_two_names_has_them_in_python():
         assert not departures(envs)
 
 
+class Replaces(Walk):
+    def begin(self):
+        self.rows = [[0], [1]]
+
+    def alias(self):
+        self.rows[0] = self.rows[1]
+
+    def names(self):
+        return self.rows[0] is self.rows[1]
+
+
+def test_a_list_that_python_has_given_two_names_keeps_them():
+    with shmvec.SyncVectorEnv([Replaces] * 2) as envs:
+        assert envs.backend == "kernel", envs.backend_reason
+        envs.reset(seed=0)
+        envs.call("alias")
+        envs.step([0, 1])
+        assert envs.call("names") == (True, True)
+
+
 class TwoOrders(Walk):
     def move(self, action):
         self.scores = {"a": 1, "b": 2} if action else {"b": 3, "a": 4}
