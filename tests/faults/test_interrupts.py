@@ -180,8 +180,13 @@ class TestAtEveryPoint:
                     break
         assert point > 100
 
-    def test_an_interrupted_rollout_leaves_no_mapping(self, stride):
+    @pytest.mark.parametrize("twice", [False, True], ids=["once", "twice"])
+    def test_an_interrupted_rollout_leaves_no_mapping(self, stride, twice, monkeypatch):
         """A rollout of another length drops the last one's memory, and maps its own."""
+
+        class Interrupts:
+            def __rmul__(self, _):
+                raise KeyboardInterrupt
 
         def mappings():
             gc.collect()
@@ -191,7 +196,11 @@ class TestAtEveryPoint:
         with shmvec.make_vec("CartPole-v1", 2, num_workers=1) as envs:
             for point in points(stride):
                 envs.reset(seed=0)
-                envs.rollout(np.zeros((1, 2), int))
+                with monkeypatch.context() as patch, contextlib.suppress(KeyboardInterrupt):
+                    if twice:  # when its job is done, and it still has the memory in use
+                        patch.setattr("shmvec.backends.kernel.rollouts._JOB_SECONDS", Interrupts())
+                    envs.rollout(np.zeros((1, 2), int))
+                envs.reset(seed=0)
                 if not interrupt_at(point, lambda: envs.rollout(np.zeros((2, 2), int))):
                     break
         assert point > 100 and mappings() <= before

@@ -119,6 +119,9 @@ class Rollouts:
     def _play(
         self, request: RolloutRequest, tape: Tape, action_kind: int, run_job: Callable[[], int]
     ) -> int:
+        if self._in_use is not None:
+            with host.interrupts_held():  # as wherever a tape is dropped
+                self._in_use = None
         self._in_use = tape
         own, job, steps = self._pool.envs.tape, self._pool.job, tape.cut.steps
         own[0] = tape.header
