@@ -11,11 +11,11 @@ from pathlib import Path
 from typing import Any
 
 import shmvec
-from shmvec import gate
 from shmvec.cli import values
 from shmvec.cli.benchmark import work
 from shmvec.front import access
 from shmvec.translate import Exit
+from shmvec.wrapping import layers_of
 
 HELP = "Say what of an env runs in C and what in Python, and what to change."
 
@@ -72,7 +72,7 @@ def _factory_of(target: str) -> Callable[[], Any]:
 
 
 def _details(envs: Any, stack: Any, steps: int) -> Iterator[str]:
-    layers = [type(layer).__name__ for layer in gate.peel(stack.envs[0])]
+    layers = [type(layer).__name__ for layer in layers_of(stack.envs[0])]
     yield f"\nFrom the outside in: {', '.join(layers)}"
     envs.reset(seed=0)
     envs.action_space.seed(0)

@@ -17,8 +17,9 @@ import gymnasium
 import numpy as np
 from gymnasium.envs.registration import EnvSpec
 
-from shmvec import gate, internals
+from shmvec import internals
 from shmvec.errors import NoKernelError
+from shmvec.wrapping import layers_of
 
 _CONTAINERS = (list, dict, set, deque, np.ndarray, np.random.Generator)
 _APART = (type, types.ModuleType, gymnasium.Space, EnvSpec, types.FrameType, enum.Enum)
@@ -101,7 +102,7 @@ def _counts(parts: list[Any]) -> list[int]:
 
 def _parts(env: Any) -> Iterator[Any]:
     """The layers, and what can be changed in place in them, in their containers and helpers."""
-    waiting, seen = deque(gate.peel(env)), set[int]()
+    waiting, seen = deque(layers_of(env)), set[int]()
     while waiting and len(seen) < _MOST_PARTS:
         value = waiting.popleft()
         is_ours = getattr(type(value), "__module__", "").startswith("shmvec.backends")
@@ -142,14 +143,14 @@ def held_parts(envs: list[Any]) -> list[set[int]]:
 def _clear_finished_frames(envs: list[Any]) -> None:
     """A library that keeps an exception from its import keeps the frames of the first factory."""
     suspends = inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
-    for each in gc.get_referrers(*gate.peel(envs[0])):
+    for each in gc.get_referrers(*layers_of(envs[0])):
         if isinstance(each, types.FrameType) and not each.f_code.co_flags & suspends:
             with contextlib.suppress(RuntimeError):  # it is still running
                 each.clear()
 
 
 def _is_vital(env: Any, parts: set[int]) -> bool:
-    layers = list(gate.peel(env))
+    layers = layers_of(env)
     generators = (
         each for each in vars(layers[-1]).values() if isinstance(each, np.random.Generator)
     )

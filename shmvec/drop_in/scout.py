@@ -24,6 +24,7 @@ from shmvec.backends.python.setup import Env, Factory, build_env
 from shmvec.drop_in.footprints import footprint
 from shmvec.options import Options
 from shmvec.transport import host
+from shmvec.wrapping import layers_of
 
 _LEAST_SHARE = 64  # envs for which one more scout is worth starting
 
@@ -83,7 +84,7 @@ class _Look:
                 if isinstance(findings[-1], str):
                     return None
                 if len(findings) == 1:  # an id hides its class from the first walk
-                    classes = [type(layer) for layer in gate.peel(env)]
+                    classes = [type(layer) for layer in layers_of(env)]
                     classes_before = footprint(classes)
                 elif isinstance(findings[-1], gate.Wrapped):
                     break  # the caller has to build them all anyway

@@ -5,10 +5,11 @@ from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
-from shmvec import gate, internals
+from shmvec import internals
 from shmvec.backends.kernel.backend import KernelBackend
 from shmvec.backends.kernel.stack.stand_in import Link, stand_in
 from shmvec.errors import NoKernelError
+from shmvec.wrapping import layers_of
 
 if TYPE_CHECKING:
     from shmvec.backends.kernel.stack.backend import StackBackend
@@ -60,7 +61,7 @@ class StockTeller:
 
     def __init__(self, backend: Any, envs: Sequence[Any]) -> None:
         self._backend: KernelBackend = backend
-        self._stacks = [list(gate.peel(env)) for env in envs]
+        self._stacks = [layers_of(env) for env in envs]
         self._links: list[Link] = stand_in(backend, [stack[-1] for stack in self._stacks])
         self._out: dict[int, list[dict[str, Any]]] = {}
         """By env, what its wrappers held when they were brought up to date."""

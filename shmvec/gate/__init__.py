@@ -21,7 +21,6 @@ from shmvec.envs.catalogue import Wrapper
 from shmvec.errors import NoKernelError
 from shmvec.front.vector_env import Successor
 from shmvec.gate import by_id, live, machine, successor
-from shmvec.gate.layers import peel
 from shmvec.gate.live import (
     Finding,
     NeedsTranslationError,
@@ -47,7 +46,6 @@ __all__ = [
     "admit_single",
     "has_core",
     "is_users_id",
-    "peel",
     "require_single",
     "survey",
     "survey_each",

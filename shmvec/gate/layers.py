@@ -1,9 +1,7 @@
 """Reads the wrappers whose work the runtime does itself."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
-
-import gymnasium
 
 from shmvec import internals
 from shmvec.errors import NoKernelError
@@ -28,14 +26,6 @@ _CARRIED_OVER = {
     internals.MAX_EPISODE_STEPS,
     "episode_start_time",
 }
-
-
-def peel(env: Any) -> Iterator[Any]:
-    """The wrappers from the outside in, and then the env that they wrap."""
-    while isinstance(env, gymnasium.Wrapper):
-        yield env
-        env = env.env
-    yield env
 
 
 def read(twin: Twin, layers: Sequence[Any], plan: EnvPlan) -> Statistics | None:

@@ -29,6 +29,7 @@ from shmvec.kernels import sources
 from shmvec.kernels.abi import library
 from shmvec.kernels.blueprint import Blueprint, EnvPlan, Statistics
 from shmvec.kernels.twin import Twin
+from shmvec.wrapping import layers_of
 
 Env = gymnasium.Env[Any, Any]
 Model = Callable[[type, dict[str, Any]], dict[str, Any]]
@@ -110,14 +111,14 @@ class Surveyor:
         self._checked: list[Any] = []
 
     def __call__(self, env: Env) -> Finding:
-        stack = list(layers.peel(env))
+        stack = layers_of(env)
         if is_users_own(stack[-1]):
             if (kinds := tuple(map(type, stack))) not in self._verdicts:
                 self._verdicts[kinds] = _verdict(env, kinds[-1])
             return self._verdicts[kinds]
         found = self._attempt(env)
         if isinstance(found, str) and isinstance(env, gymnasium.Wrapper):
-            core = self._attempt([*layers.peel(env)][-1])
+            core = self._attempt(layers_of(env)[-1])
             return core if isinstance(core, str) else Wrapped()
         return found
 
@@ -132,7 +133,7 @@ class Surveyor:
             return f"The env could not be compared with a stock one ({error!r})."
 
     def _survey(self, env: Env) -> Survey:
-        *wrappers, core = stack = list(layers.peel(env))
+        *wrappers, core = stack = layers_of(env)
         kind = type(core)
         if kind is shells.KernelEnv:
             return self._survey_shell(env, stack)

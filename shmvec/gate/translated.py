@@ -8,15 +8,16 @@ from gymnasium.vector import AutoresetMode
 
 from shmvec.backends.kernel.stack.backend import StackBackend
 from shmvec.backends.kernel.stack.isolation import Isolation
-from shmvec.gate import layers, live
+from shmvec.gate import live
 from shmvec.kernels.blueprint import Blueprint
 from shmvec.options import Options
 from shmvec.translate import Translation, own_envs, translate
+from shmvec.wrapping import layers_of
 
 
 def cores_of(envs: Sequence[Any]) -> Blueprint:
     """One env may draw frames where the others do not, as when only the first is recorded."""
-    cores = [[*layers.peel(env)][-1] for env in envs]
+    cores = [layers_of(env)[-1] for env in envs]
     if all(map(live.is_users_own, cores)):
         return own_envs.blueprint_for(envs)
     surveys = live.survey_each(cores)

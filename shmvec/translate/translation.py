@@ -12,8 +12,6 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-import gymnasium
-
 from shmvec._binding import ffi
 from shmvec.errors import CompileError, NoKernelError
 from shmvec.kernels.abi.library import instruction_set
@@ -24,6 +22,7 @@ from shmvec.translate.edges import require_fixed_size
 from shmvec.translate.errors import Exit, Refusal
 from shmvec.translate.moves import Moves
 from shmvec.translate.program import Program, write_program
+from shmvec.wrapping import layers_of
 
 _FLAGS = (
     *("-shared", "-Wl,-z,defs", "-Wl,-z,now", "-fwrapv", "-fno-strict-aliasing", "-w"),
@@ -66,14 +65,6 @@ class Translation:
 def _warn_once(reason: str) -> None:
     """Unlike other refusals, this one is for the user to cure, and with no change to the env."""
     logging.getLogger("shmvec").warning("The envs run in Python. %s", reason)
-
-
-def layers_of(env: Any) -> list[Any]:
-    """The wrappers from the outside in, and then the core."""
-    layers = [env]
-    while isinstance(layers[-1], gymnasium.Wrapper):
-        layers.append(layers[-1].env)
-    return layers
 
 
 def translate(envs: Sequence[Any], blueprint: Blueprint, has_masks: bool = False) -> Translation:

@@ -28,6 +28,7 @@ from shmvec.errors import add_note
 from shmvec.transport import host
 from shmvec.transport.arena import Arena
 from shmvec.transport.ring import Slot
+from shmvec.wrapping import layers_of
 
 logger = logging.getLogger("shmvec")
 
@@ -144,7 +145,7 @@ class EnvGroup:
         self._mode = arrangement.options.autoreset_mode
         self._dense = arrangement.options.final_obs == "dense"
         if self._watch and not self._setup.legacy:
-            self._watch.add(tuple(map(type, _layers(self.envs[self._indices.start]))))
+            self._watch.add(tuple(map(type, layers_of(self.envs[self._indices.start]))))
             self._until_look = 2  # this job, and the first reset
 
     @property
@@ -394,16 +395,8 @@ def _flag(flag: Any) -> bool:
     return bool(np.asarray(flag) if isinstance(flag, list | tuple) and flag else flag)
 
 
-def _layers(env: Env) -> Iterator[Env]:
-    """The wrappers from the outside in, and then the env itself."""
-    while isinstance(env, gymnasium.Wrapper):
-        yield env
-        env = env.env
-    yield env
-
-
 def _wrapper_classes(env: Env) -> Iterator[type]:
-    for wrapper in [*_layers(env)][:-1]:
+    for wrapper in layers_of(env)[:-1]:
         yield from type(wrapper).__mro__
 
 

@@ -33,9 +33,9 @@ from shmvec.errors import BeyondKernelError, add_note
 from shmvec.kernels.blueprint import Blueprint
 from shmvec.options import Options
 from shmvec.translate import Translation
-from shmvec.translate.translation import layers_of
 from shmvec.transport.arena import Array
 from shmvec.transport.ring import Slot
+from shmvec.wrapping import layers_of
 
 _UNUSUAL: int = lib.SHMVEC_SAW_INFO - 1 - lib.SHMVEC_SAW_END
 _PYTHONS = ffi.offsetof("shmvec_outcome", "is_pythons")

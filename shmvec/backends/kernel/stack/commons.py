@@ -19,7 +19,7 @@ import numpy as np
 
 from shmvec.translate.heap.pools import is_helper
 from shmvec.translate.sources import is_library
-from shmvec.translate.translation import layers_of
+from shmvec.wrapping import layers_of
 
 Address = tuple[Any, ...]
 _CONTAINERS = (list, dict, set, deque, np.ndarray, types.FunctionType)

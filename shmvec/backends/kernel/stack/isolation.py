@@ -26,7 +26,7 @@ import numpy as np
 from shmvec import internals
 from shmvec.translate import Exit, Refusal
 from shmvec.translate.sources import is_library, methods_of, nested_code
-from shmvec.translate.translation import layers_of
+from shmvec.wrapping import layers_of
 
 _LONGEST_CONTAINER = 1 << 16
 _LARGEST_ARRAY = 1 << 20  # bytes

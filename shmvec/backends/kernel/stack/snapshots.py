@@ -25,7 +25,7 @@ from shmvec.batching.infos import Info
 from shmvec.translate import generators
 from shmvec.translate.heap.pools import is_generator, is_helper
 from shmvec.translate.sources import is_library
-from shmvec.translate.translation import layers_of
+from shmvec.wrapping import layers_of
 
 _SUFFIX = " under wrappers"
 _NOT_STATE = frozenset({internals.SAVED_KWARGS, internals.CACHED_SPEC, "_metadata"})
