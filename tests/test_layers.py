@@ -27,7 +27,7 @@ LAYERS = [
     {"batching"},
     {"transport"},
     {"options"},
-    {"errors", "internals", "originals", "_binding", "_quick"},
+    {"errors", "internals", "originals", "wrapping", "_binding", "_quick"},
 ]
 DEPTH = {part: depth for depth, layer in enumerate(LAYERS) for part in layer}
 

@@ -241,7 +241,7 @@ class Flow:
                     self.demand(key)
         if holder.boxes:
             self._settle_boxes(holder, merged)
-        return merged, changed
+        return merged, {key: each for key, each in changed.items() if merged[key] is not LOST}
 
     def _settle_boxes(self, holder: Holder, merged: Store) -> None:
         """A merged list or dict replaces its sources, unless one of those has another name."""

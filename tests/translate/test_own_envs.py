@@ -441,7 +441,7 @@ def test_an_endless_loop_can_be_interrupted():
 
 
 @pytest.mark.parametrize(
-    "seed", [*range(4), *(pytest.param(n, marks=pytest.mark.slow) for n in range(4, 40))]
+    "seed", [*range(4), *(pytest.param(n, marks=pytest.mark.slow) for n in (*range(4, 40), 12718))]
 )
 def test_a_random_program_agrees_with_python(seed):
     programs.check(seed)
