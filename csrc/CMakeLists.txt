@@ -59,11 +59,35 @@ list(REMOVE_ITEM kernel_sources ${narrow_sources})
 add_library(narrow_kernels OBJECT ${narrow_sources})
 set_target_properties(narrow_kernels PROPERTIES POSITION_INDEPENDENT_CODE ON)
 
+# A set that "widens" another shares its objects, but for those that draw, which gain by AVX-512's
+# registers. It adds a second build of the wide sources: see numerics/wide_names.h. AVX-512 asks for
+# VBMI only to leave out the first processors that had it, whose clocks drop on wide arithmetic.
+file(GLOB drawing_sources envs/box2d/car_racing/band.c envs/box2d/car_racing/shrink.c
+     raster/smoothscale.c)
+list(REMOVE_ITEM kernel_sources ${drawing_sources})
+set(wide_sources
+    envs/classic_control/acrobot.c envs/classic_control/mountain_car.c
+    envs/classic_control/mountain_car_continuous.c envs/classic_control/pendulum.c
+    numerics/bundles.c numerics/exact_arithmetic.c numerics/exact_trig.c numerics/sincos_f32.c
+    physics/island.c physics/position.c physics/velocity.c physics/velocity_batch.c)
+
 # Builds the kernels for one entry of instruction_sets.json, and tells runtime/cpu.c of it.
 function(add_kernels entry)
   string(JSON name GET "${entry}" name)
-  add_library(kernels_${name} MODULE ${kernel_sources})
-  target_link_libraries(kernels_${name} PRIVATE narrow_kernels m pthread ${CMAKE_DL_LIBS})
+  string(JSON widened ERROR_VARIABLE stands_alone GET "${entry}" widens)
+  add_library(kernels_${name} MODULE ${drawing_sources})
+  if(stands_alone)
+    add_library(objects_${name} OBJECT ${kernel_sources})
+  else()
+    add_library(objects_${name} OBJECT ${wide_sources})
+    target_compile_options(objects_${name} PRIVATE -include numerics/wide_names.h)
+    target_compile_options(objects_${name} PRIVATE -mprefer-vector-width=256)
+    target_compile_options(kernels_${name} PRIVATE -mprefer-vector-width=256)
+    target_link_libraries(kernels_${name} PRIVATE objects_${widened})
+  endif()
+  set_target_properties(objects_${name} PROPERTIES POSITION_INDEPENDENT_CODE ON)
+  target_link_libraries(kernels_${name} PRIVATE objects_${name} narrow_kernels m pthread
+                        ${CMAKE_DL_LIBS})
   target_link_options(kernels_${name} PRIVATE -Wl,-z,now)
   install(TARGETS kernels_${name} DESTINATION shmvec/kernels)
 
@@ -71,6 +95,7 @@ function(add_kernels entry)
   string(REGEX MATCHALL "[a-z0-9.]+" features "${features}")
   set(usable 1)
   foreach(feature IN LISTS features)
+    target_compile_options(objects_${name} PRIVATE -m${feature})
     target_compile_options(kernels_${name} PRIVATE -m${feature})
     string(APPEND usable " && __builtin_cpu_supports(\"${feature}\")")
   endforeach()

@@ -58,13 +58,19 @@ static __attribute__((noinline)) void step_padded(const shmvec_block *block, siz
     }
 }
 
-void step_in_groups(const shmvec_block *block, group_step *step) {
-    size_t left = (size_t)block->count;
-    if (left > 0 && left <= BUNDLE_ENVS && left % LANE_COUNT == 0) {
+void step_in_groups(const shmvec_block *block, group_step *step, const shmvec_kernel *wide) {
+    size_t left = (size_t)block->count, wide_envs = wide ? left - left % WIDE_LANE_COUNT : 0;
+    if (wide_envs == 0 && left > 0 && left <= BUNDLE_ENVS && left % LANE_COUNT == 0) {
         step(block);
         return;
     }
     shmvec_block piece = *block;
+    if (wide_envs) {
+        piece.count = (int32_t)wide_envs;
+        wide->step_block(&piece);
+        advance(&piece, wide_envs);
+        left -= wide_envs;
+    }
     while (left >= LANE_COUNT) {
         size_t envs = left < BUNDLE_ENVS ? left - left % LANE_COUNT : BUNDLE_ENVS;
         piece.count = (int32_t)envs;

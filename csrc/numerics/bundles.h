@@ -6,6 +6,7 @@
 #define SHMVEC_NUMERICS_BUNDLES_H
 
 #include "lanes.h"
+#include "wide_twins.h"
 
 #include <shmvec/kernel.h>
 
@@ -44,7 +45,8 @@ LANES_INLINE size_t groups_in(const shmvec_block *block) {
     return groups;
 }
 
-/* Steps any block, by cutting it into such pieces. */
-void step_in_groups(const shmvec_block *block, group_step *step);
+/* Steps any block, by cutting it into such pieces. `wide` is the kernel's wide twin or NULL, and
+ * gets all the envs that fill its groups. */
+void step_in_groups(const shmvec_block *block, group_step *step, const shmvec_kernel *wide);
 
 #endif

@@ -9,7 +9,10 @@
 #include <stdint.h>
 #include <string.h>
 
-#if defined(__AVX2__)
+#if defined(WIDE_LANES)
+#include <immintrin.h>
+#define F32_LANES 16
+#elif defined(__AVX2__)
 #include <immintrin.h>
 #define F32_LANES 8
 #elif defined(__SSE2__)
@@ -33,7 +36,7 @@ static inline f32x f32x_keep(f32x_mask mask, f32x value) {
 }
 
 static inline f32x f32x_select(f32x_mask mask, f32x yes, f32x no) {
-#if defined(__AVX2__)
+#if F32_LANES == 8
     return _mm256_blendv_ps(no, yes, (f32x)mask);
 #else
     return (f32x)((mask & (f32x_mask)yes) | (~mask & (f32x_mask)no));
@@ -42,7 +45,9 @@ static inline f32x f32x_select(f32x_mask mask, f32x yes, f32x no) {
 
 /* a < b ? a : b */
 static inline f32x f32x_min(f32x a, f32x b) {
-#if defined(__AVX2__)
+#if defined(WIDE_LANES)
+    return _mm512_min_ps(a, b);
+#elif defined(__AVX2__)
     return _mm256_min_ps(a, b);
 #elif defined(__SSE2__)
     return _mm_min_ps(a, b);
@@ -53,7 +58,9 @@ static inline f32x f32x_min(f32x a, f32x b) {
 
 /* a > b ? a : b */
 static inline f32x f32x_max(f32x a, f32x b) {
-#if defined(__AVX2__)
+#if defined(WIDE_LANES)
+    return _mm512_max_ps(a, b);
+#elif defined(__AVX2__)
     return _mm256_max_ps(a, b);
 #elif defined(__SSE2__)
     return _mm_max_ps(a, b);
@@ -71,7 +78,9 @@ static inline f32x f32x_abs(f32x value) {
 }
 
 static inline f32x f32x_sqrt(f32x value) {
-#if defined(__AVX2__)
+#if defined(WIDE_LANES)
+    return _mm512_sqrt_ps(value);
+#elif defined(__AVX2__)
     return _mm256_sqrt_ps(value);
 #else
     for (int lane = 0; lane < F32_LANES; lane++) {
@@ -83,7 +92,9 @@ static inline f32x f32x_sqrt(f32x value) {
 
 /* Bit i tells whether lane i is set. */
 static inline unsigned f32x_bits(f32x_mask mask) {
-#if defined(__AVX2__)
+#if defined(WIDE_LANES)
+    return _mm512_movepi32_mask((__m512i)mask);
+#elif defined(__AVX2__)
     return (unsigned)_mm256_movemask_ps((f32x)mask);
 #elif defined(__SSE2__)
     return (unsigned)_mm_movemask_ps((f32x)mask);
@@ -110,7 +121,17 @@ typedef struct f32x_quad {
 static inline __attribute__((always_inline)) f32x_quad f32x_gather(const f32x_rows *rows,
                                                                    size_t offset) {
 #define ROW_(lane) ((const float *)((const char *)rows->of[lane] + offset))
-#if defined(__AVX2__)
+#if defined(WIDE_LANES)
+    f32x in[4];
+    for (int i = 0; i < 4; i++) {
+        in[i] = _mm512_insertf32x8(_mm512_castps256_ps512(_mm256_loadu2_m128(ROW_(i + 4), ROW_(i))),
+                                   _mm256_loadu2_m128(ROW_(i + 12), ROW_(i + 8)), 1);
+    }
+    f32x ab01 = _mm512_unpacklo_ps(in[0], in[1]), cd01 = _mm512_unpackhi_ps(in[0], in[1]);
+    f32x ab23 = _mm512_unpacklo_ps(in[2], in[3]), cd23 = _mm512_unpackhi_ps(in[2], in[3]);
+    return (f32x_quad){_mm512_shuffle_ps(ab01, ab23, 0x44), _mm512_shuffle_ps(ab01, ab23, 0xee),
+                       _mm512_shuffle_ps(cd01, cd23, 0x44), _mm512_shuffle_ps(cd01, cd23, 0xee)};
+#elif defined(__AVX2__)
     f32x in[4];
     for (int i = 0; i < 4; i++) {
         in[i] = _mm256_loadu2_m128(ROW_(i + 4), ROW_(i));

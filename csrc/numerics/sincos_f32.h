@@ -24,7 +24,9 @@ f32x_sincos f32x_sincos_by_libm(f32x angle);
 typedef double f32x_wide_ __attribute__((vector_size(4 * F32_LANES)));
 
 static inline f32x_wide_ f32x_multiply_add_(f32x_wide_ a, f32x_wide_ b, f32x_wide_ c) {
-#if defined(__AVX2__) && defined(__FMA__)
+#if defined(WIDE_LANES)
+    return _mm512_fmadd_pd(a, b, c);
+#elif defined(__AVX2__) && defined(__FMA__)
     return _mm256_fmadd_pd(a, b, c);
 #else
     return a * b + c;
@@ -32,7 +34,9 @@ static inline f32x_wide_ f32x_multiply_add_(f32x_wide_ a, f32x_wide_ b, f32x_wid
 }
 
 static inline f32x_wide_ f32x_widen_(f32x value, int half) {
-#if defined(__AVX2__)
+#if defined(WIDE_LANES)
+    return _mm512_cvtps_pd(half ? _mm512_extractf32x8_ps(value, 1) : _mm512_castps512_ps256(value));
+#elif defined(__AVX2__)
     return _mm256_cvtps_pd(half ? _mm256_extractf128_ps(value, 1) : _mm256_castps256_ps128(value));
 #elif defined(__SSE2__)
     return _mm_cvtps_pd(half ? (f32x)_mm_movehl_ps(value, value) : value);
@@ -42,7 +46,10 @@ static inline f32x_wide_ f32x_widen_(f32x value, int half) {
 }
 
 static inline f32x f32x_narrow_(const f32x_wide_ halves[2]) {
-#if defined(__AVX2__)
+#if defined(WIDE_LANES)
+    return _mm512_insertf32x8(_mm512_castps256_ps512(_mm512_cvtpd_ps(halves[0])),
+                              _mm512_cvtpd_ps(halves[1]), 1);
+#elif defined(__AVX2__)
     return _mm256_set_m128(_mm256_cvtpd_ps(halves[1]), _mm256_cvtpd_ps(halves[0]));
 #elif defined(__SSE2__)
     return _mm_movelh_ps(_mm_cvtpd_ps(halves[0]), _mm_cvtpd_ps(halves[1]));

@@ -11,6 +11,7 @@
 #define SHMVEC_PHYSICS_ISLAND_H
 
 #include "numerics/lanes_f32.h"
+#include "numerics/wide_twins.h"
 #include "world.h"
 
 #include <stddef.h>
@@ -54,6 +55,20 @@ void phys_solve_positions(const phys_scheme *scheme, phys_island *const *islands
 
 /* Brings poses up to date with centers and angles. */
 void phys_update_poses(const phys_scheme *scheme, phys_island *const *islands, int count);
+
+typedef void phys_stage(const phys_scheme *scheme, phys_island *const *islands, int count);
+
+WIDE_TWIN phys_stage wide_phys_solve_velocities, wide_phys_solve_positions, wide_phys_update_poses;
+
+/* Runs a stage's wide twin, if there is one and the islands need more than one pack here. */
+static inline bool phys_ran_wide(phys_stage *wide, const phys_scheme *scheme,
+                                 phys_island *const *islands, int count) {
+    if (!wide || count <= F32_LANES) {
+        return false;
+    }
+    wide(scheme, islands, count);
+    return true;
+}
 
 void phys_sort_by_likeness(phys_island **islands, int count);
 

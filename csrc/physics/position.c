@@ -245,6 +245,9 @@ static void run_batch(Solver *solver, const phys_scheme *scheme, int iterations)
 
 /* Most islands settle at once and some never do, so the rest are packed anew between rounds. */
 void phys_solve_positions(const phys_scheme *scheme, phys_island *const *islands, int count) {
+    if (phys_ran_wide(WIDE_TWIN_OF(phys_solve_positions), scheme, islands, count)) {
+        return;
+    }
     Solver solver;
     phys_island *unsettled[PHYS_MAX_WORLDS];
     int round = 2;
@@ -265,6 +268,9 @@ void phys_solve_positions(const phys_scheme *scheme, phys_island *const *islands
 }
 
 void phys_update_poses(const phys_scheme *scheme, phys_island *const *islands, int count) {
+    if (phys_ran_wide(WIDE_TWIN_OF(phys_update_poses), scheme, islands, count)) {
+        return;
+    }
     for (int first = 0; first < count; first += F32_LANES) {
         int used = count - first < F32_LANES ? count - first : F32_LANES;
         phys_rows rows;

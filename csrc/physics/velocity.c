@@ -247,6 +247,9 @@ static void run_all(const phys_scheme *scheme, phys_island *const *islands, int 
 }
 
 void phys_solve_velocities(const phys_scheme *scheme, phys_island *const *islands, int count) {
+    if (phys_ran_wide(WIDE_TWIN_OF(phys_solve_velocities), scheme, islands, count)) {
+        return;
+    }
     Backlog backlog;
     backlog.count = 0;
     run_all(scheme, islands, count, 0, &backlog);

@@ -20,7 +20,8 @@ CASES = all_cases()
 IDS = without_atari()
 
 MODES = ("NextStep", "SameStep", "Disabled")
-ISAS = library.usable_instruction_sets()
+# The portable build and the best. test_instruction_sets.py holds any in between to the same bits.
+ISAS = list(dict.fromkeys(library.usable_instruction_sets()[end] for end in (0, -1)))
 WORKERS = (0, 2, None)
 WRAPPERS = {"NextStep": [RecordEpisodeStatistics], "SameStep": [RecordEpisodeStatistics]}
 

@@ -46,7 +46,7 @@ export ASAN_OPTIONS="detect_leaks=0:handle_segv=0:log_path=$tree/finding"
 export UBSAN_OPTIONS="print_stacktrace=1:log_path=$tree/finding" PYTHONPATH=$tree:$tree/site
 python -c 'import shmvec._binding as own, sys; assert own.__file__.startswith(sys.argv[1])' "$tree"
 
-# Between them, these reach all of the runtime and every kernel, in both instruction sets.
+# Between them, these reach all of the runtime and every kernel, in each instruction set.
 (($#)) || set -- tests/envs tests/backends/kernel/snapshots tests/faults/test_{restarts,hangs}.py \
     tests/backends/python/test_usual_steps.py tests/agents/test_particles.py::test_episodes_agree
 status=0

@@ -13,6 +13,7 @@ CSRC = Path(__file__).parents[2] / "csrc"
 EXACT_FLAGS = (CSRC / "include/shmvec/exact.flags").read_text().split()
 ISA_FLAGS = {
     each["name"]: [f"-m{feature}" for feature in each["features"]]
+    + (["-DWIDE_LANES"] if "widens" in each else [])
     for each in json.loads((CSRC / "instruction_sets.json").read_text())
     if each["name"] in usable_instruction_sets()
 }

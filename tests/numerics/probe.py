@@ -34,7 +34,7 @@ class Probe:
         return ctypes.c_long.in_dll(self._library, "libm_calls").value
 
     def __call__(self, name, x):
-        padded = np.zeros(-(-len(x) // 4) * 4)
+        padded = np.zeros(-(-len(x) // 8) * 8)
         padded[: len(x)] = x
         results = np.empty_like(padded)
         function = getattr(self._library, f"probe_{name}")

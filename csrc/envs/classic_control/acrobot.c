@@ -207,8 +207,10 @@ static void step_groups(const shmvec_block *block) {
     }
 }
 
+WIDE_TWIN const shmvec_kernel wide_acrobot;
+
 static void step_block(const shmvec_block *block) {
-    step_in_groups(block, step_groups);
+    step_in_groups(block, step_groups, WIDE_TWIN_OF(acrobot));
 }
 
 #define MAX_VEL_1 (4 * PI)

@@ -104,7 +104,7 @@ static void step_groups(const shmvec_block *block) {
 }
 
 static void step_block(const shmvec_block *block) {
-    step_in_groups(block, step_groups);
+    step_in_groups(block, step_groups, NULL); /* wide lanes gain it nothing */
 }
 
 #define X_LIMIT 2.4

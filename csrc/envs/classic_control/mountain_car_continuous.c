@@ -78,8 +78,10 @@ static void step_groups(const shmvec_block *block) {
     }
 }
 
+WIDE_TWIN const shmvec_kernel wide_mountain_car_continuous;
+
 static void step_block(const shmvec_block *block) {
-    step_in_groups(block, step_groups);
+    step_in_groups(block, step_groups, WIDE_TWIN_OF(mountain_car_continuous));
 }
 
 // clang-format off

@@ -95,8 +95,10 @@ static void step_groups(const shmvec_block *block) {
     }
 }
 
+WIDE_TWIN const shmvec_kernel wide_pendulum;
+
 static void step_block(const shmvec_block *block) {
-    step_in_groups(block, step_groups);
+    step_in_groups(block, step_groups, WIDE_TWIN_OF(pendulum));
     memset(block->terminated, 0, (size_t)block->count);
 }
 

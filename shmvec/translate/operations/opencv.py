@@ -142,7 +142,7 @@ def _in_strips(cx: Context, image: Array, recipe: _Recipe) -> Array | None:
     size, new_size = columns * channels, width * channels
     fits = size >= _WINDOW and new_size >= _STRIP and taps <= _MOST_TAPS
     is_exact = 255 * taps * taps_down < 2**24  # where the weights are whole numbers
-    if instruction_set() != "avx2" or recipe.scale is None or not (fits and is_exact):
+    if instruction_set() == "baseline" or recipe.scale is None or not (fits and is_exact):
         return None
     starts = np.minimum(np.arange(0, new_size, _STRIP), new_size - _STRIP)
     pixel, channel = np.divmod(starts[:, None] + np.arange(_STRIP), channels)
