@@ -104,7 +104,7 @@ def kernels(rounds: int, seconds: float) -> list[dict[str, Any]]:
             rates = race(runs, rounds, seconds)
         rows.append({"id": id, "num_envs": KERNEL_ENVS, **rates})
         ratio = rates["shmvec"] / rates["loop"]
-        print(f"{id} x {KERNEL_ENVS}: {rates['shmvec']:,.0f} steps/s, {ratio:,.0f} times the loop")
+        print(f"{id} × {KERNEL_ENVS}: {rates['shmvec']:,.0f} steps/s, {ratio:,.0f} times the loop")
     return rows
 
 
@@ -124,7 +124,7 @@ def python_envs(rounds: int, seconds: float) -> list[dict[str, Any]]:
         rows.append({"id": id, "num_envs": count, **rates})
         best = max(rates.keys() - {"shmvec"}, key=rates.__getitem__)
         ratio = rates["shmvec"] / rates[best]
-        print(f"{id} x {count} in Python: {rates['shmvec']:,.0f} steps/s, {ratio:.2f} times {best}")
+        print(f"{id} × {count} in Python: {rates['shmvec']:,.0f} steps/s, {ratio:.2f} times {best}")
     return rows
 
 

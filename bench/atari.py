@@ -117,11 +117,8 @@ def measure(launcher: Launcher, case: str, schedule: Schedule) -> dict[str, Any]
     results = race(launcher, Work(f"{__name__}:{case}", NUM_ENVS, warm_up=300), everyone, schedule)
     row = {name: _speed(results, name) for name in (SHMVEC, *targets)}
     ratios = {name: row[SHMVEC] / row[name] for name in targets}
-    for name, least in targets.items():
-        print(
-            f"| {case} | {row[SHMVEC]:,.0f} | {name} | {row[name]:,.0f} | {ratios[name]:.2f} "
-            f"| {least} |"
-        )
+    for name in targets:
+        print(f"| {case} | {row[SHMVEC]:,.0f} | {name} | {row[name]:,.0f} | {ratios[name]:.2f} |")
     return {"case": case, **row, "met": all(ratios[name] >= targets[name] for name in targets)}
 
 
@@ -134,8 +131,8 @@ def main() -> bool:
     parser.add_argument("--json", type=Path)
     given = parser.parse_args()
     schedule = Schedule(given.rounds, given.seconds, warm_up_seconds=2)
-    print(f"| Game x {NUM_ENVS} | Steps/s | Peer | Its steps/s | Ratio | Target |")
-    print("| --- | --- | --- | --- | --- | --- |")
+    print(f"| Game × {NUM_ENVS} | Steps/s | Peer | Its steps/s | Ratio |")
+    print("| --- | --- | --- | --- | --- |")
     with Launcher(timeout=300) as launcher:
         rows = [measure(launcher, case, schedule) for case in given.only]
     if given.json:

@@ -109,7 +109,7 @@ def bare_envs(launcher: Launcher, id: str, schedule: Schedule) -> dict[str, Any]
     row = {name: speed(results, name) for name in (SHMVEC, ENVPOOL, BARE)}
     over, of = row[SHMVEC] / row[ENVPOOL], row[SHMVEC] / row[BARE]
     met = over >= LEAST_OVER_ENVPOOL.get(id, 0) and of >= LEAST_OF_BARE
-    print(f"| {id} | {row[SHMVEC]:,.0f} | {over:.2f} | {of:.2f} | {'yes' if met else 'NO'} |")
+    print(f"| {id} | {row[SHMVEC]:,.0f} | {over:.2f} | {of:.2f} |")
     return {"case": id, **row, "met": met}
 
 
@@ -144,8 +144,8 @@ def main() -> bool:
     parser.add_argument("--json", type=Path)
     given = parser.parse_args()
     schedule = Schedule(given.rounds, given.seconds, warm_up_seconds=2)
-    print(f"| Env x {NUM_ENVS} | Steps/s | Over {ENVPOOL} | Of {BARE} | Targets met |")
-    print("| --- | --- | --- | --- | --- |")
+    print(f"| Env × {NUM_ENVS} | Steps/s | Over {ENVPOOL} | Of {BARE} |")
+    print("| --- | --- | --- | --- |")
     with Launcher(timeout=300) as launcher:
         rows = [bare_envs(launcher, id, schedule) for id in IDS if id in given.only]
         print()

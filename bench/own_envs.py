@@ -286,7 +286,7 @@ def main() -> int:
         if arguments.names and not any(each in f"{package} {name}" for each in arguments.names):
             continue
         try:
-            with contextlib.closing(factory()) as env:
+            with contextlib.redirect_stdout(sys.stderr), contextlib.closing(factory()) as env:
                 env.reset(seed=0)
                 env.step(env.action_space.sample())
         except Exception as error:

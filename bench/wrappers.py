@@ -132,13 +132,13 @@ def main() -> None:
     for case in CASES:
         rows.append(row := measure(*case, arguments.rounds, arguments.seconds))
         print(
-            f"{row['id']} x {row['num_envs']}: {row['microseconds']:,.1f} us a step, and "
-            f"{row['peer']} {row['peer_microseconds']:,.1f} us: {row['ratio']:,.2f}x"
+            f"{row['id']} × {row['num_envs']}: {row['microseconds']:,.1f} µs a step, and "
+            f"{row['peer']} {row['peer_microseconds']:,.1f} µs: {row['ratio']:,.2f}×"
         )
     ours, theirs = start_seconds(arguments.rounds)
     print(
         f"256 LunarLanders start in {ours * 1e3:.0f} ms under shmvec.AsyncVectorEnv, which is "
-        f"{ours / theirs:.1f}x the time of SyncVectorEnv"
+        f"{ours / theirs:.1f}× the time of SyncVectorEnv"
     )
     seconds = translations()
     print(f"Translation: {seconds['first']:.2f} s at first, {seconds['cached']:.2f} s when cached")

@@ -29,7 +29,7 @@ Jobs = Iterator[tuple[str, Callable[[], Row]]]
 
 _HERE = Path(__file__).parent
 _GLANCE = Schedule(rounds=1, seconds=0.005, warm_up_seconds=0.01)
-_SCRIPT_SECONDS = 600
+_SCRIPT_SECONDS = 1800
 _BY_PATH = ("minigrid", "cluster_rollouts")
 _BRIEFLY = "--rounds 1 --seconds 0.01"
 
