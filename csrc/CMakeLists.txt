@@ -66,7 +66,7 @@ file(GLOB drawing_sources envs/box2d/car_racing/band.c envs/box2d/car_racing/shr
      raster/smoothscale.c)
 list(REMOVE_ITEM kernel_sources ${drawing_sources})
 set(wide_sources
-    envs/classic_control/acrobot.c envs/classic_control/mountain_car.c
+    envs/classic_control/acrobot.c
     envs/classic_control/mountain_car_continuous.c envs/classic_control/pendulum.c
     numerics/bundles.c numerics/exact_arithmetic.c numerics/exact_trig.c numerics/sincos_f32.c
     physics/island.c physics/position.c physics/velocity.c physics/velocity_batch.c)

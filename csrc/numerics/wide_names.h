@@ -9,7 +9,6 @@
 #define WIDE_LANES 1
 
 #define shmvec_export_acrobot wide_acrobot
-#define shmvec_export_mountain_car wide_mountain_car
 #define shmvec_export_mountain_car_continuous wide_mountain_car_continuous
 #define shmvec_export_pendulum wide_pendulum
 

@@ -60,10 +60,11 @@ typedef void phys_stage(const phys_scheme *scheme, phys_island *const *islands, 
 
 WIDE_TWIN phys_stage wide_phys_solve_velocities, wide_phys_solve_positions, wide_phys_update_poses;
 
-/* Runs a stage's wide twin, if there is one and the islands need more than one pack here. */
+/* Runs a stage's wide twin, if there is one and the islands fill more than one of its packs: a lone
+ * pack would mostly wait for its own results. */
 static inline bool phys_ran_wide(phys_stage *wide, const phys_scheme *scheme,
                                  phys_island *const *islands, int count) {
-    if (!wide || count <= F32_LANES) {
+    if (!wide || count <= 2 * F32_LANES) {
         return false;
     }
     wide(scheme, islands, count);

@@ -65,10 +65,8 @@ static void step_groups(const shmvec_block *block) {
     }
 }
 
-WIDE_TWIN const shmvec_kernel wide_mountain_car;
-
 static void step_block(const shmvec_block *block) {
-    step_in_groups(block, step_groups, WIDE_TWIN_OF(mountain_car));
+    step_in_groups(block, step_groups, NULL); /* wide lanes gain it nothing */
 }
 
 // clang-format off
