@@ -366,7 +366,10 @@ def check(seed, tally=None):
             blueprint, translation, Options(3, num_workers=0, autoreset_mode=mode)
         )
         ours = stack.enter_context(SharedVectorEnv(backend, ""))
-        theirs = oracle.Oracle(factories, autoreset_mode=mode)
+        twin = load(source, module.__name__)  # since a program may write into a global array
+        sys.modules[module.__name__] = module
+        others = [functools.partial(twin.Env, number) for number in range(3)]
+        theirs = oracle.Oracle(others, autoreset_mode=mode)
         compare(ours, theirs, names, rng, tally or oracle.Tally())
         return "partly" if any(each.is_gap for each in translation.exits) else "C"
 
