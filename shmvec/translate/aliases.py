@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 from shmvec.translate.errors import Exit, Refusal
 from shmvec.translate.heap import access
+from shmvec.translate.heap.pools import handles_in
 from shmvec.translate.merging import unboxed
 from shmvec.translate.places import Place
 from shmvec.translate.survey import Survey
@@ -40,11 +41,16 @@ def exposed_names(statement: ast.stmt) -> Iterator[str]:
 
 
 def require_unchanged(survey: Survey) -> None:
-    for place in survey.uses:
-        where = survey.in_place.get(place) or survey.in_place.get(place.key)
-        if where and place.aliased:
-            survey.demand([place])
-            reason = f"The array in `{place.name}` has two names, and may be changed in place."
+    written = {key: where for key, where in survey.in_place.items() if isinstance(key, Place)}
+    for place, use in survey.uses.items():
+        if where := survey.in_place.get(place.key):
+            pools = [each.pool.root.place for each in handles_in(use.value) if place.is_heap]
+            written = dict.fromkeys([place, *pools], where) | written
+    for place, where in written.items():
+        if place.aliased:
+            survey.demand([place] if place in survey.uses else [])
+            array = f"The array in `{place.name}`" if place in survey.uses else "An array"
+            reason = f"{array} has two names, and may be changed in place."
             raise Refusal(Exit("unsupported", reason, *where, "Keep a copy() under one of them."))
 
 

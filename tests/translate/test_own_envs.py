@@ -354,6 +354,18 @@ class Sleeps(Walk):
         time.sleep(0)
 
 
+class WritesThroughAView(Walk):
+    def begin(self):
+        self.whole, self.part = np.arange(40.0), np.zeros(4)
+        self.earlier = [self.part]
+
+    def move(self, action):
+        if self.t % 5 == 0:
+            self.part[1] += 100
+        self.earlier[0], self.part = self.part, self.whole[self.t : self.t + 4]
+        return self.whole.sum()
+
+
 class Huge(Walk):
     def move(self, action):
         return self.deeper(0)
@@ -369,6 +381,7 @@ class Huge(Walk):
         (SeedsGlobally, "global generator"),
         (KnowsItsProcess, "getpid"),
         (Sleeps, "sleep"),
+        (WritesThroughAView, "has two names"),
         (Huge, "more than 60 deep"),
     ],
 )
@@ -448,23 +461,11 @@ def test_a_random_program_agrees_with_python(seed):
 
 
 def test_the_comparison_of_programs_can_fail(monkeypatch):
-    source, names = programs.write(0)
+    load, ends = programs.load, iter(["self.t >= 2", "self.t >= 1"])  # the kernel's, the oracle's
     monkeypatch.setattr(
-        programs, "write", lambda seed: (source.replace("self.t >= 25", "FEW"), names)
+        programs,
+        "load",
+        lambda source, name: load(source.replace("self.t >= 25", next(ends)), name),
     )
-    monkeypatch.setattr(programs, "load", functools.partial(changing, programs.load))
-    with pytest.raises(AssertionError):
+    with pytest.raises(AssertionError, match="step 0"):
         programs.check(0)
-
-
-def changing(load, source, name):
-    """The first three envs, which become the kernel's, end their episodes later."""
-    module, numbers = load(source.replace("FEW", "self.t >= self.few"), name), iter(range(6))
-    build = module.Env.__init__
-
-    def __init__(self, number):
-        build(self, number)
-        self.few = 2 if next(numbers) < 3 else 1
-
-    module.Env.__init__ = __init__
-    return module
