@@ -50,7 +50,8 @@ class Translation:
     def library(self) -> Any:
         """The compiled `shmvec_program *`. Raises `Refusal` if there is no way to compile."""
         files = compiler.Sources({"wrappers.c": self.source.encode()}, ("wrappers.c",), (), ())
-        wide = () if instruction_set() == "baseline" else ("-mavx2", "-mfma", "-mbmi2")
+        # Given FMA, GCC 12's loop vectorizer fuses a rotation in spite of -ffp-contract=off.
+        wide = () if instruction_set() == "baseline" else ("-mavx2", "-mbmi2")
         try:
             loaded = ctypes.CDLL(str(compiler.build(files, (*_FLAGS, *wide))))
         except (CompileError, OSError) as error:

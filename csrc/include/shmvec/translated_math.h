@@ -116,10 +116,12 @@ static inline double shmvec_remainder(double a, double b) {
 /* pow(x, 2) is x * x unless the true square is close to a tie. The bounds are those of
  * numerics/exact_arithmetic.c. */
 static inline double shmvec_pow(double x, double y) {
-#if defined(__GLIBC__) && defined(__FP_FAST_FMA)
+#ifdef __GLIBC__
     if (y == 2 && (x == 0 || (isgreater(fabs(x), 0x1p-32) && isless(fabs(x), 0x1p32)))) {
-        const double high = x * x;
-        if (fma(fma(x, x, -high), 1 + 0x1p-5, high) == high) {
+        const double stretched = x * (0x1p27 + 1), head = stretched - (stretched - x); /* Dekker */
+        const double tail = x - head, high = x * x;
+        const double low = ((head * head - high) + 2 * head * tail) + tail * tail;
+        if (high + low * (1 + 0x1p-5) == high) {
             return high;
         }
     }
