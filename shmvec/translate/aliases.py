@@ -4,17 +4,20 @@ Python could not make such a write either, since the objects that it gets from C
 """
 
 import ast
+import contextlib
+import functools
 from collections import Counter
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from shmvec.translate.errors import Exit, Refusal
+from shmvec.translate import sources
+from shmvec.translate.errors import Exit, Refusal, Unsupported
 from shmvec.translate.heap import access
 from shmvec.translate.heap.pools import handles_in
 from shmvec.translate.merging import unboxed
 from shmvec.translate.places import Place
 from shmvec.translate.survey import Survey
-from shmvec.translate.values import Array, Buffer, Entries, Items, Ref, Value
+from shmvec.translate.values import Array, Buffer, Entries, Items, Ref, Value, parts
 
 if TYPE_CHECKING:
     from shmvec.translate.context import Context
@@ -22,29 +25,62 @@ if TYPE_CHECKING:
 _ONLY_READ = frozenset({"print", "debug", "info", "warn", "warning", "error", "log", "format"})
 
 
-def exposed_names(statement: ast.stmt) -> Iterator[str]:
-    """The attributes whose arrays a statement might write into, if it is not translated."""
+def exposed(statement: ast.AST, by_calls: bool = True) -> Iterator[ast.AST]:
+    """The attributes and names whose arrays a statement might write into, if not translated."""
     for node in ast.walk(statement):
         reached: list[ast.AST] = []
         if isinstance(node, ast.Call):
-            if getattr(node.func, "attr", getattr(node.func, "id", "")) not in _ONLY_READ:
+            if by_calls and _name_of(node.func) not in _ONLY_READ:
                 reached = [*node.args, *node.keywords, getattr(node.func, "value", ast.Pass())]
         elif isinstance(node, ast.AugAssign):
             reached = [node.target]
         elif isinstance(node, ast.Subscript) and isinstance(node.ctx, ast.Store):
             reached = [node.value]
+        elif by_calls and isinstance(node, ast.For | ast.Assign):  # through the name that it gets
+            reached = [node.iter if isinstance(node, ast.For) else node.value]
         for each in reached:
             while isinstance(each, ast.Subscript | ast.keyword):
                 each = each.value
-            if isinstance(each, ast.Attribute):
-                yield each.attr
+            if isinstance(each, ast.Attribute | ast.Name):
+                yield each
+
+
+def _name_of(node: ast.AST) -> str:
+    return getattr(node, "attr", getattr(node, "id", ""))
+
+
+def note_exposed(cx: "Context", statement: ast.stmt, scope: object) -> None:
+    for each in exposed(statement):
+        if isinstance(each, ast.Attribute):
+            cx.survey.in_place[each.attr] = cx.where
+        elif value := cx.store.get((scope, _name_of(each))):
+            arrays = (part for part in parts(value, cx.store) if isinstance(part, Array))
+            places = (root.place for array in arrays for root in array.roots if root.place)
+            cx.survey.in_place.update(dict.fromkeys(places, cx.where))
+
+
+@functools.lru_cache(256)
+def _written_by_methods(kind: type) -> dict[str, tuple[str, int]]:
+    """Where each attribute is plainly written into, by methods that `call` may run."""
+    found = {}
+    for base in (each for each in kind.__mro__ if not sources.is_library(each.__module__)):
+        for method in (each for each in sources.methods_of(base) if each.__name__ != "__init__"):
+            with contextlib.suppress(Unsupported):
+                source = sources.source_of(method.__code__, method.__globals__)
+                for each in exposed(source.definition, by_calls=False):
+                    if isinstance(each, ast.Attribute):
+                        found[each.attr] = source.file, each.lineno
+    return found
 
 
 def require_unchanged(survey: Survey) -> None:
     written = {key: where for key, where in survey.in_place.items() if isinstance(key, Place)}
     for place, use in survey.uses.items():
-        if where := survey.in_place.get(place.key):
-            pools = [each.pool.root.place for each in handles_in(use.value) if place.is_heap]
+        pools = [each.pool.root.place for each in handles_in(use.value) if place.is_heap]
+        if any(each.aliased for each in (place, *pools)) and (
+            where := survey.in_place.get(place.key)
+            or _written_by_methods(place.node.kind).get(place.key)
+        ):
             written = dict.fromkeys([place, *pools], where) | written
     for place, where in written.items():
         if place.aliased:

@@ -113,6 +113,7 @@ class Moves:
                     fits = self._record.write(use.value, memory, UNSEEN.value)
             if not fits:
                 raise Misfit(place)
+            self._take_rebound(use, memory)
             if use.role == "state" and place.written and isinstance(obj, tuple | list | dict):
                 copied += _containers(obj)
                 (owned if place.mutated else seen).extend(_arrays(obj))
@@ -211,13 +212,21 @@ class Moves:
             elif use.role == "generator":
                 offset = self._record.members[use.expected].offset
                 generators.unpack(place.get(holder), memory, offset)
-            elif place.written:
+            elif place.written and self._take_rebound(use, memory):
                 if (obj := self._record.read(use.value, memory)) is not UNSEEN.value:
                     place.put(holder, obj)
-            else:
+            elif place.mutated:
                 now = _arrays(self._record.read(use.value, memory))
                 for array, contents in zip(_arrays(place.get(holder)), now, strict=True):
                     array[...] = contents
+
+    def _take_rebound(self, use: Use, memory: Any) -> bool:
+        """Whether C may have assigned to the place since this was last asked."""
+        if not use.is_rebound:
+            return True
+        is_rebound = self._record.number(use.is_rebound, memory)
+        self._record.set_number(use.is_rebound, memory, 0)
+        return bool(is_rebound)
 
     def _queue_out(self, use: Use, holder: Any, memory: Any) -> None:
         record, place = self._record, use.place

@@ -122,6 +122,8 @@ class Use:
     length: str = ""
     """A queue's members. The length is -1 while the place holds no list."""
     may_be_missing: bool = False
+    is_rebound: str = ""
+    """A member that C sets when it assigns to the place, if Python's object has an identity."""
     generation: Buffer = field(default_factory=Buffer)
 
 

@@ -215,5 +215,6 @@ def _commit(cx: Context) -> None:
             if isinstance(part, Array) and part.size * part.dtype.itemsize > LARGEST_SMALL:
                 cx.remember(part.text, part.size)
     Keeper(cx.code, survey.state, "").assign_at_once(pairs, {})
+    cx.code.emit(*(f"{flag} = 1;" for each in assigned if (flag := survey.use(each).is_rebound)))
     if survey.heap.is_used:
         cx.code.emit("shmvec_settle(HEAP, layouts, roots);")

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from shmvec.translate import attributes, iteration
-from shmvec.translate.aliases import exposed_names
+from shmvec.translate.aliases import note_exposed
 from shmvec.translate.errors import PathEnded, Raises, Unsupported
 from shmvec.translate.expressions import BINARY, Expressions, untranslated
 from shmvec.translate.flow import Join
@@ -71,7 +71,7 @@ class Body(Expressions):
     def _forget(self, node: ast.stmt) -> None:
         """After a statement that was passed over, nothing is known of what it assigns."""
         if not self.scope.is_library:
-            self.cx.survey.in_place.update(dict.fromkeys(exposed_names(node), self.cx.where))
+            note_exposed(self.cx, node, self.scope)
         if isinstance(node, ast.Return):
             self._jump(self._returned, ABSENT)
         for each in ast.walk(node):

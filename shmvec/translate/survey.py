@@ -259,7 +259,10 @@ class Survey:
                 self.demand([place])  # or Python would get its keys back in another order
             if self.is_whole and isinstance(form, Scalar) and form.kind in (int, np.int64):
                 self.guesses.update({form.text: first} if len(set(objects)) == 1 else {})
-            return Use(place, "state", _at_home(form, place))
+            use = Use(place, "state", _at_home(form, place))
+            if place.written and _can_stay(form, place):
+                use.is_rebound = self.state.add(place.name, np.dtype(np.uint8), None)
+            return use
         if all(map(is_data, objects)):
             return self._data(place, objects)
         if all(map(is_generator, objects)):
@@ -396,6 +399,14 @@ def _hinted_length(place: Place) -> int:
 
 def _may_be_text(value: Value) -> bool:
     return any(isinstance(e, Const) and isinstance(e.value, str) for e in options_of(value))
+
+
+def _can_stay(form: Value, place: Place) -> bool:
+    """Whether it has an identity, which Python's object can keep until C assigns another."""
+    options = options_of(form)
+    if place.mutated and any(isinstance(each, Items | Entries) for each in options):
+        return False
+    return any(isinstance(each, Array | Items | Entries) for each in options)
 
 
 def _at_home(form: Value, place: Place) -> Value:
