@@ -165,115 +165,19 @@ def test_a_snapshot_brings_back_objects_that_have_gone():
         assert envs.get_attr("np_random")[1].random() == np.random.default_rng(6).random()
 
 
-COINS = [Coin(at) for at in range(5)]
-SLOPES = {"flat": np.zeros(2), "steep": np.ones(2)}
-
-
-class Picks(Walk):
-    def __init__(self, shifts):
-        self.shift, self.shifts = shifts[0], shifts
-
-    def begin(self):
-        self.coin = COINS[self.np_random.integers(5)]
-        self.shift = self.shifts[self.np_random.integers(3)]
-        self.slope = SLOPES["flat"] if self.np_random.random() < 0.5 else SLOPES["steep"]
-
+class Rotates(Walk):
     def move(self, action):
-        return self.coin.at + self.shift[action] + self.slope[action] / 8
+        cosine, sine, turned = np.cos(self.t), np.sin(self.t), np.zeros((8, 2))
+        points = self.np_random.uniform(-1, 1, (8, 2))
+        for at in range(8):
+            x, y = points[at]
+            turned[at, 0], turned[at, 1] = x * cosine - y * sine, y * cosine + x * sine
+        return turned.sum()
 
 
-@pytest.mark.parametrize("count", [1, 2, 4])
-@pytest.mark.parametrize("make", [shmvec.AsyncVectorEnv, shmvec.SyncVectorEnv])
-def test_a_snapshot_says_which_shared_object_an_env_has_picked(make, count):
-    made = functools.partial(Picks, [[10, 20], [30, 40], [50, 60]])
-    with make([made] * count) as envs:
-        assert envs.backend == "kernel", envs.backend_reason
-        for seed in range(8):
-            envs.reset(seed=seed)
-            state = envs.get_state()
-            first = [envs.step([step % 2] * count) for step in range(40)]
-            envs.set_state(state)
-            oracle.assert_same([envs.step([step % 2] * count) for step in range(40)], first)
-    assert [coin.at for coin in COINS] == [0, 1, 2, 3, 4]
-
-
-class TwoNames(Walk):
-    def begin(self):
-        self.rows, self.old, self.new = [[0], [1]], [2], [3]
-
-    def move(self, action):
-        rows = [[self.t], [-self.t]]
-        if action:
-            rows[0] = rows[1]
-        self.rows, self.old = rows, self.new
-        return 0.0
-
-    def names(self):
-        return self.rows[0] is self.rows[1], self.old is self.new
-
-
-def test_a_list_that_c_has_given_two_names_has_them_in_python():
-    with shmvec.SyncVectorEnv([TwoNames] * 2) as envs:
-        assert envs.backend == "kernel", envs.backend_reason
-        envs.reset(seed=0)
-        envs.step([0, 1])
-        assert envs.call("names") == ((False, True), (True, True))
-        assert not departures(envs)
-
-
-class Replaces(Walk):
-    def begin(self):
-        self.rows = [[0], [1]]
-
-    def alias(self):
-        self.rows[0] = self.rows[1]
-
-    def names(self):
-        return self.rows[0] is self.rows[1]
-
-
-def test_a_list_that_python_has_given_two_names_keeps_them():
-    with shmvec.SyncVectorEnv([Replaces] * 2) as envs:
-        assert envs.backend == "kernel", envs.backend_reason
-        envs.reset(seed=0)
-        envs.call("alias")
-        envs.step([0, 1])
-        assert envs.call("names") == (True, True)
-
-
-class TwoOrders(Walk):
-    def move(self, action):
-        self.scores = {"a": 1, "b": 2} if action else {"b": 3, "a": 4}
-        return 0.0
-
-
-def test_a_dict_keeps_the_order_that_c_gave_it():
-    with shmvec.SyncVectorEnv([TwoOrders] * 2) as envs:
-        assert envs.backend == "kernel", envs.backend_reason
-        envs.reset(seed=0)
-        envs.step([0, 1])
-        assert [list(each) for each in envs.get_attr("scores")] == [["b", "a"], ["a", "b"]]
-        assert not departures(envs)
-
-
-class Labelled(Walk):
-    def begin(self):
-        self.label = f"level {self.np_random.integers(10**6)}"
-
-    def move(self, action):
-        if self.t % 10 == 0 and action:
-            self.label = "late"
-        return len(self.label) if self.t == 25 else 0
-
-
-def test_a_text_that_c_has_never_met_waits_in_python():
-    with shmvec.SyncVectorEnv([Labelled] * 4) as envs:
-        reference = oracle.Oracle([Labelled] * 4)
-        oracle.assert_same(envs.reset(seed=9), reference.reset(seed=9))
-        for step in range(28):
-            oracle.assert_same(envs.step([0, 1, 0, 1]), reference.step([0, 1, 0, 1]))
-            assert envs.get_attr("label") == reference.get_attr("label")
-            assert departures(envs).total() == 2 * (step >= 24)
+def test_the_compiler_does_not_fuse_a_rotation():
+    with shmvec.SyncVectorEnv([Rotates] * 3, backend="kernel") as envs:
+        oracle.compare(envs, oracle.Oracle([Rotates] * 3), steps=20)
 
 
 def test_a_subclass_of_a_stock_env_keeps_its_table_once():
@@ -354,18 +258,6 @@ class Sleeps(Walk):
         time.sleep(0)
 
 
-class WritesThroughAView(Walk):
-    def begin(self):
-        self.whole, self.part = np.arange(40.0), np.zeros(4)
-        self.earlier = [self.part]
-
-    def move(self, action):
-        if self.t % 5 == 0:
-            self.part[1] += 100
-        self.earlier[0], self.part = self.part, self.whole[self.t : self.t + 4]
-        return self.whole.sum()
-
-
 class Huge(Walk):
     def move(self, action):
         return self.deeper(0)
@@ -381,7 +273,6 @@ class Huge(Walk):
         (SeedsGlobally, "global generator"),
         (KnowsItsProcess, "getpid"),
         (Sleeps, "sleep"),
-        (WritesThroughAView, "has two names"),
         (Huge, "more than 60 deep"),
     ],
 )

@@ -4,6 +4,7 @@ Such an object lies in a table that the envs' code names, or that all the envs h
 Its address is the table's name, and then the way to it.
 """
 
+import argparse
 import contextlib
 import dis
 import functools
@@ -66,6 +67,8 @@ def _parts(obj: Any) -> dict[Any, Any]:
 
 
 def _is_helper(obj: Any) -> bool:
+    if isinstance(obj, types.SimpleNamespace | argparse.Namespace):
+        return True
     return not isinstance(obj, gymnasium.Env | type) and _is_helper_class(type(obj))
 
 
@@ -73,18 +76,22 @@ _is_helper_class: Callable[[type], bool] = functools.lru_cache(256)(is_helper)
 
 
 def _within(name: str, table: Any) -> dict[int, Address]:
-    found: dict[int, Address] = {}
-    waiting = deque[tuple[Any, Address]]([(table, (name,))])
+    return {id(obj): address for obj, address in walk(table, (name,))}
+
+
+def walk(table: Any, start: Address = ()) -> Iterator[tuple[Any, Address]]:
+    """All in it that has an identity, each with the shortest way to it."""
+    seen, waiting = set[int](), deque[tuple[Any, Address]]([(table, start)])
     while waiting:
         obj, address = waiting.popleft()
-        if id(obj) in found:
+        if id(obj) in seen:
             continue
+        seen.add(id(obj))
         if isinstance(obj, _CONTAINERS) or _is_helper(obj):
-            found[id(obj)] = address
+            yield obj, address
         for step, part in _parts(obj).items():
             if type(part) not in (int, float, str):
                 waiting.append((part, (*address, step)))
-    return found
 
 
 def _attributes(env: Any) -> dict[str, Any]:

@@ -7,6 +7,9 @@ the translation. It is JSON: opening a snapshot builds nothing but plain data.
 import base64
 import copy
 import enum
+import hashlib
+import itertools
+import json
 import sys
 import types
 from collections import Counter, OrderedDict, defaultdict, deque
@@ -29,8 +32,18 @@ from shmvec.wrapping import layers_of
 
 _SUFFIX = " under wrappers"
 _NOT_STATE = frozenset({internals.SAVED_KWARGS, internals.CACHED_SPEC, "_metadata"})
+_PLAIN_KINDS = "biufcSU"
+_OF_A_SPACE = (internals.GENERATOR, "spaces", "n", "nvec", "start")
 _KEEP = ["keep"]
-_SEQUENCES = {"list": list, "tuple": tuple, "set": set}
+_LOGS = (list, dict, set, deque)  # any two of which are alike while they are empty
+_FACTORIES = {kind.__name__: kind for kind in (int, float, list, dict, set)}
+_UFUNCS = {each.__name__: each for each in vars(np).values() if isinstance(each, np.ufunc)}
+_PLAIN: dict[str, Callable[..., Any]] = {
+    "bytes": bytes.fromhex,
+    "range": range,
+    "ufunc": lambda name: _UFUNCS[name],
+}
+_SEQUENCES = {"list": list, "tuple": tuple, "set": set, "frozenset": frozenset}
 Restored = Iterator[tuple[int, list[Any], Info]]
 """Each env, the leaves of its observation, and its info."""
 
@@ -54,19 +67,43 @@ def _members(obj: Any) -> dict[str, Any] | None:
     is_plain = not is_library(module) or module.startswith(
         ("gymnasium.wrappers", "types", "argparse")
     )
-    if not is_plain or not hasattr(obj, "__dict__") or isinstance(obj, gymnasium.Env | type):
+    if not is_plain or isinstance(obj, gymnasium.Env | type):
         return None
-    members: dict[str, Any] = vars(obj)
-    return members
+    if slots := _slots(obj):
+        own = {name: getattr(obj, name) for name in slots if hasattr(obj, name)}
+        return getattr(obj, "__dict__", {}) | own
+    return getattr(obj, "__dict__", None)
+
+
+def _slots(obj: Any) -> list[str]:
+    bases = type(obj).__mro__ if is_helper(type(obj)) else ()
+    members = (item for base in bases for item in vars(base).items())
+    return [name for name, each in members if isinstance(each, types.MemberDescriptorType)]
+
+
+class _Digests:
+    """Tells apart, by their contents, the shared objects that have no address."""
+
+    def __init__(self) -> None:
+        self._known: dict[int, tuple[str, Any]] = {}
+
+    def __call__(self, obj: Any) -> str:
+        if id(obj) not in self._known:
+            text = json.dumps(_Encoder({}).encode(obj))
+            self._known[id(obj)] = hashlib.sha256(text.encode()).hexdigest()[:24], obj
+        return self._known[id(obj)][0]
 
 
 class _Encoder:
-    def __init__(self, common: dict[int, commons.Address]) -> None:
-        self._common, self._has_spaces = common, False
+    def __init__(
+        self, common: dict[int, commons.Address], digests: Callable[[Any], str] = lambda obj: ""
+    ) -> None:
+        self._common, self._digests = common, digests
+        self._has_spaces = self._has_views = False
         self.seen: dict[int, tuple[int, Any]] = {}
 
     def layers(self, env: Any) -> list[Any]:
-        self._has_spaces = not stands_in(layers_of(env)[-1])
+        self._has_spaces, self._has_views = not stands_in(layers_of(env)[-1]), True
         return [self.attributes(vars(layer)) for layer in _holders(env)]
 
     def attributes(self, members: dict[str, Any]) -> dict[str, Any]:
@@ -78,8 +115,16 @@ class _Encoder:
             return obj
         if isinstance(obj, np.generic) and obj.dtype.kind in "biufc":
             return ["number", obj.dtype.str, obj.tobytes().hex()]
-        if kind is tuple:
-            return ["tuple", [self.encode(each) for each in obj]]
+        if kind in (tuple, frozenset):
+            return [kind.__name__, [self.encode(each) for each in obj]]
+        if kind is bytes:
+            return ["bytes", obj.hex()]
+        if kind is range:
+            return ["range", obj.start, obj.stop, obj.step]
+        if kind is np.ufunc and obj in _UFUNCS.values():
+            return ["ufunc", obj.__name__]
+        if isinstance(obj, type):
+            return ["class", _path(obj)]
         if isinstance(obj, np.str_ | np.bytes_):
             return [
                 "text",
@@ -91,7 +136,7 @@ class _Encoder:
         if isinstance(obj, tuple) and hasattr(obj, "_fields"):
             return ["named", _path(kind), [self.encode(each) for each in obj]]
         if (address := self._common.get(id(obj))) is not None:
-            return ["common", *address] if address else _KEEP
+            return ["common", *address] if address else ["like", self._digests(obj)]
         if id(obj) in self.seen:
             return ["same", self.seen[id(obj)][0]]
         self.seen[id(obj)] = number, _ = len(self.seen), obj
@@ -103,7 +148,17 @@ class _Encoder:
 
     def _body(self, obj: Any) -> Any:
         kind = type(obj)
-        if kind is np.ndarray and obj.dtype.kind in "biufc":
+        if kind is np.ndarray and obj.dtype.kind in _PLAIN_KINDS:
+            if self._is_view(obj):
+                offset = obj.ctypes.data - obj.base.ctypes.data
+                return [
+                    "view",
+                    self.encode(obj.base),
+                    obj.dtype.str,
+                    obj.shape,
+                    offset,
+                    obj.strides,
+                ]
             axes = np.argsort([-abs(each) for each in obj.strides], stable=True).tolist()
             data = base64.b64encode(obj.transpose(axes).tobytes()).decode()
             return ["array", obj.dtype.str, obj.shape, axes, data]
@@ -120,14 +175,22 @@ class _Encoder:
         if kind is np.random.RandomState and str(obj).endswith("(MT19937)"):
             return ["legacy", generators.packed(obj).hex()]
         if kind in (OrderedDict, defaultdict, Counter):
-            return ["mapping", self._body(dict(obj))]
+            factory = getattr(getattr(obj, "default_factory", None), "__name__", kind.__name__)
+            return ["mapping", self._body(dict(obj)), factory]
         if isinstance(obj, gymnasium.Space):  # an env may draw from it
-            own = {name: vars(obj).get(name) for name in (internals.GENERATOR, "spaces")}
+            own = {name: vars(obj).get(name) for name in _OF_A_SPACE if name in vars(obj)}
             return ["space", self.attributes(own)] if self._has_spaces else _KEEP
         members = _members(obj)
         if members is None:
             return _KEEP
         return ["object", kind.__name__, self.attributes(members), _path(kind)]
+
+    def _is_view(self, array: Any) -> bool:
+        """Of an array of the env's own."""
+        base = array.base
+        if not self._has_views or type(base) is not np.ndarray or id(base) in self._common:
+            return False
+        return bool(base.flags.owndata and base.flags.c_contiguous and base.dtype == array.dtype)
 
 
 def _path(kind: type) -> list[str]:
@@ -147,8 +210,8 @@ def _class_at(path: list[str], old: Any) -> Any:
 
 
 class _Decoder:
-    def __init__(self, tables: dict[str, Any], common: Container[int]) -> None:
-        self._tables, self._common = tables, common
+    def __init__(self, tables: dict[str, Any], common: Container[int], digests: _Digests) -> None:
+        self._tables, self._common, self._digests = tables, common, digests
         self._seen: dict[int, Any] = {}
         self._taken: dict[int, Any] = {}  # the objects that have been restored in place
 
@@ -168,6 +231,17 @@ class _Decoder:
             return old
         if tag == "common":
             return commons.find(self._tables, rest)
+        if tag == "like":
+            return self._like(old, rest[0])
+        if tag in _PLAIN:
+            return _PLAIN[tag](*rest)
+        if tag == "class":
+            return (
+                old if isinstance(old, type) and _path(old) == rest[0] else _class_at(rest[0], None)
+            )
+        if tag == "view":
+            base, dtype, shape, offset, strides = rest
+            return np.ndarray(shape, _dtype(dtype), self.decode(base), offset, strides)
         if tag == "same":
             return self._seen[rest[0]]
         if tag == "first":
@@ -200,6 +274,12 @@ class _Decoder:
         ]
         return deque(items, rest[1]) if tag == "deque" else _SEQUENCES[tag](items)
 
+    def _like(self, old: Any, digest: str) -> Any:
+        """If no shared object has those contents, then the env's own has changed since."""
+        shared = (obj for obj, _ in commons.walk(self._tables) if id(obj) in self._common)
+        candidates = itertools.chain([old], (e for e in shared if e.__class__ not in _LOGS or e))
+        return next((each for each in candidates if self._digests(each) == digest), old)
+
     def _unusual(self, old: Any, tag: str, first: Any, second: Any = None) -> Any:
         if tag == "text":
             return np.bytes_(second.encode("latin-1")) if first else np.str_(second)
@@ -212,7 +292,7 @@ class _Decoder:
             return legacy
         if tag == "mapping":
             entries = self.decode(first, old)
-            made = copy.copy(old) if isinstance(old, dict) else OrderedDict()
+            made = copy.copy(old) if isinstance(old, dict) else _empty_mapping(second)
             made.clear()
             for key, each in entries.items():
                 made[key] = each
@@ -234,12 +314,28 @@ class _Decoder:
         self.attributes(members, coded)
         if isinstance(old, types.CellType) and members:
             old.cell_contents = members["cell_contents"]
+        for key, each in members.items() if _slots(old) else ():
+            object.__setattr__(old, key, each)
         return old
 
 
-def _numbers(tag: str, dtype: str, *rest: Any) -> Any:
-    if np.dtype(dtype).kind not in "biufc":
+def _empty_mapping(name: str) -> dict[Any, Any]:
+    """By the name of its class, or of a `defaultdict`'s factory."""
+    if name in _FACTORIES:
+        return defaultdict(_FACTORIES[name])
+    if name not in ("Counter", "OrderedDict"):
+        raise ValueError("The snapshot has a `defaultdict` that the env has yet to make: reset it.")
+    return Counter() if name == "Counter" else OrderedDict()
+
+
+def _dtype(name: str) -> Any:
+    if np.dtype(name).kind not in _PLAIN_KINDS:
         raise ValueError("The snapshot is corrupt: it has an array that is not of numbers.")
+    return np.dtype(name)
+
+
+def _numbers(tag: str, name: str, *rest: Any) -> Any:
+    dtype = _dtype(name)
     if tag == "number":
         return np.frombuffer(bytes.fromhex(rest[0]), dtype)[0]
     shape, axes, data = rest
@@ -269,13 +365,13 @@ def add(
     observations: list[Any],
     infos: list[Info],
 ) -> bytes:
-    snapshot, common = snapshot_format.decode(cores), _common(every)
+    snapshot, common, digests = snapshot_format.decode(cores), _common(every), _Digests()
     for name in ("kernel", "id"):
         snapshot.header[name] += _SUFFIX
     snapshot.header["wrappers"] = [
         [
             _names(every[env]),
-            _Encoder(common).layers(every[env]),
+            _Encoder(common, digests).layers(every[env]),
             _Encoder({}).encode((obs, info)),
         ]
         for env, obs, info in zip(envs, observations, infos, strict=True)
@@ -301,12 +397,12 @@ def split(
             raise ValueError(f"The snapshot has other wrappers than env {env}: {theirs}.")
 
     def restore() -> Restored:
-        common = commons.addresses(every)
+        common, digests = _common(every), _Digests()
         for env, (_, layers, latest) in pairs:
-            decoder = _Decoder(commons.tables_of(every[env]), common)
+            decoder = _Decoder(commons.tables_of(every[env]), common, digests)
             for layer, coded in zip(layers_of(every[env]), layers, strict=False):
                 decoder.attributes(vars(layer), coded)
-            leaves, info = _Decoder({}, ()).decode(latest)
+            leaves, info = _Decoder({}, (), digests).decode(latest)
             yield env, leaves, info
 
     return snapshot_format.encode(snapshot), restore
