@@ -324,6 +324,11 @@ def outcome(call):
         return type(error).__name__
 
 
+def has_exploded(env):
+    """A list that doubles in each step would keep Python busy for hours."""
+    return any(type(each) is list and len(each) > 20_000 for each in vars(env).values())
+
+
 def compare(ours, theirs, names, rng, tally):
     backend = ours._backend
     for episode in range(3):
@@ -332,7 +337,7 @@ def compare(ours, theirs, names, rng, tally):
             actions = np.array([rng.randrange(5) for _ in theirs.envs])
             got, wanted = (outcome(functools.partial(e.step, actions)) for e in (ours, theirs))
             oracle.assert_same(got, wanted, f"step {step}")
-            if isinstance(wanted, str):
+            if isinstance(wanted, str) or any(map(has_exploded, theirs.envs)):
                 break
             tally.steps += len(actions)
             tally.episodes += int((wanted[2] | wanted[3]).sum())
