@@ -19,7 +19,7 @@ import gymnasium
 import numpy as np
 
 from shmvec.translate.heap.pools import is_helper
-from shmvec.translate.sources import is_library
+from shmvec.translate.sources import is_library, nested_code
 from shmvec.wrapping import layers_of
 
 Address = tuple[Any, ...]
@@ -29,8 +29,8 @@ _CONTAINERS = (list, dict, set, deque, np.ndarray, types.FunctionType)
 def addresses(envs: Sequence[Any]) -> dict[int, Address]:
     """By the object's identity. An attribute that is a whole table has the empty address."""
     found: dict[int, Address] = {}
-    for name, table in _named_in_code(envs[0]).items():
-        found = _within(name, table) | found
+    for name, table in reversed(_named_in_code(envs[0]).items()):  # so the first name counts
+        found |= _within(name, table)
     first, *others = map(_attributes, envs)
     tables = [
         (_within(name, table), id(table))
@@ -139,7 +139,9 @@ def _variables(obj: Any) -> Iterator[tuple[str, Any]]:
 @functools.lru_cache(1024)
 def _globals_in(code: types.CodeType) -> list[tuple[str, Any]]:
     """Each with the operand that follows, which for a module is the name of its attribute."""
-    pairs = itertools.pairwise(dis.get_instructions(code))
-    own = [(a.argval, str(b.argval)) for a, b in pairs if a.opname == "LOAD_GLOBAL"]
-    inner = (each for each in code.co_consts if isinstance(each, types.CodeType))
-    return [*own, *(pair for each in inner for pair in _globals_in(each))]
+    return [
+        (load.argval, str(after.argval))
+        for each in nested_code(code)
+        for load, after in itertools.pairwise(dis.get_instructions(each))
+        if load.opname == "LOAD_GLOBAL"
+    ]
